@@ -1,0 +1,29 @@
+# Two kinds of test are found by name, in any folder of tests/:
+#   test_*.c    CMocka programs, linked with tests/support and the library's objects
+#   test_*.py   pytest files that drive real processes
+# Both run on the plain build and again under ASan and UBSan, except what is marked `plain_only`.
+
+SUPPORT_OBJECTS := $(call objects,$(wildcard tests/support/*.c))
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*/test_*.c))
+TEST_ENV = EMBERQ_BUILD=$(abspath $(BUILD)) PYTHONDONTWRITEBYTECODE=1
+
+TEST_PROGRAMS += $(UNIT_TESTS)
+TEST_SUITES += test-units test-processes test-asan
+PACKAGES += libcmocka-dev python3-pytest
+
+$(BUILD)/obj/tests/%.o: ALL_CPPFLAGS += -Itests
+
+$(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(SUPPORT_OBJECTS) $(LIB_OBJECTS)
+	$(LINK) $(CMOCKA_LIBS) $(CJSON_LIBS) -lm
+
+.PHONY: test-units test-processes test-asan
+
+test-units: test-programs
+	@set -e; for program in $(UNIT_TESTS); do $(TEST_ENV) timeout 300 $$program; done
+
+test-processes: test-programs
+	@$(TEST_ENV) $(PYTHON) -m pytest -c tests/pytest.ini $(if $(SANITIZE),-m 'not plain_only') tests
+
+test-asan:
+	@$(MAKE) -j$(JOBS) BUILD=$(BUILD)/asan SANITIZE=address,undefined CFLAGS='-O1 -g' test-programs
+	@$(MAKE) BUILD=$(BUILD)/asan SANITIZE=address,undefined test-units test-processes

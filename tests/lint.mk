@@ -1,0 +1,31 @@
+# The linters, over every file of their kind. `make tidy/FILE` runs clang-tidy on one.
+
+find_sources = $(sort $(shell find daemon client libq tests docs systemd -type f \( $(1) \)))
+FORMATTED = $(call find_sources,-name '*.[ch]' -o -name '*.cpp' -o -name '*.hpp')
+TIDIED = $(call find_sources,-name '*.c')
+SHELL_SCRIPTS = $(shell grep -rIlE '^.!/(usr/)?bin/(env )?(ba)?sh|^. shellcheck shell=' \
+	.ci daemon client libq tests docs systemd --exclude='*.md')
+
+LINTERS += lint-format lint-tidy lint-shell lint-python
+PACKAGES += clang-format clang-tidy shellcheck flake8
+
+.PHONY: format lint-format lint-tidy lint-shell lint-python
+
+format:
+	@clang-format -i $(FORMATTED)
+
+lint-format:
+	@clang-format --dry-run --Werror $(FORMATTED)
+
+lint-tidy:
+	@$(MAKE) $(TIDIED:%=tidy/%)
+
+tidy/%:
+	@report=$$(clang-tidy --quiet $* -- $(ALL_CPPFLAGS) -Itests $(TIDY_FLAGS) \
+		$(if $(filter %.c,$*),-std=c11,-std=c++17) 2>&1) || { echo "$$report"; exit 1; }
+
+lint-shell:
+	@shellcheck $(SHELL_SCRIPTS)
+
+lint-python:
+	@$(PYTHON) -m flake8 $(call find_sources,-name '*.py')

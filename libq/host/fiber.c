@@ -1,0 +1,148 @@
+/*
+ * Fibers. A wave switches once per lane for every vote, so on x86-64 a switch is a few
+ * instructions. Elsewhere it is swapcontext(3), which makes a system call.
+ */
+#include "host/fiber.h"
+
+#include <stdint.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+/* Only the pages that a lane touches cost memory. */
+#define STACK_SIZE (256UL * 1024)
+#define GUARD_SIZE (64UL * 1024)
+
+/* Weak, so that a sanitized program is served by a library that was built without. */
+#define WEAK __attribute__((weak, visibility("default")))
+WEAK void __sanitizer_start_switch_fiber(void **frames, const void *stack, size_t size);
+WEAK void __sanitizer_finish_switch_fiber(void *frames, const void **stack, size_t *size);
+WEAK void __asan_unpoison_memory_region(const volatile void *memory, size_t size);
+WEAK void *__tsan_get_current_fiber(void);
+WEAK void *__tsan_create_fiber(unsigned flags);
+WEAK void __tsan_destroy_fiber(void *fiber);
+WEAK void __tsan_switch_to_fiber(void *fiber, unsigned flags);
+
+/* Set only for a fiber's first turn. */
+static _Thread_local struct fiber *starter, *starting;
+
+static void fiber_start(void)
+{
+    void (*entry)(void) = starting->entry;
+
+    /* This is also how the bounds of an adopted stack become known. */
+    if (__sanitizer_finish_switch_fiber)
+        __sanitizer_finish_switch_fiber(NULL, &starter->stack, &starter->stack_size);
+    starting->entry = NULL;
+    entry();
+    abort();
+}
+
+#ifdef FIBER_UCONTEXT
+
+static void context_prepare(struct fiber *fiber, size_t size)
+{
+    getcontext(&fiber->context);
+    fiber->context.uc_stack.ss_sp = (void *)fiber->stack;
+    fiber->context.uc_stack.ss_size = size;
+    makecontext(&fiber->context, fiber_start, 0);
+}
+
+#define context_swap(from, to) swapcontext(&(from)->context, &(to)->context)
+
+#else
+
+#define SAVED_REGISTERS 6
+
+void emberq_stack_swap(void **save, void *restore);
+__asm__(".pushsection .text\n"
+        ".globl emberq_stack_swap\n"
+        ".hidden emberq_stack_swap\n"
+        ".type emberq_stack_swap, @function\n"
+        "emberq_stack_swap:\n"
+        "    push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15\n"
+        "    mov %rsp, (%rdi)\n"
+        "    mov %rsi, %rsp\n"
+        "    pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp\n"
+        "    ret\n"
+        ".size emberq_stack_swap, . - emberq_stack_swap\n"
+        ".popsection\n");
+
+/* The first swap pops zeros and returns into fiber_start(), whose own return address is 0. */
+static void context_prepare(struct fiber *fiber, size_t size)
+{
+    uintptr_t *top = (uintptr_t *)((uintptr_t)fiber->stack + size);
+
+    top[-2] = (uintptr_t)fiber_start;
+    fiber->stack_pointer = top - 2 - SAVED_REGISTERS;
+}
+
+#define context_swap(from, to) emberq_stack_swap(&(from)->stack_pointer, (to)->stack_pointer)
+
+#endif
+
+void fiber_adopt(struct fiber *fiber)
+{
+    *fiber = (struct fiber){0};
+    if (__tsan_get_current_fiber)
+        fiber->tsan_thread = __tsan_get_current_fiber();
+}
+
+bool fiber_create(struct fiber *fiber, void (*entry)(void), unsigned colour)
+{
+    char *mapping = mmap(NULL, GUARD_SIZE + STACK_SIZE, PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+
+    if (mapping == MAP_FAILED)
+        return false;
+    if (mprotect(mapping, GUARD_SIZE, PROT_NONE) < 0) {
+        munmap(mapping, GUARD_SIZE + STACK_SIZE);
+        return false;
+    }
+    *fiber = (struct fiber){
+        .entry = entry,
+        .mapping = mapping,
+        .stack = mapping + GUARD_SIZE,
+        .stack_size = STACK_SIZE,
+        .tsan_thread = __tsan_create_fiber ? __tsan_create_fiber(0) : NULL,
+    };
+    /* Stacks with the same alignment would all compete for a few sets of the cache. */
+    context_prepare(fiber, STACK_SIZE - colour % 64 * 576UL);
+    return true;
+}
+
+void fiber_destroy(struct fiber *fiber)
+{
+    if (!fiber->mapping)
+        return;
+    if (__tsan_destroy_fiber)
+        __tsan_destroy_fiber(fiber->tsan_thread);
+    if (__asan_unpoison_memory_region)
+        __asan_unpoison_memory_region(fiber->stack, fiber->stack_size);
+    munmap(fiber->mapping, GUARD_SIZE + STACK_SIZE);
+}
+
+static void fiber_leave(struct fiber *from, struct fiber *to, void **asan_frames)
+{
+    if (to->entry) {
+        starter = from;
+        starting = to;
+    }
+    if (__sanitizer_start_switch_fiber)
+        __sanitizer_start_switch_fiber(asan_frames, to->stack, to->stack_size);
+    if (__tsan_switch_to_fiber)
+        __tsan_switch_to_fiber(to->tsan_thread, 0);
+    context_swap(from, to);
+    if (__sanitizer_finish_switch_fiber)
+        __sanitizer_finish_switch_fiber(from->asan_frames, NULL, NULL);
+}
+
+void fiber_switch(struct fiber *from, struct fiber *to)
+{
+    fiber_leave(from, to, &from->asan_frames);
+}
+
+void fiber_exit(struct fiber *from, struct fiber *to)
+{
+    fiber_leave(from, to, NULL);
+    abort();
+}

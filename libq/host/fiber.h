@@ -1,0 +1,34 @@
+/* Stacks that one thread switches between, in a way that ASan and TSan can follow. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#if !defined(__x86_64__) || defined(EMBERQ_UCONTEXT)
+#define FIBER_UCONTEXT 1
+#include <ucontext.h>
+#endif
+
+struct fiber {
+#ifdef FIBER_UCONTEXT
+    ucontext_t context;
+#else
+    void *stack_pointer;
+#endif
+    void (*entry)(void);
+    void *mapping;
+    const void *stack;
+    size_t stack_size;
+    void *asan_frames;
+    void *tsan_thread;
+};
+
+/* Makes `fiber` stand for the calling thread's own stack. It needs no fiber_destroy(). */
+void fiber_adopt(struct fiber *fiber);
+
+/* `entry` must not return. Fibers that take turns should have different `colour`s. */
+bool fiber_create(struct fiber *fiber, void (*entry)(void), unsigned colour);
+void fiber_destroy(struct fiber *fiber);
+
+void fiber_switch(struct fiber *from, struct fiber *to);
+_Noreturn void fiber_exit(struct fiber *from, struct fiber *to);

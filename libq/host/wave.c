@@ -1,0 +1,341 @@
+/*
+ * A wave is a thread and its lanes are fibers. A lane runs until it needs the others, and hands
+ * over to the next, so the lanes move in step from one wave operation to the following one.
+ *
+ * A lane that asks who is active stops at that site of the source. Once no lane can run, those at
+ * the earliest site go on together. Lanes that have skipped a branch or left a loop are at a later
+ * site, so the others catch up with them, as on a GPU. Unlike on some GPUs they are not held there
+ * for ever: they go on when the others sleep, or have been preferred many times.
+ */
+#include "host/wave.h"
+
+#include <sched.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include <emberq/detail/platform.h>
+
+#include "host/fiber.h"
+#include "host/mapped.h"
+
+#define MAX_WIDTH 64
+#define MAX_PASSED_OVER 4096
+#define SHORTEST_SLEEP_NS 20000 /* the kernel's timers do no better, so yield instead */
+#define NANOSECONDS 1000000000UL
+#define BALLOT UINT32_MAX /* in place of a shuffle's source */
+
+#define FOREACH_LANE(lane, wave, mask)                                                             \
+    for (uint64_t rest = (mask); rest && ((lane) = &(wave)->lanes[__builtin_ctzl(rest)]);          \
+         rest &= rest - 1)
+
+struct lane {
+    uint64_t bit;
+    uint64_t partners; /* in a ballot or a shuffle */
+    uint64_t value;    /* what it brings: a value, a vote, a site or a time */
+    uint64_t result;
+    uint32_t source;
+    uint32_t passed_over;
+    struct emberq_place place;
+    struct fiber fiber;
+};
+
+struct wave {
+    struct block *block;
+    struct lane *running;
+    struct fiber home;
+    bool closing;
+
+    /* Each live lane but the running one is in one of the other masks. */
+    uint64_t live;
+    uint64_t ready;
+    uint64_t meeting;
+    uint64_t at_site;
+    uint64_t drowsy; /* its value is a duration */
+    uint64_t asleep; /* its value is a deadline */
+    uint64_t at_barrier;
+
+    struct lane lanes[MAX_WIDTH];
+};
+
+static _Thread_local struct wave *this_wave;
+
+emberq_u64 emberq_host_clock(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * NANOSECONDS + (uint64_t)now.tv_nsec;
+}
+
+static void thread_sleep(uint64_t nanoseconds)
+{
+    struct timespec span = {(time_t)(nanoseconds / NANOSECONDS), (long)(nanoseconds % NANOSECONDS)};
+
+    if (nanoseconds < SHORTEST_SLEEP_NS)
+        sched_yield();
+    else
+        nanosleep(&span, NULL);
+}
+
+/* Ends the kernel as a GPU's trap would. The lanes' stacks are dropped where they stand. */
+static _Noreturn void wave_fault(struct wave *wave, const char *fault)
+{
+    grid_fail(wave->block->grid, fault);
+    fiber_exit(&wave->running->fiber, &wave->home);
+}
+
+/* Completes the ballot or shuffle of `first`, if all of its partners that still live are in it. */
+static void wave_try_meeting(struct wave *wave, const struct lane *first)
+{
+    uint64_t present = first->partners & wave->live;
+    uint64_t votes = 0;
+    struct lane *lane;
+
+    if (present & ~wave->meeting)
+        return;
+    FOREACH_LANE (lane, wave, present) {
+        if (lane->partners != first->partners ||
+            (lane->source == BALLOT) != (first->source == BALLOT))
+            return;
+        votes |= lane->value ? lane->bit : 0;
+    }
+    FOREACH_LANE (lane, wave, present) {
+        if (lane->source == BALLOT)
+            lane->result = votes;
+        else if (present >> lane->source & 1)
+            lane->result = wave->lanes[lane->source].value;
+        else
+            wave_fault(wave, "a shuffle read from a lane that takes no part in it");
+    }
+    wave->meeting &= ~present;
+    wave->ready |= present;
+}
+
+static void wave_release_site(struct wave *wave)
+{
+    uint64_t site = UINT64_MAX;
+    uint64_t together = 0;
+    struct lane *lane;
+
+    FOREACH_LANE (lane, wave, wave->at_site) {
+        if (++lane->passed_over > MAX_PASSED_OVER) {
+            site = lane->value;
+            break;
+        }
+        if (lane->value < site)
+            site = lane->value;
+    }
+    FOREACH_LANE (lane, wave, wave->at_site)
+        together |= lane->value == site ? lane->bit : 0;
+    FOREACH_LANE (lane, wave, together)
+        lane->result = together;
+    wave->at_site &= ~together;
+    wave->ready |= together;
+}
+
+/* Wakes the sleepers that are due. If `idle`, it first sleeps until one is. */
+static void wave_wake(struct wave *wave, bool idle)
+{
+    uint64_t now = emberq_host_clock();
+    uint64_t earliest = UINT64_MAX;
+    struct lane *lane;
+
+    FOREACH_LANE (lane, wave, wave->drowsy)
+        lane->value += now;
+    wave->asleep |= wave->drowsy;
+    wave->drowsy = 0;
+
+    FOREACH_LANE (lane, wave, wave->asleep)
+        earliest = lane->value < earliest ? lane->value : earliest;
+    if (idle && earliest > now) {
+        thread_sleep(earliest - now);
+        now = earliest;
+    }
+    FOREACH_LANE (lane, wave, wave->asleep)
+        wave->ready |= lane->value <= now ? lane->bit : 0;
+    wave->asleep &= ~wave->ready;
+}
+
+/* Finds lanes that can run, when all the live ones have stopped. */
+static void wave_unblock(struct wave *wave)
+{
+    struct lane *lane;
+
+    if (grid_has_failed(wave->block->grid))
+        wave_fault(wave, NULL);
+
+    /* A lane that has ended may have been the last that a meeting waited for. */
+    FOREACH_LANE (lane, wave, wave->meeting)
+        wave_try_meeting(wave, lane);
+    if (wave->ready)
+        return;
+
+    if (wave->drowsy | wave->asleep)
+        wave_wake(wave, !wave->at_site);
+    if (wave->at_site)
+        wave_release_site(wave);
+    if (wave->ready)
+        return;
+
+    if (wave->at_barrier != wave->live)
+        wave_fault(wave, "lanes wait in a ballot, shuffle or sync that the rest of its mask never "
+                         "reaches; pass the mask from emberq_wave_active()");
+    block_barrier(wave->block);
+    wave->ready = wave->at_barrier;
+    wave->at_barrier = 0;
+}
+
+static struct fiber *wave_pick(struct wave *wave)
+{
+    if (!wave->live)
+        return &wave->home;
+    if (!wave->ready)
+        wave_unblock(wave);
+    wave->running = &wave->lanes[__builtin_ctzl(wave->ready)];
+    wave->ready &= wave->ready - 1;
+    return &wave->running->fiber;
+}
+
+/* Lets others run until the running lane is ready again, and returns its result. */
+static uint64_t wave_yield(struct wave *wave)
+{
+    struct lane *self = wave->running;
+    struct fiber *next = wave_pick(wave);
+
+    if (next != &self->fiber)
+        fiber_switch(&self->fiber, next);
+    return self->result;
+}
+
+static uint64_t wave_stop_in(struct wave *wave, uint64_t *mask, uint64_t value)
+{
+    wave->running->value = value;
+    wave->running->passed_over = 0;
+    *mask |= wave->running->bit;
+    return wave_yield(wave);
+}
+
+static uint64_t wave_meet(struct wave *wave, uint64_t partners, uint64_t value, uint32_t source)
+{
+    struct lane *self = wave->running;
+
+    if (!(partners & self->bit))
+        wave_fault(wave, "a lane is missing from the mask of its own ballot, shuffle or sync");
+    self->partners = partners;
+    self->value = value;
+    self->source = source;
+    wave->meeting |= self->bit;
+    wave_try_meeting(wave, self);
+    return wave_yield(wave);
+}
+
+static void lane_main(void)
+{
+    struct wave *wave = this_wave;
+    struct lane *self = wave->running;
+    const struct grid *grid = wave->block->grid;
+
+    while (!wave->closing) {
+        grid->kernel(grid->argument);
+        wave->live &= ~self->bit;
+        wave_yield(wave);
+    }
+    fiber_exit(&self->fiber, &wave->home);
+}
+
+/* Returns the lanes that the wave has in each block, or 0 if there is no memory for them. */
+static uint64_t wave_create_lanes(struct wave *wave, uint32_t number)
+{
+    const struct grid *grid = wave->block->grid;
+    uint32_t first = number * grid->width;
+    uint64_t all = 0;
+
+    for (uint32_t i = 0; i < grid->width && first + i < grid->threads; i++) {
+        struct lane *lane = &wave->lanes[i];
+
+        if (!fiber_create(&lane->fiber, lane_main, i))
+            return 0;
+        lane->bit = 1UL << i;
+        lane->place =
+            (struct emberq_place){i, grid->width, first + i, grid->threads, 0, grid->blocks};
+        all |= lane->bit;
+    }
+    return all;
+}
+
+void wave_serve(struct block *block, uint32_t number)
+{
+    struct wave wave = {.block = block};
+    uint64_t all = wave_create_lanes(&wave, number);
+    struct lane *lane;
+
+    if (!all)
+        grid_fail(block->grid, "no memory for the lanes' stacks; lower EMBERQ_HOST_WAVES");
+    fiber_adopt(&wave.home);
+    this_wave = &wave;
+    for (uint32_t index; block_next(block, &index);) {
+        FOREACH_LANE (lane, &wave, all)
+            lane->place.block = index;
+        wave.live = wave.ready = all;
+        fiber_switch(&wave.home, wave_pick(&wave));
+    }
+
+    wave.closing = true;
+    FOREACH_LANE (lane, &wave, wave.live ? 0 : all) {
+        wave.running = lane;
+        fiber_switch(&wave.home, &lane->fiber);
+    }
+    this_wave = NULL;
+    for (int i = 0; i < MAX_WIDTH; i++)
+        fiber_destroy(&wave.lanes[i].fiber);
+}
+
+const struct emberq_place *emberq_host_place(void)
+{
+    static const struct emberq_place alone = {.width = 1, .threads = 1, .blocks = 1};
+
+    return this_wave ? &this_wave->running->place : &alone;
+}
+
+int emberq_host_is_private(const void *address)
+{
+    const struct fiber *fiber = this_wave ? &this_wave->running->fiber : NULL;
+
+    return fiber && (uintptr_t)address - (uintptr_t)fiber->stack < fiber->stack_size;
+}
+
+emberq_u64 emberq_host_active(emberq_u64 site)
+{
+    return this_wave ? wave_stop_in(this_wave, &this_wave->at_site, site) : 1;
+}
+
+emberq_u64 emberq_host_ballot(emberq_u64 lanes, int vote)
+{
+    return this_wave ? wave_meet(this_wave, lanes, vote != 0, BALLOT) : vote != 0;
+}
+
+emberq_u64 emberq_host_shuffle(emberq_u64 lanes, emberq_u64 value, emberq_u32 lane)
+{
+    return this_wave ? wave_meet(this_wave, lanes, value, lane % MAX_WIDTH) : value;
+}
+
+void emberq_host_block_sync(void)
+{
+    if (this_wave)
+        wave_stop_in(this_wave, &this_wave->at_barrier, 0);
+}
+
+void emberq_host_sleep(emberq_u32 nanoseconds)
+{
+    if (this_wave)
+        wave_stop_in(this_wave, &this_wave->drowsy, nanoseconds);
+    else
+        thread_sleep(nanoseconds);
+}
+
+void emberq_host_check_modify(const volatile void *word)
+{
+    if (this_wave && mapped_contains((uintptr_t)word))
+        wave_fault(this_wave, "a kernel made a read-modify-write on mapped host memory, which is "
+                              "not atomic across PCIe; keep that word in device memory");
+}

@@ -1,0 +1,184 @@
+/*
+ * The calls of platform.h on NVIDIA GPUs. Lanes are scheduled independently and can part at any
+ * instruction, so every wave operation names its lanes and waits for them. The atomics are PTX,
+ * which spells the order and the scope into the instruction and needs no header.
+ */
+#ifndef EMBERQ_DETAIL_NVIDIA_H
+#define EMBERQ_DETAIL_NVIDIA_H
+
+#if __CUDA_ARCH__ < 700
+#error "emberq needs the memory model of sm_70 or later: pass -arch=sm_70, or your GPU's own"
+#endif
+
+#define EMBERQ_LONGEST_PAUSE_NS 32000U
+
+/* clang-format off */
+/* These read `order`, `scope` and `bytes` from the function around them. */
+#define EMBERQ_PTX_SCOPED(head, tail, ...)                                                         \
+    do {                                                                                           \
+        if (scope == EMBERQ_SCOPE_BLOCK)                                                           \
+            asm volatile(head ".cta" tail : __VA_ARGS__ : "memory");                               \
+        else if (scope == EMBERQ_SCOPE_DEVICE)                                                     \
+            asm volatile(head ".gpu" tail : __VA_ARGS__ : "memory");                               \
+        else                                                                                       \
+            asm volatile(head ".sys" tail : __VA_ARGS__ : "memory");                               \
+    } while (0)
+/* clang-format on */
+
+#define EMBERQ_PTX_ORDERED(...)                                                                    \
+    do {                                                                                           \
+        if (order == EMBERQ_RELAXED)                                                               \
+            EMBERQ_PTX_SCOPED("atom.relaxed", __VA_ARGS__);                                        \
+        else if (order == EMBERQ_ACQUIRE)                                                          \
+            EMBERQ_PTX_SCOPED("atom.acquire", __VA_ARGS__);                                        \
+        else if (order == EMBERQ_RELEASE)                                                          \
+            EMBERQ_PTX_SCOPED("atom.release", __VA_ARGS__);                                        \
+        else                                                                                       \
+            EMBERQ_PTX_SCOPED("atom.acq_rel", __VA_ARGS__);                                        \
+    } while (0)
+
+#define EMBERQ_PTX_MODIFY(name, operands)                                                          \
+    do {                                                                                           \
+        if (bytes == 4)                                                                            \
+            EMBERQ_PTX_ORDERED(name "32 %0, [%1], " operands ";", "=r"(narrow)                     \
+                               : "l"(word), "r"((emberq_u32)value), "r"((emberq_u32)expected));    \
+        else                                                                                       \
+            EMBERQ_PTX_ORDERED(name "64 %0, [%1], " operands ";", "=l"(wide)                       \
+                               : "l"(word), "l"(value), "l"(expected));                            \
+    } while (0)
+
+/* A load or a store may move 32 bits to or from a 64-bit register. */
+#define EMBERQ_PTX_ACCESS(head, operands, ...)                                                     \
+    do {                                                                                           \
+        if (bytes == 4)                                                                            \
+            EMBERQ_PTX_SCOPED(head, ".u32 " operands, __VA_ARGS__);                                \
+        else                                                                                       \
+            EMBERQ_PTX_SCOPED(head, ".u64 " operands, __VA_ARGS__);                                \
+    } while (0)
+
+EMBERQ_INLINE void emberq_ptx_fence_if_sequential(int order, int scope)
+{
+    if (order == EMBERQ_SEQ_CST)
+        EMBERQ_PTX_SCOPED("fence.sc", ";", :);
+}
+
+EMBERQ_INLINE emberq_u64 emberq_raw_load(const volatile void *word, int bytes, int order, int scope)
+{
+    emberq_u64 value;
+
+    emberq_ptx_fence_if_sequential(order, scope);
+    if (order == EMBERQ_RELAXED)
+        EMBERQ_PTX_ACCESS("ld.relaxed", "%0, [%1];", "=l"(value) : "l"(word));
+    else
+        EMBERQ_PTX_ACCESS("ld.acquire", "%0, [%1];", "=l"(value) : "l"(word));
+    return value;
+}
+
+EMBERQ_INLINE void emberq_raw_store(volatile void *word, int bytes, emberq_u64 value, int order,
+                                    int scope)
+{
+    emberq_ptx_fence_if_sequential(order, scope);
+    if (order == EMBERQ_RELAXED)
+        EMBERQ_PTX_ACCESS("st.relaxed", "[%0], %1;", : "l"(word), "l"(value));
+    else
+        EMBERQ_PTX_ACCESS("st.release", "[%0], %1;", : "l"(word), "l"(value));
+}
+
+EMBERQ_INLINE emberq_u64 emberq_raw_modify(int operation, volatile void *word, int bytes,
+                                           emberq_u64 value, emberq_u64 expected, int order,
+                                           int scope)
+{
+    emberq_u32 narrow = 0;
+    emberq_u64 wide = 0;
+
+    emberq_ptx_fence_if_sequential(order, scope);
+    switch (operation) {
+    case EMBERQ_OP_EXCHANGE:
+        EMBERQ_PTX_MODIFY(".exch.b", "%2");
+        break;
+    case EMBERQ_OP_ADD:
+        EMBERQ_PTX_MODIFY(".add.u", "%2");
+        break;
+    case EMBERQ_OP_AND:
+        EMBERQ_PTX_MODIFY(".and.b", "%2");
+        break;
+    case EMBERQ_OP_OR:
+        EMBERQ_PTX_MODIFY(".or.b", "%2");
+        break;
+    case EMBERQ_OP_XOR:
+        EMBERQ_PTX_MODIFY(".xor.b", "%2");
+        break;
+    case EMBERQ_OP_MAX:
+        EMBERQ_PTX_MODIFY(".max.u", "%2");
+        break;
+    default:
+        EMBERQ_PTX_MODIFY(".cas.b", "%3, %2");
+    }
+    return narrow | wide;
+}
+
+EMBERQ_INLINE void emberq_raw_store_header(void *to, struct emberq_chunk header)
+{
+    *(struct emberq_chunk *)to = header;
+}
+
+EMBERQ_INLINE int emberq_raw_is_private(const void *address)
+{
+    return __isLocal(address);
+}
+
+#define emberq_raw_active() ((emberq_u64)__activemask())
+
+EMBERQ_INLINE emberq_u64 emberq_raw_ballot(emberq_u64 lanes, int vote)
+{
+    return __ballot_sync((emberq_u32)lanes, vote) & (emberq_u32)lanes;
+}
+
+EMBERQ_INLINE emberq_u64 emberq_raw_shuffle(emberq_u64 lanes, emberq_u64 value, emberq_u32 lane)
+{
+    return __shfl_sync((emberq_u32)lanes, (unsigned long long)value, (int)lane);
+}
+
+/* Votes and shuffles order no memory. This does, and a later release by one lane covers all. */
+EMBERQ_INLINE void emberq_raw_sync(emberq_u64 lanes)
+{
+    asm volatile("bar.warp.sync %0;" : : "r"((emberq_u32)lanes) : "memory");
+}
+
+EMBERQ_INLINE void emberq_raw_block_sync(void)
+{
+    __syncthreads();
+}
+
+EMBERQ_INLINE struct emberq_place emberq_raw_place(void)
+{
+    emberq_u32 lane;
+
+    asm("mov.u32 %0, %%laneid;" : "=r"(lane));
+    return {lane, 32, threadIdx.x, blockDim.x, blockIdx.x, gridDim.x};
+}
+
+EMBERQ_INLINE emberq_u32 emberq_raw_count(emberq_u64 lanes)
+{
+    return __popc((emberq_u32)lanes);
+}
+
+EMBERQ_INLINE emberq_u32 emberq_raw_highest(emberq_u64 lanes)
+{
+    return 31 - __clz((int)lanes);
+}
+
+EMBERQ_INLINE emberq_u64 emberq_raw_clock(void)
+{
+    emberq_u64 now;
+
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+    return now;
+}
+
+EMBERQ_INLINE void emberq_raw_sleep(emberq_u32 nanoseconds)
+{
+    __nanosleep(nanoseconds);
+}
+
+#endif

@@ -1,0 +1,142 @@
+/*
+ * Pushing and popping inside kernels. One source builds with hipcc, with nvcc, and with a host
+ * compiler, for which libemberq runs the waves on the CPU. Under NVRTC and hipRTC this header is
+ * its device half alone, and includes no system header.
+ *
+ * Any thread may make the device calls, also in divergent code, and the lanes of a wave may bring
+ * different queues and timeouts. Results are per lane: 0, or a negative errno.
+ *
+ *   -EAGAIN      full or empty at timeout 0; or a pop that should simply be called again
+ *   -ETIMEDOUT   the wait ran out
+ *   -EPIPE       the stream has ended (pop)
+ *   -EMSGSIZE    too large for the queue or the buffer
+ *   -ECANCELED   emberq_port_stop()
+ *   -EIDRM       the queue was deleted
+ *   -EBADMSG     the queue's memory is damaged
+ *   -EINVAL      the port is of the other direction
+ *   -EPROTO      the port is of another layout version
+ */
+#ifndef EMBERQ_GPU_H
+#define EMBERQ_GPU_H
+
+#include <emberq/detail/pop.h>
+#include <emberq/detail/push.h>
+#include <emberq/wave.h>
+
+/* Device: messages */
+
+/* A thread's messages keep their order. One that fails has left nothing in the queue. */
+EMBERQ_INLINE int emberq_gpu_push(emberq_gpu queue, const void *data, emberq_u32 size,
+                                  emberq_i64 timeout_ns)
+{
+    return emberq_push_among(emberq_wave_active(), queue, 0, 0, data, size, timeout_ns);
+}
+
+/* Pushes a short prefix and a body as one message. */
+EMBERQ_INLINE int emberq_gpu_push_gather(emberq_gpu queue, const void *prefix,
+                                         emberq_u32 prefix_size, const void *body,
+                                         emberq_u32 body_size, emberq_i64 timeout_ns)
+{
+    return emberq_push_among(emberq_wave_active(), queue, prefix, prefix_size, body, body_size,
+                             timeout_ns);
+}
+
+/*
+ * Copies a message and acknowledges it. On -EMSGSIZE it stays queued and `*size` is its size.
+ * `size` may be NULL. Lanes that wait together return together: once one has a result, those
+ * without get -EAGAIN.
+ */
+EMBERQ_INLINE int emberq_gpu_pop(emberq_gpu queue, void *buffer, emberq_u32 capacity,
+                                 emberq_u32 *size, emberq_i64 timeout_ns)
+{
+    return emberq_pop_among(emberq_wave_active(), queue, buffer, capacity, size, timeout_ns);
+}
+
+/* Waits like a pop, and holds the message in place. Unsettled, it goes back when the port ends. */
+EMBERQ_INLINE int emberq_gpu_acquire(emberq_gpu queue, emberq_gpu_message *message,
+                                     emberq_i64 timeout_ns)
+{
+    return emberq_acquire_among(emberq_wave_active(), queue, message, timeout_ns);
+}
+
+/* The lanes that make this call together run one instruction, so they share its fence. */
+EMBERQ_INLINE void emberq_gpu_ack(emberq_gpu queue, const emberq_gpu_message *message)
+{
+    if (emberq_port_check(&queue, EMBERQ_POP) > 0)
+        emberq_pop_mark(&queue, message->private_ticket, EMBERQ_MARK_ACK, EMBERQ_RELEASE);
+}
+
+/* Hands the message back: it goes out again, with its delivery count raised. */
+EMBERQ_INLINE void emberq_gpu_nack(emberq_gpu queue, const emberq_gpu_message *message)
+{
+    if (emberq_port_check(&queue, EMBERQ_POP) > 0)
+        emberq_pop_mark(&queue, message->private_ticket, EMBERQ_MARK_NACK, EMBERQ_RELEASE);
+}
+
+/* The host back end tells branches apart by where the mask is read, so read it in the caller. */
+#ifndef EMBERQ_GPU_COMPILER
+#define emberq_gpu_push(queue, ...)                                                                \
+    emberq_push_among(emberq_wave_active(), queue, 0, 0, __VA_ARGS__)
+#define emberq_gpu_push_gather(...) emberq_push_among(emberq_wave_active(), __VA_ARGS__)
+#define emberq_gpu_pop(...) emberq_pop_among(emberq_wave_active(), __VA_ARGS__)
+#define emberq_gpu_acquire(...) emberq_acquire_among(emberq_wave_active(), __VA_ARGS__)
+#endif
+
+/* Device: the grid, of one dimension */
+
+EMBERQ_INLINE emberq_u32 emberq_block_thread(void)
+{
+    return emberq_raw_place().thread;
+}
+
+EMBERQ_INLINE emberq_u32 emberq_block_index(void)
+{
+    return emberq_raw_place().block;
+}
+
+EMBERQ_INLINE emberq_u64 emberq_grid_thread(void)
+{
+    struct emberq_place place = emberq_raw_place();
+
+    return (emberq_u64)place.block * place.threads + place.thread;
+}
+
+EMBERQ_INLINE emberq_u64 emberq_grid_threads(void)
+{
+    struct emberq_place place = emberq_raw_place();
+
+    return (emberq_u64)place.blocks * place.threads;
+}
+
+/* The barrier of __syncthreads(). */
+EMBERQ_INLINE void emberq_block_sync(void)
+{
+    emberq_raw_block_sync();
+}
+
+/* Pauses for roughly this long, up to a millisecond. Every loop that polls should call it. */
+EMBERQ_INLINE void emberq_gpu_sleep(emberq_u32 nanoseconds)
+{
+    emberq_raw_sleep(nanoseconds);
+}
+
+/* Host: the rest of a port's calls are in <emberq/port.h> */
+
+#ifndef EMBERQ_DEVICE_ONLY
+#include <emberq/detail/runtime.h>
+
+/* Opens a queue for kernels, and creates it if it is missing. `options` may be NULL. */
+static inline int emberq_port_open(emberq_port **port, const char *name, int direction,
+                                   const emberq_port_options *options)
+{
+    static const emberq_runtime runtime = {
+        sizeof(emberq_runtime),  EMBERQ_LAYOUT_VERSION,  NULL,
+        emberq_runtime_allocate, emberq_runtime_release, emberq_runtime_map,
+        emberq_runtime_unmap,
+    };
+
+    return emberq_port_open_with(port, name, direction, options, &runtime);
+}
+#endif
+
+#endif

@@ -63,7 +63,9 @@ typedef struct emberq_options {
 } emberq_options;
 
 #define EMBERQ_OPTIONS_INIT                                                                        \
-    { sizeof(emberq_options), NULL, 0, 0, 0, 0, 0, NULL, 0, 0 }
+    {                                                                                              \
+        sizeof(emberq_options), NULL, 0, 0, 0, 0, 0, NULL, 0, 0                                    \
+    }
 
 /* Opens a queue, and creates it if it is missing. `options` may be NULL. */
 EMBERQ_API int emberq_open(emberq **queue, const char *name, const emberq_options *options);

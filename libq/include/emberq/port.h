@@ -27,7 +27,9 @@ typedef struct emberq_port_options {
 } emberq_port_options;
 
 #define EMBERQ_PORT_OPTIONS_INIT                                                                   \
-    { sizeof(emberq_port_options), NULL, 0, 0, 0 }
+    {                                                                                              \
+        sizeof(emberq_port_options), NULL, 0, 0, 0                                                 \
+    }
 
 /*
  * The calls that libemberq makes to a GPU runtime, only from emberq_port_open_with() and

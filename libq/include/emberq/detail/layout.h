@@ -139,6 +139,9 @@ struct emberq_seat {
     char command[32];
 };
 
+#define EMBERQ_DAEMON_SEAT 1U /* it purges from there, so that seat's `popped` counts the purged   \
+                               */
+
 #define EMBERQ_SEAT_FREE 0U
 #define EMBERQ_SEAT_TAKEN 1U
 #define EMBERQ_SEAT_LEFT 2U /* closed in good order */
@@ -173,10 +176,9 @@ struct emberq_shared {
     emberq_u32 unused0[21];
 
     emberq_u64 moves; /* rises in the middle of every move */
-    emberq_u64 purged;
     emberq_u64 producer_deaths;
     emberq_u64 consumer_deaths;
-    emberq_u64 unused1[12];
+    emberq_u64 unused1[13];
 
     struct emberq_counters counters[EMBERQ_RINGS];
     struct emberq_region regions[EMBERQ_REGIONS];
@@ -201,7 +203,7 @@ typedef struct emberq_gpu {
     emberq_u64 size;   /* the ring's bytes, or the tray's slots */
     emberq_u64 salt;
     emberq_u64 max_message;
-    emberq_u64 reserved;
+    emberq_u64 arena; /* the bytes of a tray's arena */
 } emberq_gpu;
 
 #define EMBERQ_GPU_STATE_SIZE 1024U

@@ -1,0 +1,38 @@
+/*
+ * A bell is a futex word that counts upwards and is odd while somebody may be asleep on it.
+ *
+ * A sleeper arms the bell, looks once more for what it wants, and sleeps. The other side makes its
+ * change and then looks at the bell. Both steps are sequentially consistent, so one of the two sees
+ * the other [bell]. The kernel moves the word on and wakes everybody in one step, so a waker that
+ * dies or is stopped cannot leave a sleeper behind an even word.
+ */
+#pragma once
+
+#include "core/sync.h"
+
+/* A GPU's store wakes nobody, so this bounds the delay of its first message after a lull. */
+#define NAP_WITH_PORT_NS 1700000
+
+/* A wake is missed only in a race at the start of a sleep, when naps are still short. */
+#define NAP_IN_FLIGHT_NS 250000000
+
+/* Returns the key to sleep on. */
+static inline uint32_t bell_arm(uint32_t *bell)
+{
+    uint32_t key = fetch_or(bell, 1) | 1;
+
+    fence_full();
+    return key;
+}
+
+/* Returns at a wake, a signal or after `timeout_ns`, where a negative one has no limit. */
+void bell_sleep(uint32_t *bell, uint32_t key, int64_t timeout_ns);
+
+void bell_wake(uint32_t *bell);
+
+/* For use after a read-modify-write, where it costs one load, or where sleepers also time out. */
+ALWAYS_INLINE void bell_ring(uint32_t *bell)
+{
+    if (unlikely(load_seq_cst(bell) & 1))
+        bell_wake(bell);
+}

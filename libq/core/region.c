@@ -1,0 +1,167 @@
+#include "core/region.h"
+
+#include <errno.h>
+
+#include "core/step.h"
+#include "core/survey.h"
+
+/* `head` first, so that `freed` is never ahead of it. */
+static void counters_start(struct emberq_counters *counters, uint64_t position)
+{
+    store_seq_cst(&counters->head, position);
+    store_seq_cst(&counters->tail, position);
+    store_seq_cst(&counters->freed, position);
+}
+
+void region_init_tables(struct view *view)
+{
+    counters_start(view->host.counters, FIRST_POSITION);
+    view->shared->readable = view->shared->writable = -16U;
+}
+
+uint32_t region_find_free(const struct view *view, bool ring)
+{
+    uint32_t end = ring ? EMBERQ_RINGS : EMBERQ_REGIONS;
+
+    for (uint32_t index = ring ? 1 : EMBERQ_RINGS; index < end; index++)
+        if (region_phase(load_relaxed(&view->shared->regions[index].state)) == EMBERQ_REGION_FREE)
+            return index;
+    return 0;
+}
+
+static void set_phase(struct emberq_region *shared, uint32_t owner, uint32_t phase)
+{
+    uint32_t generation = region_generation(load_relaxed(&shared->state));
+
+    store_seq_cst(&shared->state, region_state(generation, owner, phase)); /* [region] */
+}
+
+int region_reopen(struct view *view, uint32_t index, uint32_t owner)
+{
+    struct emberq_region *shared = &view->shared->regions[index];
+
+    set_phase(shared, owner, EMBERQ_REGION_OPEN);
+    STEP(region_opened);
+
+    /* Either this sees the seal, or whoever sees the seal sees the port [seal]. */
+    bool too_late = index < EMBERQ_RINGS && view_is_sealed(view);
+
+    if (too_late)
+        set_phase(shared, 0, EMBERQ_REGION_CLOSED);
+    view_announce(view);
+    return too_late ? -EPIPE : 0;
+}
+
+int region_open(struct view *view, uint32_t index, uint32_t owner, uint64_t offset, uint64_t size,
+                uint64_t key)
+{
+    struct emberq_region *shared = &view->shared->regions[index];
+    uint32_t generation = region_generation(load_relaxed(&shared->state));
+
+    if (index < EMBERQ_RINGS) {
+        /* Past anything that a paused consumer could still find in the ring before this one. */
+        struct emberq_counters *counters = &view->shared->counters[index];
+        uint64_t beyond = position_of(load_relaxed(&counters->head) +
+                                      2 * EMBERQ_POSITION(load_relaxed(&shared->size)));
+
+        counters_start(counters, generation ? beyond : FIRST_POSITION);
+        raise_mark(&view->shared->rings_used, index + 1);
+    } else {
+        store_relaxed(&shared->committed, key);
+        store_relaxed(&shared->largest, 0);
+        raise_mark(&view->shared->regions_used, index + 1);
+    }
+    store_release(&shared->state, region_state(generation + 1, 0, EMBERQ_REGION_FREE));
+    store_release(&shared->offset, offset);
+    store_release(&shared->size, size);
+    store_release(&shared->key, key);
+    STEP(region_described);
+    return region_reopen(view, index, owner);
+}
+
+uint32_t region_find_closed_ring(struct view *view, uint64_t size, uint64_t *used)
+{
+    uint32_t best = 0;
+
+    for (uint32_t index = 1; index < view_rings(view); index++) {
+        struct region *ring;
+        uint64_t state;
+
+        view_region(view, index, &ring, &state);
+        if (!ring || ring->size != size || region_phase(state) != EMBERQ_REGION_CLOSED)
+            continue;
+
+        uint64_t bytes =
+            EMBERQ_BYTES(load_relaxed(&ring->counters->tail) - ring_reclaim(view, ring));
+
+        if (!best || bytes < *used) {
+            best = index;
+            *used = bytes;
+        }
+    }
+    return best;
+}
+
+/* No kernel can have been given credit past this. */
+static uint64_t last_possible_end(const struct region *ring)
+{
+    return position_of(load_seq_cst(&ring->counters->freed)) + EMBERQ_POSITION(ring->size);
+}
+
+void region_abandon(const struct region *region)
+{
+    if (region->counters)
+        store_seq_cst(&region->counters->tail, last_possible_end(region));
+    STEP(region_measured);
+    set_phase(region->shared, 0, region->counters ? EMBERQ_REGION_ABANDONED : EMBERQ_REGION_CLOSED);
+}
+
+/* Finds the end of the records. False if there are more beyond: a kernel was cut off in a push. */
+static bool find_clean_end(const struct region *ring, uint64_t *end)
+{
+    struct walk walk = walk_begin(ring, EMBERQ_REGION_OPEN);
+    uint64_t position;
+    uint32_t size;
+    int found;
+
+    while ((found = walk_next(&walk, &position, &size)) > 0)
+        continue;
+    *end = walk.position;
+
+    uint64_t limit = last_possible_end(ring);
+
+    return found == 0 && ring_find_lead(ring, *end, limit) == limit;
+}
+
+void region_close(struct view *view, const struct region *region)
+{
+    uint64_t end = 0;
+
+    if (region->counters && !find_clean_end(region, &end)) {
+        region_abandon(region);
+    } else {
+        if (region->counters)
+            store_seq_cst(&region->counters->tail, end);
+        STEP(region_closing);
+        set_phase(region->shared, 0, EMBERQ_REGION_CLOSED);
+    }
+    view_announce(view);
+}
+
+static bool region_is_spent(struct view *view, const struct region *region)
+{
+    if (!region->counters)
+        return !survey_tray_is_used(region);
+    return !position_before(ring_reclaim(view, region), load_seq_cst(&region->counters->tail));
+}
+
+bool region_retire(struct view *view, const struct region *region, uint64_t state)
+{
+    if (region_phase(state) == EMBERQ_REGION_OPEN || !region_is_spent(view, region))
+        return false;
+    set_phase(region->shared, 0, EMBERQ_REGION_FREE);
+    STEP(region_retired);
+    view_punch(view, region->offset, region->length);
+    view_announce(view);
+    return true;
+}

@@ -1,0 +1,76 @@
+#include "core/ring.h"
+
+#include <errno.h>
+
+uint64_t ring_find_lead(const struct region *ring, uint64_t from, uint64_t limit)
+{
+    uint64_t position = from;
+
+    speculation_begin();
+    for (uint64_t left = ring->size / 16; left && position_before(position, limit); left--) {
+        uint64_t stamp = load_acquire(&ring_record(ring, position)->stamp); /* [stamp] */
+
+        if (stamp == (position ^ ring->key ^ EMBERQ_STAMP_LEAD)) {
+            limit = position;
+            break;
+        }
+        position += POSITION_STEP;
+    }
+    speculation_end();
+    return limit;
+}
+
+bool ring_has_passed(const struct region *ring, uint64_t position)
+{
+    fence_acquire(); /* [recheck] */
+    return position_before(position, position_of(load_acquire(&ring->counters->head)));
+}
+
+struct walk walk_begin(const struct region *ring, uint64_t state)
+{
+    struct walk walk = {.ring = ring, .phase = region_phase(state)};
+
+    /* Only the device knows an open port's tail. */
+    bool has_tail = ring->index == 0 || walk.phase != EMBERQ_REGION_OPEN;
+    uint64_t tail = position_of(load_seq_cst(&ring->counters->tail));
+
+    walk.position = position_of(load_seq_cst(&ring->counters->head));
+    walk.limit = walk.position + EMBERQ_POSITION(ring->size);
+    if (has_tail && position_before(tail, walk.limit))
+        walk.limit = tail;
+    walk.hops = ring->index == 0 || walk.phase == EMBERQ_REGION_ABANDONED;
+    return walk;
+}
+
+int walk_next(struct walk *walk, uint64_t *position, uint32_t *size)
+{
+    const struct region *ring = walk->ring;
+
+    while (position_before(walk->position, walk->limit)) {
+        struct record record;
+
+        speculation_begin();
+        enum record_kind kind = ring_read(ring, walk->position, &record);
+        speculation_end();
+        fence_acquire(); /* [recheck] */
+
+        uint64_t head = position_of(load_acquire(&ring->counters->head));
+
+        if (position_before(walk->position, head)) {
+            walk->position = head;
+        } else if (kind == RECORD_BAD) {
+            return -EBADMSG;
+        } else if (kind == RECORD_MISSING) {
+            if (!walk->hops)
+                return 0;
+            walk->position = ring_find_lead(ring, walk->position, walk->limit);
+        } else {
+            *position = walk->position;
+            *size = record.size;
+            walk->position = record.next;
+            if (kind == RECORD_MESSAGE)
+                return 1;
+        }
+    }
+    return 0;
+}

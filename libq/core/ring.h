@@ -1,0 +1,137 @@
+/* Positions and records: how a ring's bytes are written, read and walked. */
+#pragma once
+
+#include <string.h>
+
+#include "core/view.h"
+
+#define POSITION_STEP EMBERQ_POSITION(16)
+
+static inline uint64_t position_of(uint64_t word)
+{
+    return word & ~EMBERQ_TAG_MASK;
+}
+
+static inline bool position_before(uint64_t a, uint64_t b)
+{
+    return (int64_t)(a - b) < 0;
+}
+
+/* How far a message of `size` bytes moves a position. */
+static inline uint64_t position_span(uint64_t size)
+{
+    return EMBERQ_POSITION(EMBERQ_SPAN(size));
+}
+
+static inline struct emberq_record *ring_record(const struct region *ring, uint64_t position)
+{
+    return (struct emberq_record *)(ring->data + (EMBERQ_BYTES(position) & (ring->size - 1)));
+}
+
+static inline char *ring_payload(const struct region *ring, uint64_t position)
+{
+    return (char *)(ring_record(ring, position) + 1);
+}
+
+/* A call to memcpy costs more than a short message does. */
+ALWAYS_INLINE void copy_payload(char *to, const char *from, size_t size)
+{
+    if (size > 64) {
+        memcpy(to, from, size);
+    } else if (size >= 32) {
+        memcpy(to, from, 32);
+        memcpy(to + size - 32, from + size - 32, 32);
+    } else if (size >= 16) {
+        memcpy(to, from, 16);
+        memcpy(to + size - 16, from + size - 16, 16);
+    } else if (size >= 8) {
+        memcpy(to, from, 8);
+        memcpy(to + size - 8, from + size - 8, 8);
+    } else if (size >= 4) {
+        memcpy(to, from, 4);
+        memcpy(to + size - 4, from + size - 4, 4);
+    } else if (size) {
+        to[0] = from[0];
+        to[size / 2] = from[size / 2];
+        to[size - 1] = from[size - 1];
+    }
+}
+
+ALWAYS_INLINE void ring_shape(const struct region *ring, uint64_t position, uint32_t size,
+                              uint64_t span)
+{
+    store_relaxed(&ring_record(ring, position)->shape, EMBERQ_SHAPE(size, EMBERQ_BYTES(span)));
+}
+
+ALWAYS_INLINE void ring_stamp_inner(const struct region *ring, uint64_t position)
+{
+    store_relaxed(&ring_record(ring, position)->stamp, position ^ ring->key ^ EMBERQ_STAMP_INNER);
+}
+
+ALWAYS_INLINE void ring_stamp_lead(const struct region *ring, uint64_t position)
+{
+    store_release(&ring_record(ring, position)->stamp, /* [stamp] */
+                  position ^ ring->key ^ EMBERQ_STAMP_LEAD);
+}
+
+ALWAYS_INLINE bool ring_is_stamped(const struct region *ring, uint64_t position)
+{
+    uint64_t stamp = load_acquire(&ring_record(ring, position)->stamp); /* [stamp] */
+
+    return (stamp ^ position ^ ring->key) <= EMBERQ_STAMP_INNER;
+}
+
+enum record_kind {
+    RECORD_MESSAGE,
+    RECORD_PAD,
+    RECORD_MISSING,
+    RECORD_BAD,
+};
+
+struct record {
+    uint64_t next; /* the position after it */
+    uint32_t size;
+};
+
+/*
+ * Reads the header at `position`, which must be `head` or have been reached from it record by
+ * record. A message's payload is in bounds whatever the memory holds.
+ */
+ALWAYS_INLINE enum record_kind ring_read(const struct region *ring, uint64_t position,
+                                         struct record *record)
+{
+    if (!ring_is_stamped(ring, position))
+        return RECORD_MISSING;
+
+    uint64_t shape = load_relaxed(&ring_record(ring, position)->shape);
+    uint64_t span = (shape >> 32) * 16;
+
+    record->size = (uint32_t)shape;
+    if (likely(record->size <= ring->max_message)) {
+        record->next = position + position_span(record->size);
+        return RECORD_MESSAGE;
+    }
+    record->next = position + EMBERQ_POSITION(span);
+    return record->size == EMBERQ_PAD && span && span <= ring->size ? RECORD_PAD : RECORD_BAD;
+}
+
+/* The first position in [from, limit) that publishes a batch, else `limit`. At most one lap. */
+uint64_t ring_find_lead(const struct region *ring, uint64_t from, uint64_t limit);
+
+/* A pass over a ring's waiting messages that takes none, and keeps ahead of the consumers. */
+struct walk {
+    const struct region *ring;
+    uint64_t position;
+    uint64_t limit;
+    uint32_t phase;
+    bool hops; /* over holes, instead of ending at the first */
+};
+
+/* `state` is the region's, read before this call. */
+struct walk walk_begin(const struct region *ring, uint64_t state);
+
+/* Returns 1 and the next message, 0 at the end, or -EBADMSG. */
+int walk_next(struct walk *walk, uint64_t *position, uint32_t *size);
+
+/* Whether consumers have claimed `position`, so that what was read there may be anything. */
+bool ring_has_passed(const struct region *ring, uint64_t position);

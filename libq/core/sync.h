@@ -1,0 +1,80 @@
+/*
+ * Every atomic access and barrier that the host side uses. Each acquire and release in the core
+ * carries a label such as [stamp]; docs/design.md lists the pairs and what they make visible.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define NEVER_INLINE __attribute__((noinline))
+
+#define load_relaxed(word) __atomic_load_n(word, __ATOMIC_RELAXED)
+#define load_acquire(word) __atomic_load_n(word, __ATOMIC_ACQUIRE)
+#define load_seq_cst(word) __atomic_load_n(word, __ATOMIC_SEQ_CST)
+#define store_relaxed(word, value) __atomic_store_n(word, value, __ATOMIC_RELAXED)
+#define store_release(word, value) __atomic_store_n(word, value, __ATOMIC_RELEASE)
+#define store_seq_cst(word, value) __atomic_store_n(word, value, __ATOMIC_SEQ_CST)
+
+/* Read-modify-writes are all sequentially consistent. A failed swap updates `*expected`. */
+#define fetch_add(word, value) __atomic_fetch_add(word, value, __ATOMIC_SEQ_CST)
+#define fetch_or(word, value) __atomic_fetch_or(word, value, __ATOMIC_SEQ_CST)
+#define exchange(word, value) __atomic_exchange_n(word, value, __ATOMIC_SEQ_CST)
+#define compare_swap(word, expected, value)                                                        \
+    __atomic_compare_exchange_n(word, expected, value, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)
+
+/* Adds to a statistic that has one writer. */
+#define tally(word, count) store_relaxed(word, load_relaxed(word) + (count))
+
+#if defined(__has_feature)
+#if __has_feature(thread_sanitizer)
+#define __SANITIZE_THREAD__ 1
+#endif
+#endif
+
+/*
+ * Consumers read records before they own them, and discard what they read if `head` has moved, as
+ * the readers of a sequence lock do. ThreadSanitizer is told so, and it knows no fences.
+ */
+#ifdef __SANITIZE_THREAD__
+void AnnotateIgnoreReadsBegin(const char *file, int line);
+void AnnotateIgnoreReadsEnd(const char *file, int line);
+#define speculation_begin() AnnotateIgnoreReadsBegin(__FILE__, __LINE__)
+#define speculation_end() AnnotateIgnoreReadsEnd(__FILE__, __LINE__)
+#define fence_acquire() __atomic_signal_fence(__ATOMIC_ACQUIRE)
+#define fence_full() fetch_add(&(int){0}, 0)
+#else
+#define speculation_begin() ((void)0)
+#define speculation_end() ((void)0)
+#define fence_acquire() __atomic_thread_fence(__ATOMIC_ACQUIRE)
+#define fence_full() __atomic_thread_fence(__ATOMIC_SEQ_CST)
+#endif
+
+static inline void cpu_relax(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("isb" ::: "memory");
+#endif
+}
+
+/* Raises a high-water mark. */
+static inline void raise_mark(uint32_t *mark, uint32_t value)
+{
+    uint32_t seen = load_seq_cst(mark);
+
+    while (seen < value && !compare_swap(mark, &seen, value))
+        continue;
+}
+
+/* Reads a high-water mark that anybody could have overwritten. */
+static inline uint32_t load_mark(const uint32_t *mark, uint32_t limit)
+{
+    uint32_t value = load_seq_cst(mark);
+
+    return value < limit ? value : limit;
+}

@@ -1,0 +1,16 @@
+/* What both ends of the control protocol agree on, beside JSON. */
+#pragma once
+
+#include <stdbool.h>
+
+#define NAME_MAX_LENGTH 64
+#define NAME_RULE "use 1 to 64 letters, digits, '.', '_' and '-', starting with a letter or digit"
+
+bool name_is_valid(const char *name);
+
+/* Errors travel by name, such as "ENOENT". One that is not in the list is "EIO". */
+const char *wire_error_name(int error);
+int wire_error_number(const char *name);
+
+/* Replaces all but printable ASCII with '?', for text that is to be shown and is not trusted. */
+void text_make_printable(char *text);

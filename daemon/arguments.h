@@ -1,0 +1,45 @@
+/* Reading a request's line, more strictly than cJSON does by itself. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "refusal.h"
+#include "util/wire.h"
+
+#define REQUEST_MAX 65536
+#define NESTING_MAX 32
+
+enum field {
+    FIELD_REQUEST,
+    FIELD_NAME,
+    FIELD_SIZE,
+    FIELD_MAX_MESSAGE,
+    FIELD_MODE,
+    FIELD_GROUP,
+    FIELD_PRODUCERS,
+    FIELD_FRESH,
+    FIELD_CREATE,
+    FIELD_LAYOUT,
+    FIELD_FILE,
+    FIELD_SEAT,
+    FIELD_SLOTS,
+    FIELD_COUNT,
+};
+
+#define HAS(field) (1U << FIELD_##field)
+
+struct arguments {
+    uint32_t present;             /* HAS() bits */
+    uint64_t values[FIELD_COUNT]; /* of numbers and flags; 0 if absent */
+    char verb[32];
+    char name[NAME_MAX_LENGTH + 1];
+};
+
+/* `line[length]` is NUL. */
+int arguments_parse(struct arguments *arguments, const char *line, size_t length,
+                    struct refusal *refusal);
+
+/* Checks which fields there are, beside "request". */
+int arguments_check(const struct arguments *arguments, uint32_t required, uint32_t optional,
+                    struct refusal *refusal);

@@ -1,0 +1,330 @@
+/*
+ * This uses uv_poll_t and sendmsg rather than libuv's pipes, which can pass only sockets, and which
+ * would accept any number of descriptors from a client.
+ */
+#include "connection.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <linux/sockios.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "core/step.h"
+#include "request.h"
+
+#define FIRST_INPUT_SIZE 512
+#define ROUNDS_PER_TURN 32
+#define UNSENT_MAX (64 << 20) /* for each user, beside one reply */
+
+struct connection {
+    uv_poll_t poll;
+    struct connection *next;
+    struct connection **link;
+    struct store *store;
+    struct account *account;
+    struct peer peer;
+    int socket;
+
+    char *input;
+    size_t capacity;
+    size_t filled;
+    bool is_skipping; /* the rest of a line that was too long */
+    bool has_hung_up;
+
+    struct request *request;
+
+    char *output; /* ends with a newline, not a NUL */
+    size_t length;
+    size_t sent;
+    int files[2];
+    bool has_sent_files;
+};
+
+/* What a connection needs before it can go on. */
+enum need {
+    NEED_NOTHING,
+    NEED_INPUT,
+    NEED_ROOM, /* or just its next turn, since a socket usually has room */
+    NEED_CLOSING,
+};
+
+static void drop_request(struct connection *connection)
+{
+    if (connection->request)
+        request_end(connection->request);
+    free(connection->request);
+    connection->request = NULL;
+}
+
+static void drop_files(struct connection *connection)
+{
+    for (int i = 0; i < 2 && connection->files[i] >= 0; i++)
+        close(connection->files[i]);
+    connection->files[0] = -1;
+}
+
+static void drop_output(struct connection *connection)
+{
+    connection->account->unsent -= connection->length;
+    connection->length = connection->sent = 0;
+    free(connection->output);
+    connection->output = NULL;
+    drop_files(connection);
+}
+
+static void on_closed(uv_handle_t *handle)
+{
+    free(handle->data);
+}
+
+static void connection_close(struct connection *connection)
+{
+    uv_close((uv_handle_t *)&connection->poll, on_closed);
+    close(connection->socket);
+    drop_request(connection);
+    drop_output(connection);
+    free(connection->input);
+    peer_forget(&connection->peer);
+    connection->account->connections--;
+    *connection->link = connection->next;
+    if (connection->next)
+        connection->next->link = connection->link;
+}
+
+static enum need set_output(struct connection *connection, char *text)
+{
+    if (!text)
+        return NEED_CLOSING;
+    connection->output = text;
+    connection->length = strlen(text) + 1;
+    text[connection->length - 1] = '\n';
+    connection->account->unsent += connection->length;
+    return NEED_NOTHING;
+}
+
+static enum need send_output(struct connection *connection)
+{
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof connection->files)] = {0};
+    struct iovec rest = {connection->output + connection->sent,
+                         connection->length - connection->sent};
+    struct msghdr message = {.msg_iov = &rest, .msg_iovlen = 1};
+
+    if (connection->files[0] >= 0) {
+        struct cmsghdr *header = (struct cmsghdr *)control;
+
+        *header = (struct cmsghdr){CMSG_LEN(sizeof connection->files), SOL_SOCKET, SCM_RIGHTS};
+        memcpy(CMSG_DATA(header), connection->files, sizeof connection->files);
+        message.msg_control = control;
+        message.msg_controllen = sizeof control;
+    }
+    STEP(reply_due);
+
+    ssize_t sent = sendmsg(connection->socket, &message, MSG_NOSIGNAL);
+
+    if (sent < 0)
+        return errno == EAGAIN || errno == EINTR ? NEED_ROOM : NEED_CLOSING;
+    connection->has_sent_files |= connection->files[0] >= 0;
+    drop_files(connection);
+    connection->sent += sent;
+    if (connection->sent == connection->length)
+        drop_output(connection);
+    return NEED_NOTHING;
+}
+
+static enum need advance_request(struct connection *connection)
+{
+    struct request *request = connection->request;
+
+    if (connection->account->unsent > UNSENT_MAX && request->result == STEP_AGAIN)
+        request->result = refuse(&request->refusal, ENOBUFS,
+                                 "this user's unread replies are over the fixed limit of %dM; read "
+                                 "them, or close those connections",
+                                 UNSENT_MAX >> 20);
+    if (!request_step(request))
+        return NEED_ROOM;
+    if (request->result == 0) {
+        memcpy(connection->files, request->files, sizeof connection->files);
+        request->files[0] = request->files[1] = -1;
+    }
+
+    enum need need = set_output(connection, request_render(request));
+
+    drop_request(connection);
+    return need;
+}
+
+static bool has_unread_files(struct connection *connection)
+{
+    int unread = 0;
+
+    if (connection->has_sent_files && ioctl(connection->socket, SIOCOUTQ, &unread) == 0 && !unread)
+        connection->has_sent_files = false;
+    return connection->has_sent_files;
+}
+
+/* Takes a line of `length` bytes, and its end if it has one, from the input. */
+static enum need take_line(struct connection *connection, size_t length)
+{
+    char *line = connection->input;
+    size_t taken = length < connection->filled ? length + 1 : length;
+
+    line[length] = '\0';
+    if (!connection->is_skipping && strspn(line, " \t\r") < length) {
+        struct request *request = connection->request = calloc(1, sizeof *request);
+
+        if (!request)
+            return NEED_CLOSING;
+        request->store = connection->store;
+        request->peer = &connection->peer;
+        request->has_unread_files = has_unread_files(connection);
+        request_begin(request, line, length);
+    }
+    connection->is_skipping = false;
+    connection->filled -= taken;
+    memmove(line, line + taken, connection->filled);
+    return NEED_NOTHING;
+}
+
+static enum need skip_long_line(struct connection *connection)
+{
+    struct refusal refusal;
+
+    connection->filled = 0;
+    if (connection->is_skipping)
+        return NEED_NOTHING;
+    connection->is_skipping = true;
+
+    int error = refuse(&refusal, EINVAL, "the request is longer than the fixed limit of %d bytes",
+                       REQUEST_MAX);
+
+    return set_output(connection, refusal_render(&refusal, error));
+}
+
+/* With no room for them, the kernel discards any descriptors that a client sends. */
+static enum need receive_input(struct connection *connection)
+{
+    if (connection->filled == connection->capacity) {
+        size_t capacity = connection->capacity ? REQUEST_MAX + 1 : FIRST_INPUT_SIZE;
+        char *grown = realloc(connection->input, capacity + 1);
+
+        if (!grown)
+            return NEED_CLOSING;
+        connection->input = grown;
+        connection->capacity = capacity;
+    }
+
+    ssize_t got = recv(connection->socket, connection->input + connection->filled,
+                       connection->capacity - connection->filled, 0);
+
+    if (got < 0)
+        return errno == EAGAIN || errno == EINTR ? NEED_INPUT : NEED_CLOSING;
+    connection->filled += got;
+    connection->has_hung_up = got == 0;
+    return NEED_NOTHING;
+}
+
+static enum need advance_input(struct connection *connection)
+{
+    char *end = connection->filled ? memchr(connection->input, '\n', connection->filled) : NULL;
+
+    if (end)
+        return take_line(connection, end - connection->input);
+    if (connection->filled > REQUEST_MAX)
+        return skip_long_line(connection);
+    if (connection->has_hung_up)
+        return connection->filled ? take_line(connection, connection->filled) : NEED_CLOSING;
+    return receive_input(connection);
+}
+
+static void on_ready(uv_poll_t *poll, int status, int events)
+{
+    struct connection *connection = poll->data;
+    enum need need = status < 0 ? NEED_CLOSING : NEED_NOTHING;
+
+    (void)events;
+    for (int round = 0; need == NEED_NOTHING && round < ROUNDS_PER_TURN; round++) {
+        if (connection->output)
+            need = send_output(connection);
+        else if (connection->request)
+            need = advance_request(connection);
+        else
+            need = advance_input(connection);
+    }
+    if (need == NEED_CLOSING)
+        connection_close(connection);
+    else
+        uv_poll_start(poll, need == NEED_INPUT ? UV_READABLE : UV_WRITABLE, on_ready);
+}
+
+/* A new socket has room for one short line. */
+static void turn_away(int socket, const struct account *account)
+{
+    struct refusal refusal;
+    int error = refuse(&refusal, EDQUOT,
+                       "user %u is at the limit of %" PRIu64
+                       " connections; close some, or raise emberqd's --max-connections",
+                       account->uid, account->quota->limits.connections);
+    char *text = refusal_render(&refusal, error);
+
+    if (text) {
+        size_t length = strlen(text);
+
+        text[length] = '\n';
+        send(socket, text, length + 1, MSG_NOSIGNAL);
+    }
+    free(text);
+}
+
+static bool admit(struct connection *connection, uv_loop_t *loop)
+{
+    struct quota *quota = &connection->store->quota;
+
+    if (peer_identify(&connection->peer, connection->socket) == 0)
+        connection->account = quota_account(quota, connection->peer.uid);
+    if (!connection->account)
+        return false;
+    if (connection->account->connections >= quota->limits.connections) {
+        turn_away(connection->socket, connection->account);
+        return false;
+    }
+    return uv_poll_init(loop, &connection->poll, connection->socket) == 0;
+}
+
+void connections_add(struct connections *connections, int socket)
+{
+    struct connection *connection = malloc(sizeof *connection);
+
+    if (connection)
+        *connection = (struct connection){
+            .next = connections->first,
+            .link = &connections->first,
+            .store = connections->store,
+            .socket = socket,
+            .files = {-1, -1},
+        };
+    if (!connection || !admit(connection, connections->loop)) {
+        if (connection)
+            peer_forget(&connection->peer);
+        free(connection);
+        close(socket);
+        return;
+    }
+    connection->poll.data = connection;
+    connection->account->connections++;
+    if (connection->next)
+        connection->next->link = &connection->next;
+    connections->first = connection;
+
+    /* The request is usually there already. */
+    on_ready(&connection->poll, 0, UV_READABLE);
+}
+
+void connections_close(struct connections *connections)
+{
+    while (connections->first)
+        connection_close(connections->first);
+}

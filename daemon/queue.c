@@ -1,0 +1,218 @@
+#include "queue.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "guard.h"
+#include "log.h"
+#include "recover.h"
+
+struct use {
+    struct queue *queue;
+    int (*action)(struct queue *queue, void *context);
+    void *context;
+};
+
+struct file_name queue_file_name(const char *name, const char *suffix)
+{
+    struct file_name file;
+
+    snprintf(file.text, sizeof file.text, "%s%s", name, suffix);
+    return file;
+}
+
+int queue_open_file(const struct queue *queue)
+{
+    int fd = openat(queue->folder, queue_file_name(queue->name, QUEUE_SUFFIX).text,
+                    O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+
+    return fd < 0 ? -errno : fd;
+}
+
+static int condemn(void *view)
+{
+    view_condemn(view, EBADMSG);
+    return 0;
+}
+
+int queue_set_damage(struct queue *queue, int error, const char *format, ...)
+{
+    va_list arguments;
+
+    if (queue->error)
+        return queue->error;
+    queue->error = error;
+    va_start(arguments, format);
+    vsnprintf(queue->damage, sizeof queue->damage, format, arguments);
+    va_end(arguments);
+    log_line(LOG_WARNING, "queue '%s' is refused: %s", queue->name, queue->damage);
+    if (queue->mapping && queue->mapping->occupants)
+        guard_run(condemn, &queue->mapping->view);
+    return error;
+}
+
+static int queue_map(struct queue *queue)
+{
+    int fd = queue_open_file(queue);
+
+    if (fd == -ENOENT)
+        return queue_set_damage(queue, -EBADMSG, "its file is gone");
+    if (fd < 0)
+        return fd;
+
+    struct mapping *mapping = calloc(1, sizeof *mapping);
+    int error = mapping ? view_open(&mapping->view, fd) : -ENOMEM;
+
+    if (error) {
+        close(fd);
+        free(mapping);
+        if (error == -ENOMEM)
+            return error;
+        return queue_set_damage(queue, -EBADMSG, "its header is damaged, or its file cut short");
+    }
+    queue->mapping = mapping;
+    return 0;
+}
+
+/* Regions that overlap could make the daemon walk far more than it ever allocated. */
+static int check_regions(struct queue *queue)
+{
+    struct view *view = &queue->mapping->view;
+    uint64_t total = header_file_length(&queue->header);
+
+    for (uint32_t index = 1; index < EMBERQ_REGIONS; index++) {
+        struct region *region;
+
+        if (index >= (index < EMBERQ_RINGS ? view_rings(view) : view_regions(view)))
+            continue;
+
+        int error = view_region(view, index, &region, NULL);
+
+        if (error)
+            return error;
+        total += region ? region->length : 0;
+    }
+    return total > queue->length ? -EBADMSG : 0;
+}
+
+static int check_and_act(void *context)
+{
+    struct use *use = context;
+    struct queue *queue = use->queue;
+    struct view *view = &queue->mapping->view;
+    struct stat status;
+
+    if (fstat(view->fd, &status) == 0 && (uint64_t)status.st_size < queue->length)
+        return -EFAULT;
+    if (memcmp(&view->header, &queue->header, sizeof queue->header) != 0 ||
+        memcmp(&view->shared->header, &queue->header, sizeof queue->header) != 0)
+        return queue_set_damage(queue, -EBADMSG, "its header is damaged");
+    if (view_fate(view) || host_ring_is_broken(view))
+        return -EBADMSG;
+
+    int error = check_regions(queue);
+
+    return error ? error : use->action(queue, use->context);
+}
+
+int queue_use(struct queue *queue, int (*action)(struct queue *queue, void *context), void *context)
+{
+    int result = queue->removed ? -EIDRM : queue->error;
+
+    if (!result && !queue->mapping)
+        result = queue_map(queue);
+    if (!result)
+        result = guard_run(check_and_act, &(struct use){queue, action, context});
+    if (result == -EFAULT)
+        return queue_set_damage(queue, -EBADMSG, "its file is damaged: it was cut short");
+    if (result == -EBADMSG)
+        return queue_set_damage(queue, result, "its memory is damaged");
+    return result;
+}
+
+int queue_refuse(const struct queue *queue, int error, struct refusal *refusal)
+{
+    if (error == -EIDRM)
+        return refuse(refusal, EIDRM, "queue '%s' was deleted or replaced", queue->name);
+    if (!queue->error)
+        return refuse_system(refusal, -error, "use the queue's file");
+    return refuse(refusal, -queue->error,
+                  "queue '%s' is refused: %s; to drop it and start again: emberq create %s --fresh",
+                  queue->name, queue->damage, queue->name);
+}
+
+void queue_recharge(struct queue *queue)
+{
+    uint64_t least = header_file_length(&queue->header);
+    struct stat status;
+
+    if (!queue->removed && fstat(queue->mapping->view.fd, &status) == 0) {
+        uint64_t used = (uint64_t)status.st_blocks * 512;
+
+        charge_set(&queue->charge, used > least ? used : least);
+    }
+}
+
+/* The region that starts first at or after `offset`. */
+static const struct region *next_region(const struct view *view, uint64_t offset)
+{
+    const struct region *next = NULL;
+
+    for (uint32_t index = 1; index < EMBERQ_REGIONS; index++) {
+        const struct region *region = view->regions[index];
+
+        if (region && region->offset >= offset && (!next || region->offset < next->offset))
+            next = region;
+    }
+    return next;
+}
+
+int queue_trim(struct queue *queue, void *unused)
+{
+    struct view *view = &queue->mapping->view;
+    uint64_t end = header_file_length(&queue->header);
+
+    (void)unused;
+    for (const struct region *region; (region = next_region(view, end));) {
+        if (region->offset > end)
+            view_punch(view, end, region->offset - end);
+        end = region->offset + region->length;
+    }
+
+    /* Offsets are used again only once no client is left that could still have them mapped. */
+    if (end < queue->length && queue->mapping->occupants)
+        view_punch(view, end, queue->length - end);
+    else if (end < queue->length && ftruncate(view->fd, (off_t)end) == 0)
+        queue->length = end;
+    queue_recharge(queue);
+    return 0;
+}
+
+void queue_unmap(struct queue *queue)
+{
+    if (!queue->mapping)
+        return;
+    view_close(&queue->mapping->view);
+    free(queue->mapping->obstacles);
+    free(queue->mapping);
+    queue->mapping = NULL;
+}
+
+void queue_release(struct queue *queue)
+{
+    bool in_service = queue->mapping && !queue->error && !queue->removed;
+
+    if (queue->jobs || (in_service && queue->mapping->occupants))
+        return;
+    if (in_service && queue->length > header_file_length(&queue->header))
+        queue_use(queue, queue_trim, NULL);
+    queue_unmap(queue);
+    if (queue->removed)
+        free(queue);
+}

@@ -1,0 +1,78 @@
+/*
+ * A queue, as the daemon knows it. The file is open and mapped only while somebody has a seat or a
+ * request is using it, so an idle queue costs this struct and nothing else.
+ */
+#pragma once
+
+#include "core/view.h"
+#include "peer.h"
+#include "quota.h"
+#include "util/wire.h"
+
+/* Since when a seat has been in the way with the same reservation or hold. */
+struct obstacle {
+    uint64_t mark;
+    int64_t since;
+};
+
+struct mapping {
+    struct view view;
+    bool occupied[EMBERQ_SEATS];
+    struct obstacle *obstacles; /* by seat */
+    uint32_t obstacle_count;
+    uint32_t occupants;
+};
+
+struct queue {
+    char name[NAME_MAX_LENGTH + 1];
+    int folder; /* borrowed */
+    struct access access;
+    struct emberq_header header;
+    struct charge charge;
+    uint64_t length; /* that the file is known to have */
+    uint32_t inode;  /* its low half; tells this queue from one that replaces it */
+    int error;       /* 0, or -EBADMSG or -EPROTO for a queue that is refused */
+    char damage[128];
+    struct mapping *mapping;
+    uint32_t jobs;      /* requests in progress, which keep it mapped and allocated */
+    uint32_t suspicion; /* quick looks still due, after a sign that a client has gone */
+    bool removed;
+};
+
+struct file_name {
+    char text[NAME_MAX_LENGTH + 16];
+};
+
+#define QUEUE_SUFFIX ".queue"
+#define ACCESS_SUFFIX ".access"
+
+struct file_name queue_file_name(const char *name, const char *suffix);
+
+/* A new description of the queue's file, or a negative errno. */
+int queue_open_file(const struct queue *queue);
+
+/*
+ * Maps the queue and runs `action` under the guard. -EBADMSG from it, a SIGBUS or a failed check of
+ * the file marks the queue as damaged.
+ */
+int queue_use(struct queue *queue, int (*action)(struct queue *queue, void *context),
+              void *context);
+
+/* Tells a client why queue_use() failed. */
+int queue_refuse(const struct queue *queue, int error, struct refusal *refusal);
+
+/* Refuses the queue from now on, and returns `error`. Its clients are told, if it is mapped. */
+__attribute__((format(printf, 3, 4))) int queue_set_damage(struct queue *queue, int error,
+                                                           const char *format, ...);
+
+/* Brings the charge in line with what the file takes. */
+void queue_recharge(struct queue *queue);
+
+/* Gives back what lies past the host ring and belongs to no region. Not while a job allocates. */
+int queue_trim(struct queue *queue, void *unused);
+
+/* Unmaps a queue that nobody is using, and frees one that has also been removed. */
+void queue_release(struct queue *queue);
+
+/* Unmaps it whoever is using it, and changes nothing in it. */
+void queue_unmap(struct queue *queue);

@@ -1,0 +1,173 @@
+#include "recover.h"
+
+#include "core/hold.h"
+#include "core/region.h"
+#include "core/step.h"
+
+static uint64_t orphaned(uint64_t owner)
+{
+    return owner_word(EMBERQ_OWNER_ORPHAN, one_more(owner_earlier(owner)));
+}
+
+/* The marks are not looked at: what a dead GPU finished may have been lost with it. */
+static void recover_entries(const struct region *tray, uint32_t seat)
+{
+    uint64_t committed = load_acquire(&tray->shared->committed);
+
+    for (uint64_t slot = 0; slot < tray->key; slot++) {
+        struct emberq_entry *entry = tray_entry(tray, slot);
+        uint64_t owner = load_acquire(&entry->owner);
+
+        if (owner_who(owner) != seat)
+            continue;
+
+        uint64_t ticket = load_acquire(&entry->ticket);
+        bool real = ticket && ticket < committed && !(owner & EMBERQ_OWNER_SPENT);
+
+        store_release(&entry->owner, real ? orphaned(owner) : EMBERQ_OWNER_NONE); /* [owner] */
+        STEP(recover_entry);
+    }
+}
+
+static void recover_holds(struct view *view, uint32_t seat)
+{
+    for (uint32_t index = 1; index < view_holds(view); index++) {
+        struct emberq_hold *hold = &view->shared->holds[index];
+        uint64_t owner = load_acquire(&hold->owner);
+        struct range range;
+
+        if (owner_who(owner) != seat)
+            continue;
+
+        bool won = hold_read(view, index, &range);
+
+        store_release(&hold->claim, won ? claim_word(range.ring, range.end, EMBERQ_CLAIM_WON) : 0);
+        STEP(recover_hold_decided);
+        store_release(&hold->owner, won ? orphaned(owner) : EMBERQ_OWNER_NONE); /* [owner] */
+        STEP(recover_hold);
+    }
+}
+
+int recover_holdings(struct view *view, uint32_t seat)
+{
+    int error = move_resume(view, &view->shared->seats[seat]);
+
+    for (uint32_t index = 1; !error && index < EMBERQ_REGIONS; index++) {
+        struct region *region;
+        uint64_t state;
+
+        if (index >= (index < EMBERQ_RINGS ? view_rings(view) : view_regions(view)))
+            continue;
+        error = view_region(view, index, &region, &state);
+        if (region && index >= EMBERQ_RINGS)
+            recover_entries(region, seat);
+        if (region && region_phase(state) == EMBERQ_REGION_OPEN && region_owner(state) == seat)
+            region_abandon(region);
+    }
+    if (!error)
+        recover_holds(view, seat);
+    return error;
+}
+
+/* What the seats say about a position before `tail`. */
+struct hole {
+    uint64_t end;      /* the next announced position, or `tail` */
+    bool is_announced; /* by any seat */
+    bool is_contested; /* by one that is alive */
+};
+
+/*
+ * Read `tail` before this and the stamps after it. Whoever reserved a place before that `tail` is
+ * then either seen announcing it, or has stamped it [pushing].
+ */
+static struct hole read_announcements(const struct view *view, uint64_t position, uint64_t tail,
+                                      const bool *alive)
+{
+    struct hole hole = {.end = tail};
+
+    for (uint32_t seat = 1; seat < view_seats(view); seat++) {
+        uint64_t pushing = load_seq_cst(&view->shared->seats[seat].pushing);
+        uint64_t other = position_of(pushing);
+
+        if (pushing && other == position) {
+            hole.is_announced = true;
+            hole.is_contested |= alive && alive[seat];
+        } else if (pushing && position_before(position, other) &&
+                   position_before(other, hole.end)) {
+            hole.end = other;
+        }
+    }
+    return hole;
+}
+
+/* `head` last: once it has passed, the stamp's place may hold anything from a later lap. */
+static bool is_unpublished(const struct region *ring, uint64_t position)
+{
+    return !ring_is_stamped(ring, position) && !ring_has_passed(ring, position);
+}
+
+bool recover_hole(struct view *view, uint32_t seat, const bool alive[EMBERQ_SEATS])
+{
+    const struct region *ring = &view->host;
+    uint64_t *pushing = &view->shared->seats[seat].pushing;
+    uint64_t announced = load_acquire(pushing);
+    uint64_t position = position_of(announced);
+    uint64_t tail = position_of(load_seq_cst(&ring->counters->tail));
+
+    if (announced && position_before(position, tail)) {
+        struct hole hole = read_announcements(view, position, tail, alive);
+
+        STEP(recover_announcements_read);
+        if (is_unpublished(ring, position)) {
+            if (hole.is_contested)
+                return false;
+
+            uint64_t end = ring_find_lead(ring, position + POSITION_STEP, hole.end);
+
+            ring_shape(ring, position, EMBERQ_PAD, end - position);
+            STEP(recover_pad_shaped);
+            ring_stamp_lead(ring, position);
+            STEP(recover_padded);
+        }
+    }
+    store_release(pushing, 0);
+    return true;
+}
+
+int recover_loose_ends(struct view *view)
+{
+    view_complete_seal(view);
+    for (uint32_t index = 1; index < view_rings(view); index++) {
+        struct region *ring;
+        int error = view_region(view, index, &ring, NULL);
+
+        if (error)
+            return error;
+        if (ring)
+            ring_released(view, ring);
+    }
+    view_announce(view);
+    return 0;
+}
+
+bool host_ring_is_broken(struct view *view)
+{
+    /* All three only rise, so read in this order they compare as they do at any one time. */
+    const struct region *ring = &view->host;
+    uint64_t freed = load_seq_cst(&ring->counters->freed);
+    uint64_t head = position_of(load_seq_cst(&ring->counters->head));
+    uint64_t tail = position_of(load_seq_cst(&ring->counters->tail));
+    uint64_t limit = load_seq_cst(&ring->counters->freed) + EMBERQ_POSITION(ring->size);
+    struct record record;
+
+    if (position_before(head, freed) || position_before(tail, head) || position_before(limit, tail))
+        return true;
+    if (head == tail)
+        return false;
+
+    bool is_announced = read_announcements(view, head, tail, NULL).is_announced;
+    enum record_kind kind = ring_read(ring, head, &record);
+
+    return (kind == RECORD_BAD || (kind == RECORD_MISSING && !is_announced)) &&
+           !ring_has_passed(ring, head);
+}

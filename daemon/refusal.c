@@ -1,0 +1,34 @@
+#include "refusal.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "util/wire.h"
+
+int refuse(struct refusal *refusal, int error, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(refusal->message, sizeof refusal->message, format, arguments);
+    va_end(arguments);
+    text_make_printable(refusal->message);
+    return -error;
+}
+
+int refuse_system(struct refusal *refusal, int error, const char *what)
+{
+    struct rlimit files;
+
+    if (error == EMFILE && getrlimit(RLIMIT_NOFILE, &files) == 0)
+        return refuse(refusal, error,
+                      "the daemon is at its limit of %ju open files; raise its `ulimit -n` or "
+                      "LimitNOFILE",
+                      (uintmax_t)files.rlim_cur);
+    return refuse(refusal, error == ENOMEM ? ENOMEM : EIO, "the daemon cannot %s: %s", what,
+                  strerror(error));
+}

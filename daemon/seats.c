@@ -1,0 +1,210 @@
+#include "seats.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+
+#include "core/hold.h"
+#include "core/region.h"
+#include "core/step.h"
+#include "log.h"
+#include "recover.h"
+#include "util/clock.h"
+
+#define MARK_RESERVATION 1 /* as in a seat's `pushing` */
+#define MARK_HOLD 2
+
+static struct flock seat_lock(uint32_t seat)
+{
+    return (struct flock){.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = seat, .l_len = 1};
+}
+
+/* In doubt it is alive: slow is never taken for dead. */
+static bool seat_is_locked(const struct view *view, uint32_t seat)
+{
+    struct flock lock = seat_lock(seat);
+
+    return fcntl(view->fd, F_OFD_GETLK, &lock) < 0 || lock.l_type != F_UNLCK;
+}
+
+static void set_occupied(struct mapping *mapping, uint32_t seat, bool occupied)
+{
+    mapping->occupants += occupied - mapping->occupied[seat];
+    mapping->occupied[seat] = occupied;
+}
+
+/* The counts stay: they are the queue's statistics. */
+static void seat_prepare(struct view *view, uint32_t index, const struct peer *peer)
+{
+    struct emberq_seat *seat = &view->shared->seats[index];
+
+    raise_mark(&view->shared->seats_used, index + 1);
+    store_relaxed(&seat->role, 0);
+    store_relaxed(&seat->port_status, 0);
+    store_relaxed(&seat->pid, peer->pid);
+    store_relaxed(&seat->uid, peer->uid);
+    store_relaxed(&seat->command[0], '\0');
+    store_release(&seat->state, EMBERQ_SEAT_TAKEN);
+    STEP(seat_given);
+}
+
+int seats_take(struct queue *queue, struct seating *wanted)
+{
+    struct mapping *mapping = queue->mapping;
+    int error = seats_sweep(queue, NULL);
+
+    for (int i = 0; !error && i < 2; i++) {
+        int fd = queue_open_file(queue);
+
+        if (fd < 0)
+            error = fd == -ENOENT ? queue_set_damage(queue, -EBADMSG, "its file is gone") : fd;
+        else
+            wanted->fds[i] = fd;
+    }
+    for (uint32_t seat = EMBERQ_DAEMON_SEAT + 1; !error && seat < EMBERQ_SEATS; seat++) {
+        struct flock lock = seat_lock(seat);
+
+        if (mapping->occupied[seat] || fcntl(wanted->fds[1], F_OFD_SETLK, &lock) < 0)
+            continue;
+        set_occupied(mapping, seat, true);
+        seat_prepare(&mapping->view, seat, wanted->peer);
+        wanted->seat = seat;
+        return 0;
+    }
+    return error ? error : -EDQUOT;
+}
+
+static void count_death(struct queue *queue, struct emberq_seat *seat)
+{
+    struct emberq_shared *shared = queue->mapping->view.shared;
+    uint32_t role = load_relaxed(&seat->role);
+
+    if (load_acquire(&seat->state) != EMBERQ_SEAT_TAKEN)
+        return;
+    store_release(&seat->state, EMBERQ_SEAT_LEFT);
+    tally(&shared->producer_deaths, (role & EMBERQ_PUSH) != 0);
+    tally(&shared->consumer_deaths, (role & EMBERQ_POP) != 0);
+    if (role)
+        log_line(LOG_INFO, "queue '%s': %s %u ended without closing it; recovering", queue->name,
+                 role & EMBERQ_PUSH ? "producer" : "consumer", load_relaxed(&seat->pid));
+}
+
+static int recover_seat(struct queue *queue, uint32_t index, const bool *alive)
+{
+    struct view *view = &queue->mapping->view;
+    struct emberq_seat *seat = &view->shared->seats[index];
+
+    count_death(queue, seat);
+    STEP(recover_begun);
+
+    int error = recover_holdings(view, index);
+    bool finished = !error && recover_hole(view, index, alive);
+
+    if (!error)
+        error = recover_loose_ends(view);
+    STEP(recover_done);
+    if (finished && !error) {
+        store_release(&seat->state, EMBERQ_SEAT_FREE);
+        set_occupied(queue->mapping, index, false);
+    }
+    return error;
+}
+
+static void retire_regions(struct queue *queue)
+{
+    struct view *view = &queue->mapping->view;
+    bool retired = false;
+
+    for (uint32_t index = 1; index < EMBERQ_REGIONS; index++) {
+        struct region *region = view->regions[index];
+
+        if (region && region_retire(view, region, load_seq_cst(&region->shared->state))) {
+            view_region(view, index, &region, NULL);
+            retired = true;
+        }
+    }
+    if (retired)
+        queue_recharge(queue);
+}
+
+/* Pushes and pops read no clock, so ages come from seeing the same thing in sweep after sweep. */
+static int note_obstacles(struct mapping *mapping)
+{
+    const struct view *view = &mapping->view;
+    uint32_t seats = view_seats(view);
+    uint64_t marks[EMBERQ_SEATS];
+    int64_t now = monotonic_ns();
+
+    if (seats > mapping->obstacle_count) {
+        struct obstacle *grown = realloc(mapping->obstacles, seats * sizeof *grown);
+
+        if (!grown)
+            return -ENOMEM;
+        for (mapping->obstacles = grown; mapping->obstacle_count < seats;)
+            grown[mapping->obstacle_count++] = (struct obstacle){0};
+    }
+    for (uint32_t seat = 0; seat < seats; seat++)
+        marks[seat] = load_relaxed(&view->shared->seats[seat].pushing);
+    for (uint32_t hold = 1; hold < view_holds(view); hold++) {
+        uint32_t seat = owner_who(load_acquire(&view->shared->holds[hold].owner));
+        struct range range;
+
+        if (seat < seats && !(marks[seat] & MARK_RESERVATION) && hold_read(view, hold, &range) &&
+            (!marks[seat] || position_before(range.start, position_of(marks[seat]))))
+            marks[seat] = range.start | MARK_HOLD;
+    }
+    for (uint32_t seat = 0; seat < seats; seat++)
+        if (mapping->obstacles[seat].mark != marks[seat])
+            mapping->obstacles[seat] = (struct obstacle){marks[seat], now};
+    return 0;
+}
+
+const char *seat_obstacle(const struct mapping *mapping, uint32_t seat, uint64_t *milliseconds)
+{
+    if (seat >= mapping->obstacle_count || !mapping->obstacles[seat].mark)
+        return NULL;
+    *milliseconds = (monotonic_ns() - mapping->obstacles[seat].since) / 1000000;
+    return mapping->obstacles[seat].mark & MARK_RESERVATION ? "reservation" : "hold";
+}
+
+int seats_sweep(struct queue *queue, void *unused)
+{
+    struct mapping *mapping = queue->mapping;
+    bool alive[EMBERQ_SEATS] = {false};
+    uint32_t dead[EMBERQ_SEATS];
+    uint32_t dead_count = 0;
+
+    (void)unused;
+    for (uint32_t seat = 1, left = mapping->occupants; left; seat++) {
+        if (!mapping->occupied[seat])
+            continue;
+        left--;
+        alive[seat] = seat != EMBERQ_DAEMON_SEAT && seat_is_locked(&mapping->view, seat);
+        if (!alive[seat])
+            dead[dead_count++] = seat;
+    }
+    for (uint32_t i = 0; i < dead_count; i++) {
+        int error = recover_seat(queue, dead[i], alive);
+
+        if (error)
+            return error;
+    }
+    retire_regions(queue);
+    return note_obstacles(mapping);
+}
+
+int seats_take_over(struct queue *queue, void *unused)
+{
+    struct mapping *mapping = queue->mapping;
+    const struct view *view = &mapping->view;
+
+    for (uint32_t seat = 1; seat < view_seats(view); seat++)
+        set_occupied(mapping, seat, load_acquire(&view->shared->seats[seat].state));
+
+    /* The last daemon died like any client, perhaps in a purge or short of a wake. */
+    set_occupied(mapping, EMBERQ_DAEMON_SEAT, true);
+
+    int error = seats_sweep(queue, unused);
+
+    return error ? error : queue_trim(queue, unused);
+}

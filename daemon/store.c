@@ -1,0 +1,322 @@
+#include "store.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "core/step.h"
+#include "guard.h"
+#include "log.h"
+#include "seats.h"
+
+size_t store_index_after(const struct store *store, const char *name)
+{
+    size_t low = 0;
+
+    for (size_t high = store->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+
+        if (strcmp(store->queues[middle]->name, name) <= 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+struct queue *store_find(const struct store *store, const char *name)
+{
+    size_t after = store_index_after(store, name);
+
+    return after && !strcmp(store->queues[after - 1]->name, name) ? store->queues[after - 1] : NULL;
+}
+
+/* Also makes room for it in the list, so that entering it cannot fail. */
+static struct queue *queue_new(struct store *store, const char *name, const struct access *access)
+{
+    if (store->count == store->capacity) {
+        size_t capacity = 2 * store->capacity + 16;
+        struct queue **grown = reallocarray(store->queues, capacity, sizeof(struct queue *));
+
+        if (!grown)
+            return NULL;
+        store->queues = grown;
+        store->capacity = capacity;
+    }
+
+    struct account *account = quota_account(&store->quota, access->uid);
+    struct queue *queue = account ? malloc(sizeof *queue) : NULL;
+
+    if (queue) {
+        *queue = (struct queue){.folder = store->folder, .access = *access, .charge = {account, 0}};
+        snprintf(queue->name, sizeof queue->name, "%s", name);
+    }
+    return queue;
+}
+
+static void enter(struct store *store, struct queue *queue)
+{
+    size_t index = store_index_after(store, queue->name);
+
+    memmove(&store->queues[index + 1], &store->queues[index],
+            (store->count++ - index) * sizeof(struct queue *));
+    store->queues[index] = queue;
+}
+
+static int write_access(const struct store *store, const char *name, const struct access *access)
+{
+    int fd = openat(store->folder, queue_file_name(name, ACCESS_SUFFIX).text,
+                    O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0600);
+    int error = 0;
+
+    if (fd < 0 || dprintf(fd, "%u %u %04o\n", access->uid, access->gid, access->mode) < 0)
+        error = -errno;
+    if (fd >= 0)
+        close(fd);
+    return error;
+}
+
+/* Without a sound record, the queue is the daemon's user's alone. */
+static struct access read_access(const struct store *store, const char *name)
+{
+    struct access access = {geteuid(), getegid(), 0600};
+    int fd = openat(store->folder, queue_file_name(name, ACCESS_SUFFIX).text,
+                    O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    struct stat status;
+    char text[48] = "";
+
+    if (fd < 0)
+        return access;
+    if (fstat(fd, &status) == 0 && status.st_uid == geteuid() &&
+        read(fd, text, sizeof text - 1) > 0) {
+        char *rest = text;
+        struct access found;
+
+        found.uid = strtoul(rest, &rest, 10);
+        found.gid = strtoul(rest, &rest, 10);
+        found.mode = strtoul(rest, &rest, 8) & 0666;
+        if (found.mode && !strcmp(rest, "\n"))
+            access = found;
+    }
+    close(fd);
+    return access;
+}
+
+/* Makes the daemon's own copy of what the file is. */
+static int inspect(struct queue *queue, int fd)
+{
+    struct stat status;
+
+    if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) || status.st_uid != geteuid())
+        return queue_set_damage(queue, -EBADMSG,
+                                "its file is not a plain one of the daemon's user");
+    queue->length = status.st_size;
+    queue->inode = (uint32_t)status.st_ino;
+    charge_set(&queue->charge, (uint64_t)status.st_blocks * 512);
+
+    struct emberq_header header;
+    int error = header_read(&header, fd);
+
+    if (error == -EPROTO)
+        return queue_set_damage(queue, error,
+                                "it has layout version %u, and this daemon reads version %u",
+                                header.version, EMBERQ_LAYOUT_VERSION);
+    if (error)
+        return queue_set_damage(queue, error, "its header is damaged, or its file cut short");
+    queue->header = header;
+
+    /* A file that was copied here may have holes. */
+    while (queue->charge.bytes < header_file_length(&header) &&
+           (error = posix_fallocate(fd, 0, (off_t)header_file_length(&header))) == EINTR)
+        continue;
+    if (error)
+        return queue_set_damage(queue, -EBADMSG, "its file cannot be allocated: %s",
+                                strerror(error));
+    return 0;
+}
+
+static bool was_being_deleted(int fd)
+{
+    uint32_t fate = 0;
+
+    return pread(fd, &fate, sizeof fate, offsetof(struct emberq_shared, fate)) > 0 && fate == EIDRM;
+}
+
+/* Returns whether a daemon died while it was deleting this queue. */
+static bool queue_load(struct queue *queue)
+{
+    int fd = queue_open_file(queue);
+
+    if (fd < 0) {
+        queue_set_damage(queue, -EBADMSG, "its file cannot be opened: %s", strerror(-fd));
+        return false;
+    }
+
+    bool deleted = inspect(queue, fd) == 0 && was_being_deleted(fd);
+
+    close(fd);
+    return deleted;
+}
+
+static int condemn(void *view)
+{
+    view_condemn(view, EIDRM);
+    return 0;
+}
+
+/* Through a view of its own, since the queue need not be mapped, nor sound. */
+static void tell_clients(struct queue *queue)
+{
+    struct view view;
+    int fd = queue->mapping ? -1 : queue_open_file(queue);
+
+    if (queue->mapping) {
+        guard_run(condemn, &queue->mapping->view);
+    } else if (fd >= 0 && view_open(&view, fd) == 0) {
+        guard_run(condemn, &view);
+        view_close(&view);
+    } else if (fd >= 0) {
+        close(fd);
+    }
+}
+
+void store_remove(struct store *store, struct queue *queue)
+{
+    size_t after = store_index_after(store, queue->name);
+
+    tell_clients(queue);
+    STEP(delete_told);
+    unlinkat(store->folder, queue_file_name(queue->name, QUEUE_SUFFIX).text, 0);
+    STEP(delete_unlinked);
+    unlinkat(store->folder, queue_file_name(queue->name, ACCESS_SUFFIX).text, 0);
+    memmove(&store->queues[after - 1], &store->queues[after],
+            (store->count-- - after) * sizeof(struct queue *));
+    charge_set(&queue->charge, 0);
+    queue->removed = true;
+    queue_release(queue);
+}
+
+int store_adopt(struct store *store, const char *draft, const char *name,
+                const struct access *access)
+{
+    struct queue *old = store_find(store, name);
+    struct queue *queue = queue_new(store, name, access);
+
+    if (!queue)
+        return -ENOMEM;
+
+    /* First, so that no crash leaves the old messages under the new access. */
+    if (old)
+        store_remove(store, old);
+
+    int error = write_access(store, name, access);
+
+    STEP(create_access_written);
+    if (!error &&
+        renameat(store->folder, draft, store->folder, queue_file_name(name, QUEUE_SUFFIX).text) < 0)
+        error = -errno;
+    if (error) {
+        unlinkat(store->folder, queue_file_name(name, ACCESS_SUFFIX).text, 0);
+        free(queue);
+        return error;
+    }
+    STEP(create_named);
+    enter(store, queue);
+    queue_load(queue);
+    return 0;
+}
+
+bool store_name_of(const char *file, const char *suffix, char name[NAME_MAX_LENGTH + 1])
+{
+    const char *dot = strrchr(file, '.');
+
+    if (!dot || dot - file > NAME_MAX_LENGTH || strcmp(dot, suffix) != 0)
+        return false;
+    snprintf(name, NAME_MAX_LENGTH + 1, "%.*s", (int)(dot - file), file);
+    return name_is_valid(name);
+}
+
+static int take_over(struct store *store, const char *name)
+{
+    struct access access = read_access(store, name);
+    struct queue *queue = queue_new(store, name, &access);
+
+    if (!queue)
+        return -ENOMEM;
+    enter(store, queue);
+    if (queue_load(queue)) {
+        store_remove(store, queue);
+        return 0;
+    }
+
+    /* Unless it has been swept, a queue whose clients are alive would look empty of them. */
+    int error = queue_use(queue, seats_take_over, NULL);
+
+    if (error)
+        queue_set_damage(queue, -EBADMSG, "it could not be taken over: %s", strerror(-error));
+    queue_release(queue);
+    return 0;
+}
+
+static int take_over_file(struct store *store, const char *file)
+{
+    char name[NAME_MAX_LENGTH + 1];
+
+    if (store_name_of(file, QUEUE_SUFFIX, name))
+        return take_over(store, name);
+    if (!strncmp(file, DRAFT_PREFIX, strlen(DRAFT_PREFIX)) ||
+        (store_name_of(file, ACCESS_SUFFIX, name) &&
+         faccessat(store->folder, queue_file_name(name, QUEUE_SUFFIX).text, F_OK, 0) < 0))
+        unlinkat(store->folder, file, 0);
+    return 0;
+}
+
+int store_open(struct store *store, const char *path, int folder, const struct limits *limits)
+{
+    struct dirent **files;
+    int count = scandirat(folder, ".", &files, NULL, alphasort);
+    int error = 0;
+
+    *store = (struct store){.path = path, .folder = folder, .quota.limits = *limits};
+    if (count < 0)
+        return -errno;
+    for (int i = 0; i < count; i++) {
+        if (!error)
+            error = take_over_file(store, files[i]->d_name);
+        free(files[i]);
+    }
+    free(files);
+    return error;
+}
+
+void store_close(struct store *store)
+{
+    for (size_t i = 0; i < store->count; i++) {
+        queue_unmap(store->queues[i]);
+        free(store->queues[i]);
+    }
+    free(store->queues);
+    quota_free(&store->quota);
+}
+
+bool store_sweep(struct store *store, bool only_suspected)
+{
+    bool suspicion = false;
+
+    for (size_t i = 0; i < store->count; i++) {
+        struct queue *queue = store->queues[i];
+
+        if (!queue->mapping || (only_suspected && !queue->suspicion))
+            continue;
+        queue->suspicion -= queue->suspicion > 0;
+        queue_use(queue, seats_sweep, NULL);
+        queue_release(queue);
+        suspicion |= queue->mapping && queue->suspicion;
+    }
+    return suspicion;
+}

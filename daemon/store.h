@@ -1,0 +1,42 @@
+/*
+ * All the queues of one folder. Each is a file NAME.queue, and beside it NAME.access with its
+ * owner, group and mode, which is kept out of the reach of those who map the queue.
+ */
+#pragma once
+
+#include "queue.h"
+
+#define DRAFT_PREFIX ".draft-" /* a queue's file until it is complete */
+
+struct store {
+    const char *path;
+    int folder; /* borrowed */
+    struct quota quota;
+    struct queue **queues; /* sorted by name */
+    size_t count;
+    size_t capacity;
+};
+
+/* Takes over the queues in the folder. One that cannot be served is listed, and left as it is. */
+int store_open(struct store *store, const char *path, int folder, const struct limits *limits);
+
+/* Leaves the files for the next daemon. */
+void store_close(struct store *store);
+
+struct queue *store_find(const struct store *store, const char *name);
+
+/* The index of the first queue whose name sorts after `name`. */
+size_t store_index_after(const struct store *store, const char *name);
+
+/* Makes the complete file `draft` the queue `name`, in place of any other of that name. */
+int store_adopt(struct store *store, const char *draft, const char *name,
+                const struct access *access);
+
+/* Ends all use of the queue, and deletes its files. */
+void store_remove(struct store *store, struct queue *queue);
+
+/* Sweeps the queues that have clients, or only the suspected. Says whether any is still that. */
+bool store_sweep(struct store *store, bool only_suspected);
+
+/* The name of the queue that a file belongs to, if it has that suffix. */
+bool store_name_of(const char *file, const char *suffix, char name[NAME_MAX_LENGTH + 1]);

@@ -1,0 +1,228 @@
+/* "create" and "open": making a queue, and giving a client a seat in it. */
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "core/region.h"
+#include "log.h"
+#include "request.h"
+#include "seats.h"
+#include "util/units.h"
+
+#define DEFAULT_RING_SIZE (8ULL << 20)
+#define DEFAULT_MAX_MESSAGE (1ULL << 20)
+
+struct settings {
+    struct emberq_header header;
+    struct access access;
+};
+
+static uint64_t value_or(const struct request *request, enum field field, uint64_t otherwise)
+{
+    return request->arguments.present & 1U << field ? request->arguments.values[field] : otherwise;
+}
+
+static uint64_t larger(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+static int read_settings(struct request *request, struct settings *settings)
+{
+    const struct peer *peer = request->peer;
+    uint64_t roomy = larger(DEFAULT_RING_SIZE, 4 * value_or(request, FIELD_MAX_MESSAGE, 0));
+    uint64_t size =
+        round_up_to_power_of_two(larger(value_or(request, FIELD_SIZE, roomy), RING_SIZE_MIN));
+    uint64_t max_message =
+        value_or(request, FIELD_MAX_MESSAGE,
+                 size / 4 < DEFAULT_MAX_MESSAGE ? size / 4 : DEFAULT_MAX_MESSAGE);
+
+    *settings = (struct settings){
+        .header = {.ring_size = size,
+                   .max_message = max_message,
+                   .producers = value_or(request, FIELD_PRODUCERS, 1)},
+        .access = {peer->uid, value_or(request, FIELD_GROUP, peer->gid),
+                   value_or(request, FIELD_MODE, 0600)},
+    };
+    if (!ring_size_is_valid(size, max_message))
+        return refuse(&request->refusal, EINVAL,
+                      "a message of %s and its header do not fit a ring of %s; ask for a --size of "
+                      "%s or more",
+                      units_size(max_message).text, units_size(size).text,
+                      units_size(round_up_to_power_of_two(EMBERQ_SPAN(max_message))).text);
+    if (peer->uid != 0 && !peer_is_in_group(peer, settings->access.gid))
+        return refuse(&request->refusal, EACCES,
+                      "permission denied: you are not in group %u; `id` shows your groups",
+                      settings->access.gid);
+    return 0;
+}
+
+static int compare_settings(struct request *request, const struct settings *settings)
+{
+    const struct queue *queue = request->queue;
+    const struct emberq_header *has = &queue->header;
+    const struct emberq_header *asked = &settings->header;
+
+    if (queue->error)
+        return queue_refuse(queue, queue->error, &request->refusal);
+    if (has->ring_size == asked->ring_size && has->max_message == asked->max_message &&
+        has->producers == asked->producers && queue->access.mode == settings->access.mode &&
+        queue->access.gid == value_or(request, FIELD_GROUP, queue->access.gid))
+        return 0;
+    return refuse(&request->refusal, EEXIST,
+                  "queue '%s' exists with other settings (size %s, max message %s, mode %04o, "
+                  "group %u, producers %u); repeat those, or replace it with --fresh",
+                  queue->name, units_size(has->ring_size).text, units_size(has->max_message).text,
+                  queue->access.mode, queue->access.gid, has->producers);
+}
+
+static int begin_draft(struct request *request, const struct settings *settings)
+{
+    static uint64_t serial;
+    struct store *store = request->store;
+    struct account *account = quota_account(&store->quota, request->peer->uid);
+    struct file_name draft;
+
+    if (!account)
+        return refuse_system(&request->refusal, ENOMEM, "open an account");
+    snprintf(draft.text, sizeof draft.text, DRAFT_PREFIX "%" PRIu64, serial++);
+
+    int fd = openat(store->folder, draft.text, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+    if (fd < 0)
+        return refuse_system(&request->refusal, errno, "create a file in its folder");
+    request->draft = draft;
+    request->allocation = (struct allocation){
+        .charge.account = account,
+        .folder = store->path,
+        .fd = fd,
+        .length = header_file_length(&settings->header),
+    };
+    return allocation_begin(&request->allocation, request->queue ? &request->queue->charge : NULL,
+                            &request->refusal);
+}
+
+static int write_tables(int fd, struct emberq_header header)
+{
+    struct view view;
+
+    header.salt = random_salt();
+    header_finish(&header);
+    if (pwrite(fd, &header, sizeof header, 0) < 0)
+        return -errno;
+
+    int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    int error = copy < 0 ? -errno : view_open(&view, copy);
+
+    if (!error) {
+        region_init_tables(&view);
+        view_close(&view);
+    } else if (copy >= 0) {
+        close(copy);
+    }
+    return error;
+}
+
+static int finish_draft(struct request *request, const struct settings *settings)
+{
+    const char *name = request->arguments.name;
+    int error = write_tables(request->allocation.fd, settings->header);
+
+    if (!error)
+        error = store_adopt(request->store, request->draft.text, name, &settings->access);
+    if (error)
+        return refuse_system(&request->refusal, -error, "write the queue's files");
+    allocation_end(&request->allocation);
+    log_line(LOG_INFO, "queue '%s' created by user %u, with a ring of %s", name, request->peer->uid,
+             units_size(settings->header.ring_size).text);
+    return 0;
+}
+
+/*
+ * One step towards a queue of that name. Others may create or delete one in between, so each step
+ * looks again. At the end `request->queue` is set if one was there already and has been kept.
+ */
+static int provide_queue(struct request *request, struct settings *settings)
+{
+    const struct store *store = request->store;
+    bool fresh = request->arguments.values[FIELD_FRESH];
+    int error = 0;
+
+    request_drop_queue(request);
+    if (store_find(store, request->arguments.name)) {
+        error = request_find_queue(request, fresh ? RIGHT_TO_MANAGE : RIGHT_TO_OPEN);
+        if (error || !fresh)
+            return error;
+    } else if (store->count >= store->quota.limits.queues) {
+        return refuse(&request->refusal, EDQUOT,
+                      "the daemon is at its limit of %" PRIu64
+                      " queues; delete one, or raise emberqd's --max-queues",
+                      store->quota.limits.queues);
+    }
+    error = read_settings(request, settings);
+    if (!error && !request->draft.text[0])
+        error = begin_draft(request, settings);
+    request_drop_queue(request);
+    if (!error)
+        error = allocation_step(&request->allocation, &request->refusal);
+    return error ? error : finish_draft(request, settings);
+}
+
+int verb_create(struct request *request)
+{
+    struct settings settings;
+    int result = provide_queue(request, &settings);
+
+    if (result)
+        return result;
+    put_flag(request, request->reply, "created", !request->queue);
+    if (!request->queue)
+        return 0;
+    result = read_settings(request, &settings);
+    return result ? result : compare_settings(request, &settings);
+}
+
+static int check_opener(struct request *request)
+{
+    uint64_t layout = value_or(request, FIELD_LAYOUT, EMBERQ_LAYOUT_VERSION);
+
+    if (layout != EMBERQ_LAYOUT_VERSION)
+        return refuse(&request->refusal, EPROTO,
+                      "the client is for layout version %" PRIu64
+                      " and the daemon for version %u; upgrade the older one",
+                      layout, EMBERQ_LAYOUT_VERSION);
+
+    /* Descriptors in flight count against the daemon's own limit. */
+    if (request->has_unread_files)
+        return refuse(&request->refusal, EBUSY, "read the reply to one \"open\" before the next");
+    return 0;
+}
+
+static int take_seat(struct queue *queue, void *context)
+{
+    struct request *request = context;
+    struct seating seating = {.peer = request->peer, .fds = request->files};
+    int error = seats_take(queue, &seating);
+
+    if (error == -EDQUOT)
+        return refuse(&request->refusal, EDQUOT,
+                      "queue '%s' is at its fixed limit of %u open handles; close some, or spread "
+                      "the clients over more queues",
+                      queue->name, CLIENT_SEATS);
+    put_number(request, request->reply, "seat", seating.seat);
+    return error;
+}
+
+int verb_open(struct request *request)
+{
+    struct settings settings;
+    int result = check_opener(request);
+
+    if (!result && request->arguments.values[FIELD_CREATE])
+        result = provide_queue(request, &settings);
+    if (!result)
+        result = request_find_queue(request, RIGHT_TO_OPEN);
+    return result ? result : request_use_queue(request, take_seat, request);
+}

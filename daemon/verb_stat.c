@@ -1,0 +1,177 @@
+/* "stat", "list" and "info": what there is, as JSON. */
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <emberq/emberq.h>
+
+#include "census.h"
+#include "request.h"
+#include "seats.h"
+#include "util/clock.h"
+
+#define LIST_STEP_NS 5000000
+
+static cJSON *append_object(struct request *request, cJSON *array)
+{
+    cJSON *object = array ? cJSON_CreateObject() : NULL;
+
+    cJSON_AddItemToArray(array, object);
+    return put_checked(request, object);
+}
+
+static void put_client(struct request *request, cJSON *object, const struct queue *queue,
+                       const struct census *census, const struct census_client *client)
+{
+    uint64_t milliseconds = 0;
+    const char *obstacle = seat_obstacle(queue->mapping, client->seat, &milliseconds);
+
+    put_number(request, object, "pid", client->pid);
+    put_number(request, object, "uid", client->uid);
+    put_text(request, object, "command", client->command);
+    put_flag(request, object, "producer", client->role & EMBERQ_PUSH);
+    put_flag(request, object, "consumer", client->role & EMBERQ_POP);
+    put_flag(request, object, "gpu", client->role & EMBERQ_ROLE_GPU);
+    put_number(request, object, "held", census->held_by[client->seat]);
+    if (obstacle) {
+        put_text(request, object, "blocking", obstacle);
+        put_number(request, object, "blocking_ms", milliseconds);
+    }
+}
+
+static void put_census(struct request *request, cJSON *object, const struct queue *queue,
+                       const struct census *census)
+{
+    const struct {
+        const char *key;
+        uint64_t value;
+    } numbers[] = {
+        {"messages", census->messages},
+        {"held", census->held},
+        {"pushed", census->pushed},
+        {"popped", census->popped},
+        {"purged", census->purged},
+        {"size", queue->header.ring_size},
+        {"max_message", queue->header.max_message},
+        {"used", census->used},
+        {"capacity", census->capacity},
+        {"memory", queue->charge.bytes},
+        {"producers", queue->header.producers},
+        {"seals", census->seals},
+        {"producer_deaths", census->producer_deaths},
+        {"consumer_deaths", census->consumer_deaths},
+        {"uid", queue->access.uid},
+        {"gid", queue->access.gid},
+    };
+    char mode[16];
+
+    put_text(request, object, "name", queue->name);
+    if (queue->error)
+        put_text(request, object, "damage", queue->damage);
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
+        put_number(request, object, numbers[i].key, numbers[i].value);
+    snprintf(mode, sizeof mode, "%04o", queue->access.mode);
+    put_text(request, object, "mode", mode);
+    put_flag(request, object, "sealed", census->sealed);
+    put_flag(request, object, "ended", census->ended);
+
+    cJSON *clients = put_checked(request, cJSON_AddArrayToObject(object, "clients"));
+
+    for (uint32_t i = 0; i < census->client_count; i++)
+        put_client(request, append_object(request, clients), queue, census, &census->clients[i]);
+}
+
+/* A damaged queue is no error here: this is where it gets reported. */
+static int put_queue(struct request *request, cJSON *object, struct queue *queue)
+{
+    static struct census census;
+
+    memset(&census, 0, sizeof census);
+
+    int error = queue_use(queue, census_take, &census);
+
+    if (error && !queue->error)
+        return queue_refuse(queue, error, &request->refusal);
+    if (error)
+        memset(&census, 0, sizeof census);
+    put_census(request, object, queue, &census);
+    return 0;
+}
+
+int verb_stat(struct request *request)
+{
+    int error = request_find_queue(request, RIGHT_TO_OPEN);
+
+    if (error)
+        return error;
+    return put_queue(request,
+                     put_checked(request, cJSON_AddObjectToObject(request->reply, "queue")),
+                     request->queue);
+}
+
+/* Each queue is kept as text: as a tree, thousands of them would take ten times the memory. */
+static int list_queue(struct request *request, cJSON *array, struct queue *queue)
+{
+    cJSON *object = put_checked(request, cJSON_CreateObject());
+    int error = put_queue(request, object, queue);
+    char *text = cJSON_PrintUnformatted(object);
+
+    cJSON_AddItemToArray(array, put_checked(request, text && array ? cJSON_CreateRaw(text) : NULL));
+    cJSON_free(text);
+    cJSON_Delete(object);
+    queue_release(queue);
+    return error;
+}
+
+int verb_list(struct request *request)
+{
+    const struct store *store = request->store;
+    cJSON *array = cJSON_GetObjectItemCaseSensitive(request->reply, "queues");
+    int64_t pause_at = monotonic_ns() + LIST_STEP_NS;
+
+    if (!array)
+        array = put_checked(request, cJSON_AddArrayToObject(request->reply, "queues"));
+    for (size_t i = store_index_after(store, request->last_listed); i < store->count; i++) {
+        struct queue *queue = store->queues[i];
+        int error =
+            peer_may_open(request->peer, &queue->access) ? list_queue(request, array, queue) : 0;
+
+        if (error)
+            return error;
+        memcpy(request->last_listed, queue->name, sizeof queue->name);
+        if (monotonic_ns() > pause_at)
+            return STEP_AGAIN;
+    }
+    return 0;
+}
+
+int verb_info(struct request *request)
+{
+    struct store *store = request->store;
+    const struct limits *limits = &store->quota.limits;
+    const struct account *account = quota_account(&store->quota, request->peer->uid);
+    cJSON *reply = request->reply;
+
+    if (!account)
+        return refuse_system(&request->refusal, ENOMEM, "open an account");
+    put_text(request, reply, "version", EMBERQ_VERSION);
+    put_number(request, reply, "layout", EMBERQ_LAYOUT_VERSION);
+    put_number(request, reply, "pid", getpid());
+    put_number(request, reply, "uid", geteuid());
+    put_text(request, reply, "dir", store->path);
+    put_number(request, reply, "queues", store->count);
+    put_number(request, reply, "memory", store->quota.memory);
+    put_number(request, reply, "user_memory", account->memory);
+
+    cJSON *object = put_checked(request, cJSON_AddObjectToObject(reply, "limits"));
+
+    put_number(request, object, "memory", limits->memory);
+    put_number(request, object, "user_memory", account_memory_limit(account));
+    put_number(request, object, "queues", limits->queues);
+    put_number(request, object, "connections", limits->connections);
+    put_number(request, object, "handles", CLIENT_SEATS);
+    put_number(request, object, "push_ports", EMBERQ_RINGS - 1);
+    put_number(request, object, "trays", EMBERQ_REGIONS - EMBERQ_RINGS);
+    return 0;
+}

@@ -1,0 +1,225 @@
+/* The calls that take messages out, and those that settle or keep what was acquired. */
+#include <limits.h>
+
+#include "api/error.h"
+#include "api/handle.h"
+#include "api/watcher.h"
+
+#define FIRST_TRAY_SIZE (64 << 10)
+#define FIRST_TRAY_SLOTS 64
+
+struct popping {
+    struct consumer *consumer;
+    struct order *order;
+};
+
+static int attempt_take(void *context)
+{
+    struct popping *popping = context;
+
+    return consumer_take(popping->consumer, popping->order);
+}
+
+static int64_t nap_while_empty(void *context)
+{
+    return sources_longest_nap(&((struct popping *)context)->consumer->sources);
+}
+
+static int take_result(emberq *queue, int result, const struct order *order)
+{
+    if (queue->watcher && (result == -EAGAIN || result == -EDEADLK || result == -ETIMEDOUT))
+        watcher_reset(queue->watcher);
+    switch (result) {
+    case -EAGAIN:
+        return fail_plainly(result, "the queue is empty");
+    case -EDEADLK:
+        return fail_plainly(-EAGAIN, "the queue is sealed and empty, but for messages that are "
+                                     "held; settle this handle's");
+    case -ETIMEDOUT:
+        return fail(result, "timed out: queue '%s' is empty", queue->name);
+    case -EPIPE:
+        return fail(result, "the stream of queue '%s' has ended", queue->name);
+    case -EMSGSIZE:
+        if (order->sizes)
+            *order->sizes = order->refused;
+        if (order->exact != ANY_SIZE)
+            return fail(result, "the next message has %zu bytes, not %zu; it stays queued",
+                        order->refused, order->exact);
+        return fail(result, "the next message has %zu bytes and the buffer %zu; it stays queued",
+                    order->refused, order->capacity);
+    default:
+        return handle_result(queue, result);
+    }
+}
+
+static int take(emberq *queue, struct order *order, int64_t timeout_ns)
+{
+    int error = handle_check(queue);
+
+    if (error || !order->count)
+        return error;
+    if (!order->messages && !order->buffer) {
+        if (order->capacity)
+            return fail_plainly(-EINVAL, "the place for the messages is NULL");
+        order->buffer = queue->name; /* any address will do for empty messages */
+    }
+    if (order->count > INT_MAX)
+        order->count = INT_MAX;
+
+    struct popping popping = {&queue->consumer, order};
+    struct wait wait = {attempt_take, nap_while_empty, &popping, &queue->view.shared->readable, 1};
+    int result = waiter_run(&queue->waiter, &wait, timeout_ns);
+
+    return result >= 0 ? result : take_result(queue, result, order);
+}
+
+int emberq_pop_batch(emberq *queue, void *buffer, size_t capacity, size_t *sizes, size_t count,
+                     int64_t timeout_ns)
+{
+    struct order order = {count, capacity, ANY_SIZE, .buffer = buffer, .sizes = sizes};
+
+    if (!sizes && count)
+        return fail_plainly(-EINVAL, "the place for the sizes is NULL");
+    return take(queue, &order, timeout_ns);
+}
+
+int emberq_pop_records(emberq *queue, void *records, size_t size, size_t count, int64_t timeout_ns)
+{
+    struct order order = {count, 0, size, .buffer = records};
+
+    if (size == ANY_SIZE || __builtin_mul_overflow(size, count, &order.capacity))
+        return fail(-EINVAL, "no array has %zu records of %zu bytes", count, size);
+    return take(queue, &order, timeout_ns);
+}
+
+static NEVER_INLINE int pop_slowly(emberq *queue, void *buffer, size_t capacity, size_t *size,
+                                   int64_t timeout_ns)
+{
+    struct order order = {1, capacity, ANY_SIZE, .buffer = buffer, .sizes = size};
+    int result = take(queue, &order, timeout_ns);
+
+    return result < 0 ? result : 0;
+}
+
+int emberq_pop(emberq *queue, void *buffer, size_t capacity, size_t *size, int64_t timeout_ns)
+{
+    if (likely(handle_is_usable(queue) && buffer &&
+               consumer_pop_quickly(&queue->consumer, &queue->view, buffer, capacity, size)))
+        return 0;
+    return pop_slowly(queue, buffer, capacity, size, timeout_ns);
+}
+
+int emberq_acquire_batch(emberq *queue, emberq_message *messages, size_t count, int64_t timeout_ns)
+{
+    return take(queue, &(struct order){count, SIZE_MAX, ANY_SIZE, .messages = messages},
+                timeout_ns);
+}
+
+int emberq_acquire(emberq *queue, emberq_message *message, int64_t timeout_ns)
+{
+    int result = emberq_acquire_batch(queue, message, 1, timeout_ns);
+
+    return result < 0 ? result : 0;
+}
+
+static int check_messages(const emberq *queue, const emberq_message *messages, size_t count)
+{
+    if (!messages && count)
+        return fail_plainly(-EINVAL, "the messages are NULL");
+    return handle_check(queue);
+}
+
+int emberq_settle(emberq *queue, const emberq_message *messages, size_t count, int verdict)
+{
+    int error = check_messages(queue, messages, count);
+
+    if (error)
+        return error;
+    if (verdict != EMBERQ_ACK && verdict != EMBERQ_NACK && verdict != EMBERQ_UNREAD)
+        return fail(-EINVAL, "verdict %d is not EMBERQ_ACK, EMBERQ_NACK or EMBERQ_UNREAD", verdict);
+    error = holder_settle(&queue->consumer.holder, messages, count, verdict);
+    return error ? handle_result(queue, error) : 0;
+}
+
+int emberq_ack(emberq *queue, const emberq_message *message)
+{
+    return emberq_settle(queue, message, 1, EMBERQ_ACK);
+}
+
+int emberq_nack(emberq *queue, const emberq_message *message)
+{
+    return emberq_settle(queue, message, 1, EMBERQ_NACK);
+}
+
+static uint64_t clamp(uint64_t value, uint64_t least, uint64_t most)
+{
+    return value < least ? least : value > most ? most : value;
+}
+
+/* Room for `messages`, and twice the last tray in whatever that one ran out of. */
+static int add_tray(emberq *queue, const emberq_message *messages, size_t count)
+{
+    const struct tray *last = queue->trays;
+    uint64_t slots = last ? last->slots << (last->used == last->slots) : FIRST_TRAY_SLOTS;
+    uint64_t size = last ? last->region->size * 2 : FIRST_TRAY_SIZE;
+    uint64_t needed = 0;
+    struct region *region;
+
+    for (size_t i = 0; i < count; i++)
+        needed += EMBERQ_ALIGN16(messages[i].size);
+    slots = clamp(round_up_to_power_of_two(count), slots, TRAY_SLOTS_MAX);
+
+    int error = handle_attach(queue, clamp(needed, size, RING_SIZE_MAX), slots, &region);
+
+    if (error)
+        return error;
+
+    struct tray *tray = tray_new(region);
+
+    if (!tray)
+        return fail_out_of_memory();
+    tray->older = queue->trays;
+    queue->trays = tray;
+    return 0;
+}
+
+/* Returns how many leading messages found room in the handle's trays. */
+static int keep_some(emberq *queue, emberq_message *messages, size_t count)
+{
+    int moved = 0;
+
+    for (struct tray *tray = queue->trays; tray && !moved; tray = tray->older) {
+        moved = holder_move(&queue->consumer.holder, tray, messages, count);
+        if (!moved) {
+            tray_collect(tray);
+            moved = holder_move(&queue->consumer.holder, tray, messages, count);
+        }
+    }
+    return handle_result(queue, moved);
+}
+
+int emberq_keep(emberq *queue, emberq_message *messages, size_t count)
+{
+    int error = check_messages(queue, messages, count);
+    bool has_new_tray = false;
+
+    for (size_t done = 0; !error && done < count;) {
+        if (!holder_has(&queue->consumer.holder, &messages[done]))
+            return handle_result(queue, -EINVAL);
+
+        /* One that is in a tray already, of whichever seat, pins no ring. */
+        int moved = messages[done].private_region >= EMBERQ_RINGS
+                        ? 1
+                        : keep_some(queue, &messages[done], count - done);
+
+        if (moved < 0)
+            return moved;
+        if (!moved && has_new_tray)
+            return fail_plainly(-EINVAL, "a message's size was changed before emberq_keep");
+        if (!moved)
+            error = add_tray(queue, &messages[done], count - done);
+        has_new_tray = !moved;
+        done += moved;
+    }
+    return error;
+}

@@ -1,0 +1,228 @@
+/*
+ * The host's half of a GPU port: a handle of its own, a ring or a tray from the daemon, and the
+ * registration of both with the GPU's runtime.
+ */
+#include <emberq/port.h>
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "api/error.h"
+#include "api/feeder.h"
+#include "api/options.h"
+#include "core/region.h"
+
+#define DEFAULT_PREFETCH 1024
+#define PREFETCH_MAX (TRAY_SLOTS_MAX / 2)
+
+struct emberq_port {
+    emberq *queue;
+    emberq_gpu gpu;
+    emberq_runtime runtime;
+    struct region *region;
+    struct tray *tray;
+    struct feeder feeder;
+    uint64_t tables; /* the device's address of the queue's tables */
+    bool finished;
+};
+
+static int check_request(int direction, const emberq_port_options *options,
+                         const emberq_runtime *runtime)
+{
+    if (direction != EMBERQ_PUSH && direction != EMBERQ_POP)
+        return fail(-EINVAL, "direction %d is neither EMBERQ_PUSH nor EMBERQ_POP", direction);
+    if (!runtime->allocate || !runtime->release || !runtime->map || !runtime->unmap)
+        return fail_plainly(-EINVAL, "the emberq_runtime lacks a callback");
+    if (runtime->layout != EMBERQ_LAYOUT_VERSION)
+        return fail(-EPROTO,
+                    "the device code is for layout %" PRIu64
+                    " and libemberq for layout %u; compile it again with this library's headers",
+                    runtime->layout, EMBERQ_LAYOUT_VERSION);
+    if (options->device < 0)
+        return fail(-EINVAL, "bad device %d; use EMBERQ_DEVICE(index)", options->device);
+    if (options->prefetch > PREFETCH_MAX)
+        return fail(-EINVAL, "a prefetch of %u is over the fixed limit of %llu", options->prefetch,
+                    PREFETCH_MAX);
+    return 0;
+}
+
+/* Twice the slots, so that a free one is always near and few tickets are void. */
+static int attach(emberq_port *port, const emberq_port_options *options)
+{
+    const struct emberq_header *header = &port->queue->view.header;
+    uint64_t size = options->ring_size ? options->ring_size : header->ring_size;
+
+    if (port->gpu.direction == EMBERQ_PUSH)
+        return handle_attach(port->queue, size, 0, &port->region);
+
+    int error = handle_attach(port->queue, size < header->max_message ? header->max_message : size,
+                              round_up_to_power_of_two(2ULL * options->prefetch), &port->region);
+
+    if (error)
+        return error;
+    port->tray = tray_new(port->region);
+    return port->tray ? 0 : fail_out_of_memory();
+}
+
+static int register_memory(emberq_port *port, int device)
+{
+    const emberq_runtime *runtime = &port->runtime;
+    uint64_t tables = 0;
+    uint64_t data = 0;
+    const char *problem = runtime->map(runtime->context, device, port->queue->view.shared,
+                                       EMBERQ_SHARED_SIZE, &tables);
+
+    if (!problem) {
+        port->tables = tables;
+        problem =
+            runtime->map(runtime->context, device, port->region->data, port->region->length, &data);
+    }
+    if (problem)
+        return fail(-ENODEV,
+                    "the GPU cannot map the queue's memory: %s; the daemon's folder must be on "
+                    "tmpfs, and `emberq doctor` checks more",
+                    problem);
+    port->gpu.data = data;
+    return 0;
+}
+
+static uint64_t device_address(const emberq_port *port, const void *word)
+{
+    return port->tables + ((const char *)word - (const char *)port->queue->view.shared);
+}
+
+static void describe(emberq_port *port)
+{
+    const struct region *region = port->region;
+    emberq_gpu *gpu = &port->gpu;
+
+    gpu->layout = EMBERQ_LAYOUT_VERSION;
+    gpu->status = device_address(port, &port->queue->producer.seat->port_status);
+    gpu->max_message = region->max_message;
+    if (port->tray) {
+        gpu->level = device_address(port, &region->shared->committed);
+        gpu->base = port->tray->next_ticket;
+        gpu->size = port->tray->slots;
+        gpu->arena = region->size;
+    } else {
+        gpu->level = device_address(port, &region->counters->freed);
+        gpu->base = position_of(load_acquire(&region->counters->tail));
+        gpu->size = region->size;
+        gpu->salt = region->key;
+    }
+}
+
+static int port_init(emberq_port *port, const char *name, const emberq_port_options *options)
+{
+    int device = options->device - 1;
+    uint64_t state = 0;
+    const char *problem =
+        port->runtime.allocate(port->runtime.context, device, EMBERQ_GPU_STATE_SIZE, &state);
+
+    if (problem)
+        return fail(-ENODEV, "no usable GPU: %s; check the driver, or build for the host back end",
+                    problem);
+    port->gpu.state = state;
+
+    int error = emberq_open(&port->queue, name, options->queue);
+
+    if (error)
+        return error;
+    store_relaxed(&port->queue->producer.seat->role, port->gpu.direction | EMBERQ_ROLE_GPU);
+    error = attach(port, options);
+    if (!error)
+        error = register_memory(port, device);
+    if (error)
+        return error;
+    describe(port);
+    return port->tray ? feeder_start(&port->feeder, port->queue, port->tray, options->prefetch) : 0;
+}
+
+int emberq_port_open_with(emberq_port **port, const char *name, int direction,
+                          const emberq_port_options *options, const emberq_runtime *runtime)
+{
+    emberq_port_options settings;
+    emberq_runtime callbacks;
+
+    if (!port)
+        return fail_plainly(-EINVAL, "emberq_port_open needs a place for the port");
+    *port = NULL;
+
+    int error = sized_copy(&settings, sizeof settings, options, "emberq_port_options");
+
+    if (!error)
+        error = sized_copy(&callbacks, sizeof callbacks, runtime, "emberq_runtime");
+    if (!error)
+        error = check_request(direction, &settings, &callbacks);
+    if (error)
+        return error;
+    if (!settings.prefetch)
+        settings.prefetch = DEFAULT_PREFETCH;
+
+    emberq_port *made = calloc(1, sizeof *made);
+
+    if (!made)
+        return fail_out_of_memory();
+    made->runtime = callbacks;
+    made->gpu.direction = direction;
+    error = port_init(made, name, &settings);
+    if (error) {
+        emberq_port_close(made);
+        return error;
+    }
+    *port = made;
+    return 0;
+}
+
+/* All zeros for no port, which device calls refuse. */
+emberq_gpu emberq_port_gpu(const emberq_port *port)
+{
+    return port ? port->gpu : (emberq_gpu){0};
+}
+
+void emberq_port_stop(emberq_port *port)
+{
+    if (!port || !handle_is_usable(port->queue))
+        return;
+    seat_set_port_status(port->queue->producer.seat, ECANCELED);
+    if (port->feeder.queue)
+        feeder_stop(&port->feeder);
+}
+
+void emberq_port_finish(emberq_port *port)
+{
+    if (!port || !handle_is_usable(port->queue) || port->finished)
+        return;
+    port->finished = true;
+    emberq_port_stop(port);
+    if (port->feeder.queue)
+        feeder_finish(&port->feeder);
+    if (port->region)
+        region_close(&port->queue->view, port->region);
+
+    /* From here on its death would cost nobody a message. */
+    store_relaxed(&port->queue->producer.seat->role, 0);
+}
+
+void emberq_port_close(emberq_port *port)
+{
+    if (!port)
+        return;
+
+    const emberq_runtime *runtime = &port->runtime;
+
+    emberq_port_finish(port);
+
+    /* A GPU's runtime does not survive a fork. */
+    if (!port->queue || handle_is_usable(port->queue)) {
+        if (port->gpu.data)
+            runtime->unmap(runtime->context, port->region->data);
+        if (port->tables)
+            runtime->unmap(runtime->context, port->queue->view.shared);
+        if (port->gpu.state)
+            runtime->release(runtime->context, port->gpu.state);
+    }
+    emberq_close(port->queue);
+    free(port->tray);
+    free(port);
+}

@@ -1,0 +1,18 @@
+/* What the library needs to know about the process: its forks, and its own threads. */
+#pragma once
+
+#include <pthread.h>
+#include <stdint.h>
+
+/* Differs between a parent and its child. */
+extern uint32_t process_generation __attribute__((visibility("hidden")));
+
+/*
+ * No fork happens between these two. A child that inherited a seat's descriptor would keep the seat
+ * alive after its parent's death.
+ */
+void process_hold_forks(void);
+void process_allow_forks(void);
+
+/* Starts a thread that receives no signals. Returns 0 or a negative errno. */
+int process_start_thread(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);

@@ -1,0 +1,95 @@
+#include "api/waiter.h"
+
+#include <errno.h>
+
+#include "core/bell.h"
+#include "util/clock.h"
+
+/* About what a sleep and a wake would cost. */
+#define SPIN_NS 30000
+#define ATTEMPTS_PER_CLOCK 16
+
+#define FIRST_NAP_NS 100000
+
+/*
+ * Spinning is wasted while the other side is slow or needs this core. After a few misses only every
+ * so many waits spin, ever fewer, to notice when that changes.
+ */
+static bool spin_is_due(uint32_t misses)
+{
+    return misses < 4 || (misses & (misses - 1)) == 0 || misses % 256 == 0;
+}
+
+static int spin(const struct wait *wait, int64_t until)
+{
+    do {
+        for (int attempt = 0; attempt < ATTEMPTS_PER_CLOCK; attempt++) {
+            for (uint32_t pause = 0; pause < wait->spin_pauses; pause++)
+                cpu_relax();
+
+            int result = wait->attempt(wait->context);
+
+            if (result != -EAGAIN)
+                return result;
+        }
+    } while (monotonic_ns() < until);
+    return -EAGAIN;
+}
+
+static int sleep_until(struct waiter *waiter, const struct wait *wait, int64_t deadline)
+{
+    int64_t nap = FIRST_NAP_NS;
+
+    for (;;) {
+        uint32_t key = bell_arm(wait->bell);
+        int result = wait->attempt(wait->context);
+
+        if (result != -EAGAIN)
+            return result;
+        if (load_seq_cst(&waiter->interrupted) && exchange(&waiter->interrupted, 0))
+            return -EINTR;
+
+        int64_t left = deadline == INT64_MAX ? INT64_MAX : deadline - monotonic_ns();
+        int64_t longest = wait->longest_nap(wait->context);
+
+        if (left <= 0)
+            return -ETIMEDOUT;
+        if (longest >= 0) {
+            nap = nap < longest ? nap : longest;
+            left = nap < left ? nap : left;
+        }
+        bell_sleep(wait->bell, key, left == INT64_MAX ? -1 : left);
+        nap = longest < 0 || load_relaxed(wait->bell) != key ? FIRST_NAP_NS : 2 * nap;
+
+        /* Before arming again, which would cost the other side a needless wake. */
+        result = wait->attempt(wait->context);
+        if (result != -EAGAIN)
+            return result;
+    }
+}
+
+int waiter_run(struct waiter *waiter, const struct wait *wait, int64_t timeout_ns)
+{
+    int result = wait->attempt(wait->context);
+
+    if (result != -EAGAIN || timeout_ns == 0)
+        return result;
+
+    int64_t now = monotonic_ns();
+    int64_t deadline = deadline_after(now, timeout_ns);
+
+    if (wait->spin_pauses && !load_relaxed(&waiter->interrupted)) {
+        if (spin_is_due(waiter->misses))
+            result = spin(wait, deadline - now < SPIN_NS ? deadline : now + SPIN_NS);
+        waiter->misses = result == -EAGAIN ? waiter->misses + 1 : 0;
+    }
+    return result == -EAGAIN ? sleep_until(waiter, wait, deadline) : result;
+}
+
+void waiter_interrupt(struct waiter *waiter, struct view *view)
+{
+    store_seq_cst(&waiter->interrupted, 1);
+    bell_ring(&waiter->bell);
+    bell_ring(&view->shared->readable);
+    bell_ring(&view->shared->writable);
+}

@@ -42,7 +42,7 @@ static struct side side_open(uint32_t direction)
     side.gpu.size = direction == EMBERQ_PUSH ? RING : SLOTS;
     side.gpu.salt = SALT;
     side.gpu.max_message = CALL_BYTES;
-    side.gpu.reserved = SLOTS * CALL_BYTES;
+    side.gpu.arena = SLOTS * CALL_BYTES;
     side.region->level = side.gpu.base;
     for (uint32_t i = 0; direction == EMBERQ_POP && i < SLOTS; i++)
         ((struct emberq_entry *)side.region->data)[i].ticket = side.gpu.base - SLOTS;

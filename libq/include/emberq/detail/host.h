@@ -5,8 +5,6 @@
 #ifndef EMBERQ_DETAIL_HOST_H
 #define EMBERQ_DETAIL_HOST_H
 
-#include <emberq/detail/backend.h>
-
 #define EMBERQ_LONGEST_PAUSE_NS 2000000U
 
 EMBERQ_INLINE emberq_u64 emberq_raw_load(const volatile void *word, int bytes, int order, int scope)
@@ -94,8 +92,13 @@ EMBERQ_INLINE int emberq_raw_is_private(const void *address)
     return emberq_host_is_private(address);
 }
 
+EMBERQ_INLINE emberq_u64 emberq_active_at(emberq_u64 site)
+{
+    return emberq_host_active(site);
+}
+
 /* A host compiler may copy or merge calls, so a return address would not identify the site. */
-#define emberq_raw_active() emberq_host_active((emberq_u64)__COUNTER__ << 32 | __LINE__)
+#define emberq_raw_active() emberq_active_at((emberq_u64)__COUNTER__ << 32 | __LINE__)
 
 EMBERQ_INLINE emberq_u64 emberq_raw_ballot(emberq_u64 lanes, int vote)
 {

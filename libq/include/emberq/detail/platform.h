@@ -31,6 +31,7 @@
 #define ECANCELED 125
 #endif
 #else
+#include <emberq/detail/backend.h>
 #include <errno.h>
 #ifdef __HIP__
 #include <hip/hip_runtime.h>

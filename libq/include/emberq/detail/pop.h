@@ -96,8 +96,8 @@ EMBERQ_INLINE int emberq_pop_entry(const emberq_gpu *queue, emberq_u64 ticket,
     emberq_u64 offset = emberq_tray_read(&entry->offset, EMBERQ_RELAXED);
     emberq_u64 size = emberq_tray_read(&entry->size, EMBERQ_RELAXED);
 
-    if (size > queue->max_message || offset % 16 != 0 || offset > queue->reserved ||
-        size > queue->reserved - offset)
+    if (size > queue->max_message || offset % 16 != 0 || offset > queue->arena ||
+        size > queue->arena - offset)
         return -EBADMSG;
     message->data = (const void *)(queue->data + EMBERQ_TRAY_ARENA(queue->size) + offset);
     message->size = (emberq_u32)size;

@@ -49,16 +49,11 @@ static inline const char *emberq_vendor_launch(emberq_stream stream, void (*kern
 
 static inline const char *emberq_device_current(int *device)
 {
-    static thread_local char text[200];
     int count = 0;
     const char *failure = EMBERQ_VENDOR_CALL(GetDeviceCount, &count);
 
-    if (!failure && count > 0)
-        return EMBERQ_VENDOR_CALL(GetDevice, device);
-    snprintf(text, sizeof text,
-             "no usable GPU (%s); check the driver, or build with cc for the host back end",
-             failure ? failure : "none found");
-    return text;
+    /* Counting first gives the better description where there is no device. */
+    return failure ? failure : EMBERQ_VENDOR_CALL(GetDevice, device);
 }
 
 static inline const char *emberq_device_select(int device)
@@ -68,12 +63,17 @@ static inline const char *emberq_device_select(int device)
 
 static inline const char *emberq_device_describe(emberq_device_info *info)
 {
+    static thread_local char text[200];
     emberq_vendor_properties properties;
     int device = 0;
     const char *failure = emberq_device_current(&device);
 
-    if (failure || (failure = EMBERQ_VENDOR_CALL(GetDeviceProperties, &properties, device)))
-        return failure;
+    if (failure || (failure = EMBERQ_VENDOR_CALL(GetDeviceProperties, &properties, device))) {
+        snprintf(text, sizeof text,
+                 "no usable GPU (%s); check the driver, or build with cc for the host back end",
+                 failure);
+        return text;
+    }
     snprintf(info->name, sizeof info->name, "%s", properties.name);
     info->is_gpu = 1;
     info->wave_width = (emberq_u32)properties.warpSize;

@@ -1,0 +1,54 @@
+/*
+ * Just enough JSON for messages, read strictly and in place. cJSON will not do here: it cuts
+ * strings at \u0000, checks no UTF-8, and passes every number through a double.
+ */
+#pragma once
+
+#include "format/buffer.h"
+#include "format/problem.h"
+
+/* A cursor over one line. Calls that return false have described why in `problem`. */
+struct json {
+    char *at;
+    char *end;
+    struct problem *problem;
+};
+
+struct json_text {
+    char *data;
+    size_t size;
+};
+
+/* Skips white space and returns the next byte, or -1 at the end. */
+int json_peek(struct json *json);
+
+/* Steps over `word` if it comes next. Its absence is no error. */
+bool json_accept(struct json *json, const char *word);
+
+/* Fails, saying that `what` should have come next. */
+bool json_expected(struct json *json, const char *what);
+
+/* Unescapes over the input's own bytes. */
+bool json_read_string(struct json *json, struct json_text *string);
+bool json_read_base64(struct json *json, struct json_text *bytes);
+
+/* Checks a number's grammar and returns it as it was written. */
+bool json_read_number(struct json *json, struct json_text *number);
+
+/* Reads an object. `member` is called at each value, and reads it. */
+typedef bool json_member_reader(void *context, struct json *json, struct json_text key);
+bool json_read_object(struct json *json, json_member_reader *member, void *context);
+
+/* The same for an object that must be all that is left. */
+bool json_read_line(struct json *json, json_member_reader *member, void *context);
+
+static inline bool json_text_is(struct json_text text, const char *word)
+{
+    return text.size == strlen(word) && !memcmp(text.data, word, text.size);
+}
+
+/* Quotes and escapes valid UTF-8. */
+void json_write_string(struct buffer *out, const char *text, size_t size);
+
+/* Opens an object and writes its "base64" member; the caller closes it. */
+void json_write_base64_member(struct buffer *out, const void *data, size_t size);

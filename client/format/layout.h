@@ -1,0 +1,37 @@
+/* A C struct's fields and where the compiler puts them, worked out from its source. */
+#pragma once
+
+#include "format/problem.h"
+#include "format/types.h"
+
+#define LAYOUT_FIELDS 1024
+#define LAYOUT_NAME 64
+#define LAYOUT_RANK 4
+#define LAYOUT_SIZE ((size_t)1 << 30)
+
+struct field {
+    char name[LAYOUT_NAME];
+    size_t name_size;
+    struct type type; /* KIND_TEXT only for a string */
+    size_t offset;
+    size_t width; /* of one value: a number or a string */
+    size_t count; /* of values, which lie back to back */
+
+    /* How the values nest. A vector's lanes come last; a string's length is not among them. */
+    unsigned rank;
+    size_t shape[LAYOUT_RANK + 1];
+
+    /* What the declaration asked for. */
+    size_t least_align;
+    bool packed;
+};
+
+struct layout {
+    size_t size;
+    size_t count;
+    struct field *fields;
+};
+
+/* After a failure there is nothing to free. */
+bool layout_parse(struct layout *layout, const char *source, struct problem *problem);
+void layout_free(struct layout *layout);

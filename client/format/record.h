@@ -1,0 +1,16 @@
+/* A binary struct as a line of JSON or CSV, and back. Structs are little-endian, as GPUs are. */
+#pragma once
+
+#include "format/format.h"
+#include "format/json.h"
+#include "format/layout.h"
+
+/* Appends the line that names the CSV columns. */
+void record_write_header(const struct layout *layout, struct buffer *out);
+
+/* Appends one line. A failure may leave a part of it. */
+bool record_write(const struct framing *framing, const char *record, size_t size,
+                  struct buffer *out, struct problem *problem);
+
+/* Reads a line of JSON into the layout's size of bytes, with the padding zeroed. */
+bool record_read(const struct layout *layout, struct json *json, char *record);

@@ -1,0 +1,26 @@
+/* The C, CUDA and HIP types that a layout may use. Sizes are those of 64-bit Linux. */
+#pragma once
+
+#include "format/number.h"
+
+enum kind {
+    KIND_SIGNED,
+    KIND_UNSIGNED,
+    KIND_FLOAT,
+    KIND_BOOL,
+    KIND_TEXT, /* plain char: a number alone, a string as an array */
+};
+
+struct type {
+    enum kind kind;
+    unsigned size; /* of one lane */
+    struct float_format format;
+    unsigned lanes; /* of a vector such as float3; else 0 */
+    unsigned align;
+};
+
+/* Looks up a type that is one word, apart from C's own integer keywords. */
+bool type_find(const char *name, size_t length, struct type *type);
+
+/* A scalar integer, for those keywords. */
+struct type type_integer(enum kind kind, unsigned size);

@@ -1,0 +1,15 @@
+# emberq, the command. It links the library statically and little else, since a script may start it
+# once for every message.
+
+FORMAT_OBJECTS := $(call objects,$(wildcard client/format/*.c))
+CLIENT_FOLDERS := client $(addprefix client/,commands doctor top work)
+CLIENT_OBJECTS := $(call objects,$(wildcard $(CLIENT_FOLDERS:%=%/*.c)))
+
+PRODUCTS += $(BUILD)/bin/emberq
+
+$(CLIENT_OBJECTS) $(FORMAT_OBJECTS): ALL_CPPFLAGS += -Iclient
+tidy/client/%: TIDY_FLAGS += -Iclient
+
+$(BUILD)/bin/emberq: $(CLIENT_OBJECTS) $(FORMAT_OBJECTS) \
+		$(call objects,libq/util/folder.c libq/util/units.c) $(STATIC_LIB)
+	$(LINK) $(CJSON_LIBS)

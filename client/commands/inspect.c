@@ -1,0 +1,195 @@
+/* emberq list and emberq stat: tables for people, and the daemon's own JSON for programs. */
+#include <grp.h>
+#include <inttypes.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <cjson/cJSON.h>
+
+#include "command.h"
+#include "describe.h"
+#include "format/json.h"
+#include "report.h"
+#include "table.h"
+#include "util/units.h"
+
+/* Prints one member of the reply as it was sent. cJSON would round large counts. */
+static int print_reply(const struct settings *settings, const char *request, const char *key)
+{
+    char *reply = NULL;
+    int status = ASK_DAEMON(emberq_control(&reply, request, &settings->library));
+
+    if (status)
+        return status;
+
+    const char *start = strstr(reply, key);
+    const char *end = NULL;
+    cJSON *value = start ? cJSON_ParseWithOpts(start += strlen(key), &end, false) : NULL;
+
+    if (value)
+        printf("%.*s\n", (int)(end - start), start);
+    else
+        status = report(STATUS_FAILED, "the daemon's reply has no %s; run 'emberq doctor'", key);
+    cJSON_Delete(value);
+    free(reply);
+    return status;
+}
+
+static int list_run(const struct settings *settings)
+{
+    struct table table = {.alignment = "llrrrrrrr"};
+    emberq_stats *queues = NULL;
+
+    if (GIVEN(settings, JSON))
+        return print_reply(settings, "{\"request\":\"list\"}", "\"queues\":");
+
+    int status = ASK_DAEMON(emberq_list(&queues, &settings->library));
+
+    if (status)
+        return status;
+    buffer_printf(&table.cells,
+                  "NAME\tSTATE\tMESSAGES\tHELD\tPUSHED\tPOPPED\tFILL\tSIZE\tCLIENTS\n");
+    for (const emberq_stats *queue = queues; queue; queue = queue->next) {
+        unsigned clients = 0;
+
+        for (const emberq_client *client = queue->clients; client; client = client->next)
+            clients++;
+        buffer_printf(&table.cells,
+                      "%s\t%s\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64 "\t%u%%\t%s\t%u\n",
+                      queue->name, describe_state(queue), queue->messages, queue->held,
+                      queue->pushed, queue->popped, describe_fill(queue),
+                      units_size(queue->ring_size).text, clients);
+    }
+    table_print(&table);
+    emberq_stats_free(queues);
+    return STATUS_DONE;
+}
+
+const struct command list_command = {
+    .name = "list",
+    .usage = "[--json]",
+    .summary = "show the queues",
+    .details = "One row for each queue that you may open.\n",
+    .examples = "  emberq list\n"
+                "  emberq list --json | jq -r '.[] | select(.messages > 0) | .name'\n",
+    .options = WITH(JSON),
+    .run = list_run,
+};
+
+static struct phrase name_or_number(const char *name, uint32_t id)
+{
+    struct phrase out;
+
+    if (name)
+        snprintf(out.text, sizeof out.text, "%s", name);
+    else
+        snprintf(out.text, sizeof out.text, "%" PRIu32, id);
+    return out;
+}
+
+static struct phrase user_name(uint32_t uid)
+{
+    const struct passwd *user = getpwuid(uid);
+
+    return name_or_number(user ? user->pw_name : NULL, uid);
+}
+
+static struct phrase group_name(uint32_t gid)
+{
+    const struct group *group = getgrgid(gid);
+
+    return name_or_number(group ? group->gr_name : NULL, gid);
+}
+
+static void print_figure(const char *label, uint64_t value)
+{
+    printf("%-16s %" PRIu64 "\n", label, value);
+}
+
+static void print_queue(const emberq_stats *queue)
+{
+    printf("%-16s %s\n%-16s %s", "name", queue->name, "state", describe_state(queue));
+    if (queue->damage)
+        printf(": %s", queue->damage);
+    else if (queue->producers > 1)
+        printf(" (%" PRIu32 " of %" PRIu32 " seals)", queue->seals, queue->producers);
+    printf("\n");
+    print_figure("messages", queue->messages);
+    print_figure("held", queue->held);
+    print_figure("pushed", queue->pushed);
+    print_figure("popped", queue->popped);
+    print_figure("purged", queue->purged);
+    print_figure("producer deaths", queue->producer_deaths);
+    print_figure("consumer deaths", queue->consumer_deaths);
+    printf("%-16s %u%% (%s of %s)\n", "fill", describe_fill(queue), units_size(queue->used).text,
+           units_size(queue->capacity).text);
+    printf("%-16s %s\n", "size", units_size(queue->ring_size).text);
+    printf("%-16s %s\n", "max message", units_size(queue->max_message).text);
+    printf("%-16s %s\n", "memory", units_size(queue->memory).text);
+    printf("%-16s %04o %s:%s\n", "access", queue->mode, user_name(queue->uid).text,
+           group_name(queue->gid).text);
+}
+
+static void print_clients(const emberq_stats *queue)
+{
+    struct table table = {.alignment = "rllrl"};
+
+    printf("\n");
+    buffer_printf(&table.cells, "PID\tUSER\tROLE\tHELD\tCOMMAND\n");
+    for (const emberq_client *client = queue->clients; client; client = client->next)
+        buffer_printf(&table.cells, "%" PRId32 "\t%s\t%s\t%" PRIu64 "\t%s\n", client->pid,
+                      user_name(client->uid).text, describe_role(client), client->held,
+                      describe_command(client).text);
+    table_print(&table);
+    if (find_blocker(queue))
+        printf("\n");
+    for (const emberq_client *client = queue->clients; client; client = client->next)
+        if (client->blocking)
+            printf("Held up: %s.\n", describe_blocker(client).text);
+}
+
+static int print_queue_json(const struct settings *settings)
+{
+    struct buffer request = {0};
+
+    buffer_add_text(&request, "{\"request\":\"stat\",\"name\":");
+    json_write_string(&request, settings->queue, strlen(settings->queue));
+    buffer_printf(&request, "}");
+
+    int status = request.failed ? report(STATUS_FAILED, "out of memory")
+                                : print_reply(settings, request.data, "\"queue\":");
+
+    buffer_free(&request);
+    return status;
+}
+
+static int stat_run(const struct settings *settings)
+{
+    emberq_stats *queue = NULL;
+
+    if (GIVEN(settings, JSON))
+        return print_queue_json(settings);
+
+    int status = ASK_DAEMON(emberq_stat(&queue, settings->queue, &settings->library));
+
+    if (status)
+        return status;
+    print_queue(queue);
+    if (queue->clients)
+        print_clients(queue);
+    emberq_stats_free(queue);
+    return STATUS_DONE;
+}
+
+const struct command stat_command = {
+    .name = "stat",
+    .usage = "QUEUE [--json]",
+    .summary = "show one queue and its clients",
+    .details = "Also names whoever is holding the queue up, and for how long.\n",
+    .examples = "  emberq stat jobs\n"
+                "  emberq stat jobs --json | jq .messages\n",
+    .options = WITH(JSON),
+    .operands = ONE_QUEUE,
+    .run = stat_run,
+};

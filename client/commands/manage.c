@@ -1,0 +1,126 @@
+/* The commands that are one library call each: create, seal, wait, purge and delete. */
+#include <errno.h>
+#include <inttypes.h>
+
+#include "command.h"
+#include "report.h"
+#include "session.h"
+
+static int create_run(const struct settings *settings)
+{
+    return ASK_DAEMON(emberq_create(settings->queue, &settings->library));
+}
+
+const struct command create_command = {
+    .name = "create",
+    .usage = "QUEUE",
+    .summary = "make a queue with chosen settings",
+    .details = "Succeeds if the queue exists with the same settings, and fails if they differ.\n",
+    .examples = "  emberq create frames --size 256M --max-message 16M\n"
+                "  emberq create shared --mode 0660 --group research\n"
+                "  emberq create results --fresh --producers 3\n",
+    .options =
+        WITH(SIZE) | WITH(MAX_MESSAGE) | WITH(MODE) | WITH(GROUP) | WITH(PRODUCERS) | WITH(FRESH),
+    .operands = ONE_QUEUE,
+    .run = create_run,
+};
+
+static int seal_run(const struct settings *settings)
+{
+    struct session session;
+    int status = session_open(&session, settings, 0);
+
+    return status ? status : session_close(&session, report_result(emberq_seal(session.queue)));
+}
+
+const struct command seal_command = {
+    .name = "seal",
+    .usage = "QUEUE",
+    .summary = "end a queue's stream",
+    .details = "Later pushes are refused, while open GPU ports carry on until they finish.\n"
+               "Consumers drain the queue and then see the end. A queue that was created with\n"
+               "--producers N takes N seals.\n",
+    .examples = "  emberq seal jobs\n",
+    .operands = ONE_QUEUE,
+    .run = seal_run,
+};
+
+static int attempt_wait(emberq *queue, void *context, int64_t timeout_ns)
+{
+    (void)context;
+    return emberq_wait_empty(queue, timeout_ns);
+}
+
+static int wait_run(const struct settings *settings)
+{
+    struct session session;
+    int status = session_open(&session, settings, 0);
+
+    if (status)
+        return status;
+
+    int result =
+        session_wait(&session, "consumers to empty", settings->timeout, attempt_wait, NULL);
+
+    if (result == -ETIMEDOUT)
+        status = report(STATUS_TIMED_OUT,
+                        "timed out: '%s' still has messages; 'emberq stat %s' shows its consumers",
+                        settings->queue, settings->queue);
+    else
+        status = report_result(result);
+    return session_close(&session, status);
+}
+
+const struct command wait_command = {
+    .name = "wait",
+    .usage = "QUEUE",
+    .summary = "wait until nothing is queued or held",
+    .details = "A message counts until its consumer has acknowledged it.\n",
+    .examples = "  emberq wait jobs --timeout 5m && echo 'all done'\n",
+    .options = WITH(TIMEOUT),
+    .operands = ONE_QUEUE,
+    .run = wait_run,
+};
+
+static int purge_run(const struct settings *settings)
+{
+    uint64_t dropped = 0;
+    int status = ASK_DAEMON(emberq_purge(settings->queue, &settings->library, &dropped));
+
+    if (!status && notice_is_possible())
+        report(STATUS_DONE, "dropped %" PRIu64 " message%s", dropped, plural(dropped));
+    return status;
+}
+
+const struct command purge_command = {
+    .name = "purge",
+    .usage = "QUEUE",
+    .summary = "drop the waiting messages",
+    .details = "Messages that consumers hold stay with them.\n",
+    .examples = "  emberq purge jobs\n",
+    .operands = ONE_QUEUE,
+    .run = purge_run,
+};
+
+static int delete_queue(const struct settings *settings)
+{
+    int result = emberq_delete(settings->queue, &settings->library);
+
+    return result == -ENOENT && GIVEN(settings, IF_EXISTS) ? 0 : result;
+}
+
+static int delete_run(const struct settings *settings)
+{
+    return ASK_DAEMON(delete_queue(settings));
+}
+
+const struct command delete_command = {
+    .name = "delete",
+    .usage = "QUEUE",
+    .summary = "remove a queue and its messages",
+    .details = "Programs that have it open get an error.\n",
+    .examples = "  emberq delete jobs --if-exists\n",
+    .options = WITH(IF_EXISTS),
+    .operands = ONE_QUEUE,
+    .run = delete_run,
+};

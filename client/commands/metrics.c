@@ -1,0 +1,100 @@
+/* emberq metrics: every queue's figures in Prometheus's text format. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "command.h"
+#include "describe.h"
+#include "report.h"
+
+/* A queue's own figures, and those that are worked out from them. */
+struct sample {
+    emberq_stats queue;
+    uint64_t producers, consumers, ports, sealed, ended, damaged, blocked_ms;
+};
+
+struct metric {
+    const char *name; /* a counter if it ends in _total */
+    size_t offset;    /* of a uint64_t in the sample */
+    const char *help;
+};
+
+#define AT(field) offsetof(struct sample, field)
+
+static const struct metric metrics[] = {
+    {"messages", AT(queue.messages), "Messages waiting."},
+    {"held_messages", AT(queue.held), "Messages that consumers hold and have not acknowledged."},
+    {"pushed_total", AT(queue.pushed), "Messages pushed."},
+    {"popped_total", AT(queue.popped), "Messages acknowledged."},
+    {"purged_total", AT(queue.purged), "Messages dropped by purges."},
+    {"producer_deaths_total", AT(queue.producer_deaths), "Producers that died without closing."},
+    {"consumer_deaths_total", AT(queue.consumer_deaths), "Consumers that died without closing."},
+    {"used_bytes", AT(queue.used), "Bytes in use, in all rings."},
+    {"capacity_bytes", AT(queue.capacity), "Bytes of all rings."},
+    {"memory_bytes", AT(queue.memory), "Bytes of the queue's file."},
+    {"max_message_bytes", AT(queue.max_message), "Size of the largest message allowed."},
+    {"producers", AT(producers), "Host clients that push."},
+    {"consumers", AT(consumers), "Host clients that pop."},
+    {"gpu_ports", AT(ports), "Open GPU ports."},
+    {"blocked_seconds", AT(blocked_ms), "How long a client has been holding a ring up."},
+    {"sealed", AT(sealed), "1 if the queue is sealed."},
+    {"ended", AT(ended), "1 if the queue is sealed and drained."},
+    {"damaged", AT(damaged), "1 if the queue cannot be used."},
+};
+
+static struct sample take_sample(const emberq_stats *queue)
+{
+    struct census census = count_clients(queue);
+    const emberq_client *blocker = find_blocker(queue);
+
+    return (struct sample){
+        .queue = *queue,
+        .producers = census.producers,
+        .consumers = census.consumers,
+        .ports = census.ports,
+        .sealed = queue->sealed,
+        .ended = queue->ended,
+        .damaged = queue->damage != NULL,
+        .blocked_ms = blocker ? blocker->blocking_ms : 0,
+    };
+}
+
+static void print_metric(const struct metric *metric, const emberq_stats *queues)
+{
+    printf("# HELP emberq_%s %s\n# TYPE emberq_%s %s\n", metric->name, metric->help, metric->name,
+           strstr(metric->name, "_total") ? "counter" : "gauge");
+    for (const emberq_stats *queue = queues; queue; queue = queue->next) {
+        struct sample sample = take_sample(queue);
+        uint64_t value;
+
+        /* No character of a queue's name needs escaping. */
+        memcpy(&value, (const char *)&sample + metric->offset, sizeof value);
+        printf("emberq_%s{queue=\"%s\"} ", metric->name, queue->name);
+        if (metric->offset == AT(blocked_ms))
+            printf("%" PRIu64 ".%03" PRIu64 "\n", value / 1000, value % 1000);
+        else
+            printf("%" PRIu64 "\n", value);
+    }
+}
+
+static int metrics_run(const struct settings *settings)
+{
+    emberq_stats *queues = NULL;
+    int status = ASK_DAEMON(emberq_list(&queues, &settings->library));
+
+    if (status)
+        return status;
+    for (size_t i = 0; i < sizeof metrics / sizeof *metrics; i++)
+        print_metric(&metrics[i], queues);
+    emberq_stats_free(queues);
+    return STATUS_DONE;
+}
+
+const struct command metrics_command = {
+    .name = "metrics",
+    .usage = "",
+    .summary = "print figures for Prometheus",
+    .details = "Prints Prometheus text, with a queue label, for each queue that you may open.\n",
+    .examples = "  emberq metrics > emberq.prom.new && mv emberq.prom.new emberq.prom\n",
+    .run = metrics_run,
+};

@@ -1,0 +1,71 @@
+/* emberq peek: prints copies. It holds nothing, so any signal may end it at any time. */
+#include <errno.h>
+#include <stdio.h>
+
+#include "command.h"
+#include "format/encoder.h"
+#include "report.h"
+#include "session.h"
+
+struct peek {
+    const struct settings *settings;
+    struct buffer text;
+    uint64_t printed;
+    int status;
+};
+
+/* main() reports a failure. */
+static bool flush_text(struct peek *peek)
+{
+    size_t size = peek->text.size;
+
+    peek->text.size = 0;
+    return !size || fwrite(peek->text.data, size, 1, stdout) == 1;
+}
+
+static int print_message(void *context, const emberq_message *message)
+{
+    struct peek *peek = context;
+    struct problem problem;
+
+    if (encode_message(&peek->settings->framing, message, &peek->text, &problem))
+        return !flush_text(peek) || ++peek->printed == peek->settings->count;
+    fflush(stdout);
+    peek->status = report(STATUS_FAILED, "%s", problem.text);
+    return 1;
+}
+
+static int print_messages(const struct session *session)
+{
+    const struct settings *settings = session->settings;
+    struct peek peek = {.settings = settings};
+    int result = 1;
+
+    encode_header(&settings->framing, &peek.text);
+    if (flush_text(&peek) && settings->count)
+        result = emberq_peek(session->queue, print_message, &peek);
+    buffer_free(&peek.text);
+    if (!result && !peek.printed && !GIVEN(settings, ALL))
+        return session_report_empty(session, session_info(session).ended ? -EPIPE : -ETIMEDOUT);
+    return peek.status ? peek.status : report_result(result);
+}
+
+static int peek_run(const struct settings *settings)
+{
+    struct session session;
+    int status = session_open(&session, settings, 0);
+
+    return status ? status : session_close(&session, print_messages(&session));
+}
+
+const struct command peek_command = {
+    .name = "peek",
+    .usage = "QUEUE [-n N | --all]",
+    .summary = "print messages without taking them",
+    .details = "Prints the first waiting message, or up to N, or all. Never waits.\n",
+    .examples = "  emberq peek jobs -n 10\n"
+                "  emberq peek jobs --all --format jsonl > backup.jsonl\n",
+    .options = WITH(COUNT) | WITH(ALL) | WITH(FORMAT) | WITH(NUL) | WITH(STRUCT) | WITH(CSV),
+    .operands = ONE_QUEUE,
+    .run = peek_run,
+};

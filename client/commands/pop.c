@@ -1,0 +1,201 @@
+/*
+ * emberq pop: acquires a batch, writes it out, and acknowledges only what was written whole.
+ *
+ * Held messages pin their ring, so pop never waits long for its reader with a batch in hand. It
+ * hands back what it has not begun, and moves the one message that is half written to a tray.
+ */
+#include <errno.h>
+
+#include "command.h"
+#include "format/encoder.h"
+#include "output.h"
+#include "report.h"
+#include "session.h"
+
+#define BATCH 4096
+#define WRITE_SIZE ((size_t)128 * 1024)
+
+struct pop {
+    struct session session;
+    uint64_t wanted; /* messages still to print */
+
+    emberq_message messages[BATCH];
+    size_t count;
+    size_t next; /* those before it are settled */
+
+    struct buffer text;
+    size_t ends[BATCH]; /* of each message in `text` */
+};
+
+static int acknowledge(struct pop *pop, size_t end)
+{
+    size_t count = end - pop->next;
+    int result =
+        count ? emberq_settle(pop->session.queue, pop->messages + pop->next, count, EMBERQ_ACK) : 0;
+
+    pop->next = end;
+    pop->wanted -= count;
+    return report_result(result);
+}
+
+/* What this fails to hand back goes back when the queue is closed. */
+static void hand_back(struct pop *pop, size_t first)
+{
+    if (first < pop->count)
+        emberq_settle(pop->session.queue, pop->messages + first, pop->count - first, EMBERQ_UNREAD);
+    pop->count = first;
+}
+
+static int report_write(struct pop *pop, int result)
+{
+    if (result != -EINTR)
+        return report_output_error(-result);
+    session_checkpoint(&pop->session);
+    return STATUS_FAILED;
+}
+
+static int finish_message(struct pop *pop, size_t written)
+{
+    hand_back(pop, pop->next + 1);
+
+    /* Without a tray the message is still held, only at the ring's expense. */
+    emberq_keep(pop->session.queue, &pop->messages[pop->next], 1);
+
+    int result = output_write_patiently(pop->text.data, pop->ends[pop->next], &written);
+
+    return result ? report_write(pop, result) : acknowledge(pop, pop->next + 1);
+}
+
+/* Writes the text of the messages from `next` to `end`. A blocked write ends the batch. */
+static int write_messages(struct pop *pop, size_t end)
+{
+    size_t written = 0;
+    int result = output_write_briefly(pop->text.data, pop->text.size, &written);
+
+    while (end > pop->next && pop->ends[end - 1] > written)
+        end--;
+
+    bool torn = written > (end > pop->next ? pop->ends[end - 1] : 0);
+    int status = acknowledge(pop, end);
+
+    if (status || !result)
+        return status;
+    if (result != -EAGAIN)
+        return report_write(pop, result);
+    if (torn)
+        status = finish_message(pop, written);
+    else
+        hand_back(pop, pop->next);
+    if (!status && pop->wanted)
+        output_await();
+    return status;
+}
+
+/* Encodes one write's worth from `next` on, up to any bad message, and returns where it stopped. */
+static size_t encode_messages(struct pop *pop, struct problem *problem)
+{
+    const struct framing *framing = &pop->session.settings->framing;
+    size_t end = pop->next;
+
+    pop->text.size = 0;
+    while (end < pop->count && pop->text.size < WRITE_SIZE &&
+           encode_message(framing, &pop->messages[end], &pop->text, problem))
+        pop->ends[end++] = pop->text.size;
+    return end;
+}
+
+static int print_batch(struct pop *pop)
+{
+    struct problem problem;
+    int status = STATUS_DONE;
+
+    for (pop->next = 0; !status && pop->next < pop->count;) {
+        size_t end = encode_messages(pop, &problem);
+
+        status = end > pop->next ? write_messages(pop, end)
+                                 : report(STATUS_FAILED, "%s (it is still queued)", problem.text);
+    }
+    hand_back(pop, pop->next);
+    return status;
+}
+
+static int print_header(struct pop *pop)
+{
+    size_t written = 0;
+
+    encode_header(&pop->session.settings->framing, &pop->text);
+
+    int result = output_write_patiently(pop->text.data, pop->text.size, &written);
+
+    return result ? report_write(pop, result) : STATUS_DONE;
+}
+
+static int print_messages(struct pop *pop)
+{
+    const struct settings *settings = pop->session.settings;
+    bool all = GIVEN(settings, ALL);
+    int status = print_header(pop);
+
+    while (!status && pop->wanted) {
+        int count =
+            session_acquire(&pop->session, pop->messages, pop->wanted < BATCH ? pop->wanted : BATCH,
+                            all ? 0 : settings->timeout);
+
+        if ((count == -ETIMEDOUT && all) || (count == -EPIPE && (all || GIVEN(settings, FOLLOW))))
+            break;
+        if (count < 0)
+            return session_report_empty(&pop->session, count);
+        pop->count = (size_t)count;
+        status = print_batch(pop);
+    }
+    return status;
+}
+
+static int count_message(void *context, const emberq_message *message)
+{
+    struct pop *pop = context;
+
+    (void)message;
+    return ++pop->wanted >= pop->session.settings->count;
+}
+
+/* So that --all ends however fast others push, even if they push what it prints. */
+static int limit_to_present(struct pop *pop)
+{
+    pop->wanted = 0;
+    return report_result(emberq_peek(pop->session.queue, count_message, pop));
+}
+
+static int pop_run(const struct settings *settings)
+{
+    static struct pop pop; /* large, and a single pop touches little of it */
+    int status = session_open(&pop.session, settings, EMBERQ_POP);
+
+    if (status)
+        return status;
+    pop.wanted = settings->count;
+    if (GIVEN(settings, FOLLOW))
+        session_follow(&pop.session);
+    if (GIVEN(settings, ALL) && pop.wanted)
+        status = limit_to_present(&pop);
+    if (!status)
+        status = print_messages(&pop);
+    buffer_free(&pop.text);
+    return session_close(&pop.session, status);
+}
+
+const struct command pop_command = {
+    .name = "pop",
+    .usage = "QUEUE [-n N] [--all | --follow]",
+    .summary = "take messages and print them",
+    .details = "Waits for one message, unless told otherwise. A message leaves the queue only\n"
+               "once it has been written out. Creates the queue if it is missing.\n",
+    .examples = "  emberq pop jobs --timeout 5s\n"
+                "  emberq pop results --follow | sort\n"
+                "  emberq pop hits --follow --struct 'uint32_t id; float score;' --csv\n"
+                "  emberq pop jobs --all --format jsonl > jobs.jsonl\n",
+    .options = WITH(COUNT) | WITH(ALL) | WITH(FOLLOW) | WITH(FORMAT) | WITH(NUL) | WITH(STRUCT) |
+               WITH(CSV) | WITH(TIMEOUT) | WITH(NO_CREATE),
+    .operands = ONE_QUEUE,
+    .run = pop_run,
+};

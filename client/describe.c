@@ -1,0 +1,114 @@
+#include "describe.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "clock.h"
+#include "format/utf8.h"
+
+struct phrase describe_duration(int64_t nanoseconds)
+{
+    int64_t seconds = nanoseconds / SECOND;
+    struct phrase out;
+
+    if (!seconds)
+        snprintf(out.text, sizeof out.text, "%.4gms", (double)nanoseconds / MILLISECOND);
+    else if (seconds < 60)
+        snprintf(out.text, sizeof out.text, "%.3gs", (double)nanoseconds / SECOND);
+    else if (seconds < 3600)
+        snprintf(out.text, sizeof out.text, "%" PRId64 "m%02" PRId64 "s", seconds / 60,
+                 seconds % 60);
+    else
+        snprintf(out.text, sizeof out.text, "%" PRId64 "h%02" PRId64 "m", seconds / 3600,
+                 seconds / 60 % 60);
+    return out;
+}
+
+struct phrase describe_amount(double amount)
+{
+    static const char *const prefixes[] = {"", "k", "M", "G", "T", "P", "E"};
+    struct phrase out;
+    size_t power = 0;
+
+    for (; amount >= 999.5 && power < 6; power++)
+        amount /= 1000;
+    snprintf(out.text, sizeof out.text, "%.*g%s", amount < 1 ? 1 : 3, amount, prefixes[power]);
+    return out;
+}
+
+const char *describe_state(const emberq_stats *queue)
+{
+    if (queue->damage)
+        return "damaged";
+    if (queue->ended)
+        return "ended";
+    return queue->sealed ? "sealed" : "open";
+}
+
+unsigned describe_fill(const emberq_stats *queue)
+{
+    if (queue->used >= queue->capacity)
+        return queue->capacity ? 100 : 0;
+    return (unsigned)((queue->used * 100 + queue->capacity - 1) / queue->capacity);
+}
+
+const char *describe_role(const emberq_client *client)
+{
+    static const char *const roles[2][4] = {
+        {"observer", "producer", "consumer", "both"},
+        {"GPU port", "GPU producer", "GPU consumer", "GPU port"},
+    };
+
+    return roles[client->gpu != 0][client->role & (EMBERQ_PUSH | EMBERQ_POP)];
+}
+
+struct phrase describe_command(const emberq_client *client)
+{
+    struct phrase out;
+
+    snprintf(out.text, sizeof out.text, "%.64s", client->command ? client->command : "");
+    utf8_make_printable(out.text);
+    return out;
+}
+
+const emberq_client *find_blocker(const emberq_stats *queue)
+{
+    const emberq_client *worst = NULL;
+
+    for (const emberq_client *client = queue->clients; client; client = client->next)
+        if (client->blocking && (!worst || client->blocking_ms > worst->blocking_ms))
+            worst = client;
+    return worst;
+}
+
+const emberq_client *find_lasting_blocker(const emberq_stats *queue)
+{
+    const emberq_client *blocker = find_blocker(queue);
+
+    return blocker && blocker->blocking_ms >= 1000 ? blocker : NULL;
+}
+
+struct phrase describe_blocker(const emberq_client *client)
+{
+    struct phrase out;
+
+    snprintf(out.text, sizeof out.text, "pid %d (%.64s) has %s for %.16s", client->pid,
+             describe_command(client).text,
+             strcmp(client->blocking, "reservation") ? "held a message in the ring"
+                                                     : "had a reservation open",
+             describe_duration((int64_t)client->blocking_ms * MILLISECOND).text);
+    return out;
+}
+
+struct census count_clients(const emberq_stats *queue)
+{
+    struct census census = {0};
+
+    for (const emberq_client *client = queue->clients; client; client = client->next) {
+        census.ports += client->gpu != 0;
+        census.producers += !client->gpu && client->role & EMBERQ_PUSH;
+        census.consumers += !client->gpu && client->role & EMBERQ_POP;
+    }
+    return census;
+}

@@ -1,0 +1,44 @@
+/* Figures and states in words, the same in every command that shows them. */
+#pragma once
+
+#include <emberq/emberq.h>
+
+struct phrase {
+    char text[160];
+};
+
+/* "250ms", "1.5s", "2m05s", "3h10m". */
+struct phrase describe_duration(int64_t nanoseconds);
+
+/* In at most five characters, and in powers of 1000: "7", "0.5", "12.3k", "450M". */
+struct phrase describe_amount(double amount);
+
+/* "open", "sealed", "ended" or "damaged". */
+const char *describe_state(const emberq_stats *queue);
+
+/* The share of its rings that is in use, from 0 to 100; 0 only if none is. */
+unsigned describe_fill(const emberq_stats *queue);
+
+/* "producer", "GPU consumer" and so on. */
+const char *describe_role(const emberq_client *client);
+
+/* Its command, safe to print: a client can write anything there. */
+struct phrase describe_command(const emberq_client *client);
+
+/* The client that has been holding the queue up for longest, or NULL. */
+const emberq_client *find_blocker(const emberq_stats *queue);
+
+/* The same if that has been a second or more: a brief hold is just a consumer at work. */
+const emberq_client *find_lasting_blocker(const emberq_stats *queue);
+
+/* "pid 12 (python3) has had a reservation open for 5s". */
+struct phrase describe_blocker(const emberq_client *client);
+
+/* A client that both pushes and pops counts as both. Ports count only as ports. */
+struct census {
+    unsigned producers;
+    unsigned consumers;
+    unsigned ports;
+};
+
+struct census count_clients(const emberq_stats *queue);

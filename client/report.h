@@ -1,0 +1,29 @@
+/* Exit statuses, and the one line on stderr that goes with each failure. */
+#pragma once
+
+#include "notice.h"
+
+enum status {
+    STATUS_DONE,
+    STATUS_FAILED,
+    STATUS_USAGE,
+    STATUS_TIMED_OUT,
+    STATUS_ENDED,
+};
+
+/* Prints "emberq: ..." as one line, whatever bytes it quotes, and returns `status`. */
+__attribute__((format(printf, 2, 3))) int report(int status, const char *format, ...);
+
+/* Turns a library call's result into a status, and reports a failure. Not for waits. */
+int report_result(int result);
+
+/* The same for a call that talks to the daemon, before signals_catch(). */
+#define ASK_DAEMON(call) (notice_await_daemon(), report_result(call))
+
+/* Reports that writing to stdout failed with this errno. */
+int report_output_error(int error);
+
+static inline const char *plural(unsigned long long count)
+{
+    return count == 1 ? "" : "s";
+}

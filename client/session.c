@@ -1,0 +1,147 @@
+#include "session.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "clock.h"
+#include "describe.h"
+#include "report.h"
+#include "signals.h"
+
+emberq_info session_info(const struct session *session)
+{
+    emberq_info info = {.size = sizeof info};
+
+    emberq_get_info(session->queue, &info);
+    return info;
+}
+
+int session_open(struct session *session, const struct settings *settings, uint32_t role)
+{
+    emberq_options options = settings->library;
+
+    options.role = role;
+    options.flags |= role ? 0 : EMBERQ_NO_CREATE;
+    *session = (struct session){.settings = settings};
+
+    int status = ASK_DAEMON(emberq_open(&session->queue, settings->queue, &options));
+
+    if (status)
+        return status;
+    session->opening = session_info(session);
+    if (role)
+        signals_catch(session->queue);
+    return STATUS_DONE;
+}
+
+void session_follow(struct session *session)
+{
+    const char *name = session->settings->queue;
+
+    session->reports_deaths = true;
+    session->deaths_reported = session->opening.producer_deaths;
+    if (session->opening.ended)
+        report(STATUS_DONE,
+               "the stream of '%s' had already ended; 'emberq create %s --fresh' starts a new one",
+               name, name);
+}
+
+static void report_deaths(struct session *session)
+{
+    if (!session->reports_deaths)
+        return;
+
+    uint64_t deaths = session_info(session).producer_deaths;
+
+    if (deaths <= session->deaths_reported)
+        return;
+    report(STATUS_DONE, "%" PRIu64 " producer%s of '%s' died, so the stream may be incomplete",
+           deaths - session->deaths_reported, plural(deaths - session->deaths_reported),
+           session->settings->queue);
+    session->deaths_reported = deaths;
+}
+
+int session_close(struct session *session, int status)
+{
+    report_deaths(session);
+    notice_clear();
+    signals_forget_queue();
+    emberq_close(session->queue);
+    if (session->stopped)
+        signals_die();
+    return status;
+}
+
+bool session_checkpoint(struct session *session)
+{
+    session->stopped = signals_checkpoint() > 0;
+    return session->stopped;
+}
+
+int session_wait(struct session *session, const char *goal, int64_t timeout,
+                 session_attempt *attempt, void *context)
+{
+    int64_t slice = session->reports_deaths || notice_is_possible() ? SECOND : 3600 * SECOND;
+    int64_t began = monotonic_ns();
+    int64_t waited = 0;
+    int result;
+
+    for (;;) {
+        bool last = timeout >= 0 && timeout - waited <= slice;
+        int64_t left = timeout > waited ? timeout - waited : 0;
+
+        result = session_checkpoint(session)
+                     ? -EINTR
+                     : attempt(session->queue, context, last ? left : slice);
+        if (result == -EAGAIN && last)
+            result = -ETIMEDOUT;
+        if (result == -EINTR ? session->stopped : result != -ETIMEDOUT || last)
+            break;
+        waited = monotonic_ns() - began;
+        report_deaths(session);
+        if (waited >= SECOND)
+            notice_show("waiting for %s '%s' (%s)", goal, session->settings->queue,
+                        describe_duration(waited / SECOND * SECOND).text);
+    }
+    if (waited)
+        notice_clear();
+    return result;
+}
+
+struct acquisition {
+    emberq_message *messages;
+    size_t count;
+};
+
+static int attempt_acquire(emberq *queue, void *context, int64_t timeout_ns)
+{
+    const struct acquisition *wanted = context;
+
+    return emberq_acquire_batch(queue, wanted->messages, wanted->count, timeout_ns);
+}
+
+int session_acquire(struct session *session, emberq_message *messages, size_t count,
+                    int64_t timeout)
+{
+    return session_wait(session, "a message in", timeout, attempt_acquire,
+                        &(struct acquisition){messages, count});
+}
+
+int session_report_empty(const struct session *session, int result)
+{
+    const char *name = session->settings->queue;
+    int64_t timeout = session->settings->timeout;
+
+    if (result == -EINTR)
+        return STATUS_FAILED;
+    if (result == -EPIPE)
+        return report(STATUS_ENDED,
+                      "the stream of '%s' has ended; 'emberq create %s --fresh' starts a new one",
+                      name, name);
+    if (result != -ETIMEDOUT)
+        return report_result(result);
+    if (timeout <= 0)
+        return report(STATUS_TIMED_OUT, "'%s' is empty", name);
+    return report(STATUS_TIMED_OUT, "timed out: '%s' stayed empty for %s", name,
+                  describe_duration(timeout).text);
+}

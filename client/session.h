@@ -1,0 +1,49 @@
+/* An open queue, and waits on it that honour --timeout and signals and say what they wait for. */
+#pragma once
+
+#include "options.h"
+
+struct session {
+    const struct settings *settings;
+    emberq *queue;
+    emberq_info opening; /* as the queue was when it was opened */
+
+    bool reports_deaths; /* of producers, as soon as a wait learns of them */
+    bool stopped;        /* a signal cut the command short */
+    uint64_t deaths_reported;
+};
+
+/*
+ * Opens the settings' queue, and returns a status. A role of 0 is for commands that never have a
+ * message in hand: they create no queue and catch no signal.
+ */
+int session_open(struct session *session, const struct settings *settings, uint32_t role);
+
+/* Returns `status`, unless the session was stopped: then the process dies of that signal. */
+int session_close(struct session *session, int status);
+
+/* One library call that may wait. */
+typedef int session_attempt(emberq *queue, void *context, int64_t timeout_ns);
+
+/*
+ * Repeats `attempt` while it only times out, up to `timeout`, and returns its result. That is
+ * -ETIMEDOUT also for a timeout of 0, and -EINTR only when the session has been stopped.
+ * `goal` completes "waiting for ... QUEUE".
+ */
+int session_wait(struct session *session, const char *goal, int64_t timeout,
+                 session_attempt *attempt, void *context);
+
+/* Acquires up to `count` messages in that way. */
+int session_acquire(struct session *session, emberq_message *messages, size_t count,
+                    int64_t timeout);
+
+/* Carries out a pending Ctrl-Z, and returns whether a signal has stopped the session. */
+bool session_checkpoint(struct session *session);
+
+/* For consumers of a whole stream: says if it is over already, and later if a producer dies. */
+void session_follow(struct session *session);
+
+/* Reports why a consumer's wait failed, and returns the status. */
+int session_report_empty(const struct session *session, int result);
+
+emberq_info session_info(const struct session *session);

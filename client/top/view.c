@@ -1,0 +1,180 @@
+#include "top/view.h"
+
+#include "describe.h"
+#include "report.h"
+
+#define CHROME_LINES 4   /* the title, a gap, the headings and the footer */
+#define FIXED_COLUMNS 50 /* all but the name, the bar and the sparklines */
+#define WIDEST_BAR 20
+
+/* The widths of what stretches. A bar or a sparkline comes with a gap of its own. */
+struct widths {
+    int name, bar, spark;
+};
+
+static int clamp(int value, int low, int high)
+{
+    return value > high ? (high > low ? high : low) : (value < low ? low : value);
+}
+
+static struct widths share_width(const struct view *view, int width)
+{
+    int spare = width - FIXED_COLUMNS;
+    int longest = 5;
+
+    for (int i = 0; i < view->count; i++)
+        longest = clamp((int)strlen(view->rows[i].queue->name), longest, 64);
+
+    struct widths widths = {.name = clamp(spare - 15, clamp(longest, 5, 12), longest)};
+
+    spare -= widths.name;
+    if (spare >= 12) {
+        widths.bar = clamp(spare / 4 - 1, 3, WIDEST_BAR);
+        widths.spark = clamp((spare - widths.bar - 1) / 2 - 1, 0, HISTORY);
+    }
+    return widths;
+}
+
+static int with_gap(int width)
+{
+    return width ? width + 1 : 0;
+}
+
+static void draw_fill(struct screen *screen, const emberq_stats *queue, int width)
+{
+    int percent = (int)describe_fill(queue);
+    int filled = (percent * width + 99) / 100;
+    enum style style = percent >= 90 ? RED : percent >= 70 ? YELLOW : GREEN;
+
+    screen_print(screen, PLAIN, " %3d%%%s", percent, width ? " " : "");
+    for (int i = 0; i < width; i++) {
+        if (i < filled)
+            screen_print(screen, style, "%s", screen->unicode ? "█" : "#");
+        else
+            screen_print(screen, FAINT, "%s", screen->unicode ? "·" : ".");
+    }
+}
+
+static double latest(const struct trend *trend)
+{
+    return trend->rates[HISTORY - 1];
+}
+
+static double peak(const struct trend *trend, int width)
+{
+    double most = 0;
+
+    for (int i = HISTORY - width; i < HISTORY; i++)
+        most = trend->rates[i] > most ? trend->rates[i] : most;
+    return most;
+}
+
+static void draw_trend(struct screen *screen, const struct trend *trend, int width, double scale)
+{
+    static const char *const levels[2][8] = {
+        {"_", ".", "-", "~", "=", "+", "*", "#"},
+        {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"},
+    };
+
+    screen_print(screen, PLAIN, " %5s%s", describe_amount(latest(trend)).text, width ? " " : "");
+    for (int i = HISTORY - width; i < HISTORY; i++) {
+        double rate = trend->rates[i];
+        int level = rate > 0 ? clamp((int)(rate / scale * 7 + 0.5), 1, 7) : 0;
+
+        screen_print(screen, level ? CYAN : FAINT, "%s", levels[screen->unicode][level]);
+    }
+}
+
+static int row_lines(const struct row *row)
+{
+    return 1 + (row->queue->damage || find_lasting_blocker(row->queue));
+}
+
+static void draw_row(struct screen *screen, const struct row *row, struct widths widths)
+{
+    const emberq_stats *queue = row->queue;
+    struct census census = count_clients(queue);
+    bool cut = (int)strlen(queue->name) > widths.name;
+    double in = peak(&row->in, widths.spark), out = peak(&row->out, widths.spark);
+
+    screen_print(screen, BOLD, "%-*.*s%s", widths.name - cut, widths.name - cut, queue->name,
+                 cut ? "~" : "");
+    screen_print(screen,
+                 queue->damage   ? RED
+                 : queue->sealed ? YELLOW
+                                 : PLAIN,
+                 " %-6.6s", queue->damage ? "broken" : describe_state(queue));
+    draw_fill(screen, queue, widths.bar);
+    screen_print(screen, PLAIN, " %5s %5s", describe_amount((double)queue->messages).text,
+                 describe_amount((double)queue->held).text);
+
+    /* One scale for both, so that a consumer that falls behind shows. */
+    draw_trend(screen, &row->in, widths.spark, in > out ? in : out);
+    draw_trend(screen, &row->out, widths.spark, in > out ? in : out);
+    screen_print(screen, PLAIN, " %4u %4u %3u", census.producers, census.consumers, census.ports);
+    screen_end_line(screen);
+    if (row_lines(row) == 1)
+        return;
+    screen_print(screen, RED, "  %s: %s", queue->damage ? "damaged" : "held up",
+                 queue->damage ? queue->damage
+                               : describe_blocker(find_lasting_blocker(queue)).text);
+    screen_end_line(screen);
+}
+
+static void draw_title(const struct view *view, struct screen *screen)
+{
+    double in = 0, out = 0, waiting = 0;
+
+    for (int i = 0; i < view->count; i++) {
+        in += latest(&view->rows[i].in);
+        out += latest(&view->rows[i].out);
+        waiting += (double)view->rows[i].queue->messages;
+    }
+    screen_print(screen, BOLD, "emberq");
+    screen_print(screen, PLAIN, "  %d queue%s, %s waiting, %s/s in, %s/s out", view->count,
+                 plural((unsigned)view->count), describe_amount(waiting).text,
+                 describe_amount(in).text, describe_amount(out).text);
+    screen_end_line(screen);
+    screen_print(screen, RED, "%s", view->trouble.text);
+    screen_end_line(screen);
+}
+
+static void draw_headings(struct screen *screen, struct widths widths)
+{
+    screen_print(screen, FAINT, "%-*s STATE  FILL%*s  MSGS  HELD  IN/s%*s OUT/s%*s PROD CONS GPU",
+                 widths.name, "QUEUE", with_gap(widths.bar), "", with_gap(widths.spark), "",
+                 with_gap(widths.spark), "");
+    screen_end_line(screen);
+}
+
+/* The first row of the last screenful. */
+static int last_page(const struct view *view, int lines)
+{
+    int first = view->count;
+
+    while (first > 0 && (lines -= row_lines(&view->rows[first - 1])) >= 0)
+        first--;
+    return first;
+}
+
+void view_draw(struct view *view, struct screen *screen)
+{
+    screen_begin(screen);
+
+    struct widths widths = share_width(view, screen->width);
+    int next = view->first = clamp(view->first, 0, last_page(view, screen->height - CHROME_LINES));
+
+    draw_title(view, screen);
+    draw_headings(screen, widths);
+    while (next < view->count && screen->row + row_lines(&view->rows[next]) < screen->height)
+        draw_row(screen, &view->rows[next++], widths);
+    if (!view->count && !view->trouble.text[0])
+        screen_print(screen, PLAIN, "No queues yet. 'emberq push NAME MESSAGE' makes one.");
+    while (screen->row < screen->height - 1)
+        screen_end_line(screen);
+    screen_print(screen, FAINT, "q quits");
+    if (view->first || next < view->count)
+        screen_print(screen, FAINT, ", arrows scroll (%d-%d of %d)", view->first + 1, next,
+                     view->count);
+    screen_flush(screen);
+}

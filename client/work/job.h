@@ -1,0 +1,35 @@
+/* One run of the command, as the worker sees it: a keeper, and two pipes from it. */
+#pragma once
+
+#include "format/buffer.h"
+#include "options.h"
+#include "work/keeper.h"
+
+struct job {
+    pid_t keeper;
+    int outcome_fd; /* readable when the job is over */
+    int output_fd;  /* -1 unless its stdout is being collected */
+    size_t output_limit;
+    struct buffer output;
+    bool overflowed; /* its stdout passed the limit, so it was told to end */
+};
+
+struct job_input {
+    emberq_slice payload;
+    uint32_t deliveries;
+    unsigned slot;
+};
+
+/* Whether the message goes into the arguments, and not to stdin. */
+bool job_has_placeholder(const struct settings *settings);
+
+/* Set `output_limit` first; 0 lets stdout pass through. Returns 0 or a negative errno. */
+int job_start(struct job *job, const struct settings *settings, const struct job_input *input);
+
+/* Reads what `output_fd` has. */
+void job_collect(struct job *job);
+
+/* Call once `outcome_fd` is readable. The output stays, for the caller to free. */
+struct outcome job_finish(struct job *job);
+
+void job_ask_to_end(const struct job *job);

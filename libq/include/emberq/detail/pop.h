@@ -208,7 +208,11 @@ EMBERQ_INLINE int emberq_take_among(emberq_u64 lanes, const emberq_gpu *queue, e
 EMBERQ_INLINE int emberq_acquire_among(emberq_u64 lanes, emberq_gpu queue,
                                        emberq_gpu_message *message, emberq_i64 timeout_ns)
 {
-    return emberq_take_among(lanes, &queue, ~0U, message, timeout_ns);
+    emberq_gpu_message taken = {0, 0, 0, 0};
+    int result = emberq_take_among(lanes, &queue, ~0U, &taken, timeout_ns);
+
+    *message = taken;
+    return result;
 }
 
 EMBERQ_INLINE int emberq_pop_among(emberq_u64 lanes, emberq_gpu queue, void *buffer,

@@ -34,7 +34,7 @@ static struct call *device_calls;
 EMBERQ_KERNEL(make_calls, struct call *, all)
 {
     struct call *call = &all[emberq_grid_thread()];
-    emberq_gpu_message message = {NULL, 0, 0, 0};
+    emberq_gpu_message message;
 
     if (call->verb == PUSH) {
         call->result =

@@ -1,0 +1,69 @@
+# The examples, and the rules that build any kernel source three ways: FILE.c gives
+# $(BUILD)/obj/FILE.o for the host back end, FILE-hip.o with hipcc and FILE-cuda.o with nvcc.
+
+HIPCC ?= $(shell PATH=$$PATH:/opt/rocm/bin command -v hipcc)
+NVCC ?= $(shell PATH=$$PATH:/usr/local/cuda/bin command -v nvcc)
+GPU_FLAGS ?= -O2
+
+# "hip gfx90a", "cuda sm_90" or nothing. Asking can take a moment, so it is done once, on demand.
+FOUND_GPU = $(eval FOUND_GPU := $(shell docs/examples/find-gpu))$(FOUND_GPU)
+found_archs = $(if $(filter $(1),$(FOUND_GPU)),$(filter-out $(1),$(FOUND_GPU)),$(2))
+HIP_ARCHS ?= $(call found_archs,hip,gfx90a gfx940 gfx1030)
+CUDA_ARCHS ?= $(call found_archs,cuda,sm_80 sm_90)
+
+# The vendor whose device and compiler are both here, if any.
+GPU = $(strip $(if $(HIPCC),$(filter hip,$(FOUND_GPU))) $(if $(NVCC),$(filter cuda,$(FOUND_GPU))))
+GPU_SUFFIX = $(addprefix -,$(firstword $(GPU)))
+
+# With no target given, hipcc asks the driver, even to link, and is noisy where there is none.
+HIP = $(or $(HIPCC),$(error hipcc is not installed; run make setup, or set HIPCC)) \
+	$(HIP_ARCHS:%=--offload-arch=%)
+CUDA = $(or $(NVCC),$(error nvcc is not installed; install the CUDA toolkit, or set NVCC)) \
+	$(foreach arch,$(CUDA_ARCHS),-gencode arch=$(arch:sm_%=compute_%),code=$(arch))
+GPU_COMPILE = -std=c++17 $(ALL_CPPFLAGS) $(GPU_FLAGS) -MMD -MP -MF $(@:.o=.d) -c -o $@ $<
+
+$(BUILD)/obj/%-hip.o: %.c
+	$(call quiet,HIPCC) mkdir -p $(@D) && $(HIP) -Wall -Wextra $(if $(WERROR),-Werror) -x hip \
+		$(GPU_COMPILE)
+
+$(BUILD)/obj/%-cuda.o: %.c
+	$(call quiet,NVCC) mkdir -p $(@D) && $(CUDA) $(if $(WERROR),-Werror all-warnings) -x cu \
+		$(GPU_COMPILE)
+
+# nvcc does not know the host linker's flags, so it is told to pass them on.
+nvcc_flags = $(foreach flag,$(1),$(if $(filter -Wl% -pthread,$(flag)), \
+	-Xcompiler '"$(flag)"',$(flag)))
+GPU_INPUTS = -o $@ $(filter %.o,$^) $(filter %.a,$^)
+link_hip = $(call quiet,LINK) mkdir -p $(@D) && \
+	$(HIP) $(GPU_INPUTS) $(LDFLAGS) $(1) $(CJSON_LIBS)
+link_cuda = $(call quiet,LINK) mkdir -p $(@D) && \
+	$(CUDA) $(GPU_INPUTS) $(call nvcc_flags,$(LDFLAGS) $(1) $(CJSON_LIBS) -pthread)
+
+EXAMPLES := $(BUILD)/examples/checksum $(BUILD)/examples/search
+VERIFY_CRC := $(BUILD)/tests/kernels/verify-crc
+
+PRODUCTS += $(EXAMPLES)
+PACKAGES += hipcc libamdhip64-dev rocm-device-libs
+
+$(EXAMPLES): $(BUILD)/examples/%: $(BUILD)/obj/docs/examples/%.o $(STATIC_LIB)
+	$(LINK) $(CJSON_LIBS)
+
+$(EXAMPLES:%=%-hip): $(BUILD)/examples/%: $(BUILD)/obj/docs/examples/%.o $(STATIC_LIB)
+	$(link_hip)
+
+$(EXAMPLES:%=%-cuda): $(BUILD)/examples/%: $(BUILD)/obj/docs/examples/%.o $(STATIC_LIB)
+	$(link_cuda)
+
+$(VERIFY_CRC): $(BUILD)/obj/tests/kernels/verify_crc.o
+	$(LINK)
+
+.PHONY: hip cuda demo
+
+hip: $(EXAMPLES:%=%-hip)
+
+cuda: $(EXAMPLES:%=%-cuda)
+
+demo:
+	@$(MAKE) -j$(JOBS) all $(VERIFY_CRC) $(BUILD)/examples/checksum$(GPU_SUFFIX)
+	@$(if $(FOUND_GPU),$(if $(GPU),,echo "There is a GPU ($(FOUND_GPU)) but no compiler for it."))
+	@docs/examples/demo $(BUILD) "$(GPU_SUFFIX)" $(DEMO_FILE)

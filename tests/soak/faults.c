@@ -1,0 +1,93 @@
+/* Faults to plant before the workers start. Each must show in the report under its own name. */
+#include "soak/round.h"
+
+#define SIZE 32
+
+/* More than there are readers, so that one of them gets two. */
+#define MANY 200
+
+static void push_as(struct ledger *ledger, emberq *queue, enum push_outcome outcome, int times,
+                    char damage)
+{
+    char message[SIZE];
+    uint32_t number = ledger_compose(ledger, message, SIZE, ledger_new_stream(ledger));
+
+    message[SIZE - 1] = (char)(message[SIZE - 1] ^ damage);
+    ledger_note_push(ledger, number, outcome);
+    while (times--)
+        emberq_push(queue, message, SIZE, 0);
+}
+
+static void plant_lost(struct ledger *ledger, emberq *queue)
+{
+    push_as(ledger, queue, PUSH_DONE, 0, 0);
+}
+
+static void plant_torn(struct ledger *ledger, emberq *queue)
+{
+    push_as(ledger, queue, PUSH_UNKNOWN, 1, 1);
+}
+
+static void plant_duplicated(struct ledger *ledger, emberq *queue)
+{
+    push_as(ledger, queue, PUSH_DONE, MANY, 0);
+}
+
+static void plant_invented(struct ledger *ledger, emberq *queue)
+{
+    push_as(ledger, queue, PUSH_REFUSED, 1, 0);
+}
+
+static void plant_reordered(struct ledger *ledger, emberq *queue)
+{
+    char messages[MANY][SIZE];
+    uint32_t stream = ledger_new_stream(ledger);
+
+    for (int i = MANY; i--;)
+        ledger_compose(ledger, messages[i], SIZE, stream);
+    emberq_push_records(queue, messages, SIZE, MANY, 0);
+}
+
+static void plant_wedged(struct ledger *ledger, emberq *queue)
+{
+    void *place;
+
+    (void)ledger;
+    emberq_reserve(queue, &place, SIZE, 0);
+}
+
+static void plant_leaked(struct ledger *ledger, emberq *queue)
+{
+    static emberq *never_closed;
+
+    (void)ledger, (void)queue;
+    emberq_open(&never_closed, QUEUE_NAME, NULL);
+}
+
+static void (*const planters[FAULT_COUNTS])(struct ledger *ledger, emberq *queue) = {
+    [COUNT_LOST] = plant_lost,           [COUNT_TORN] = plant_torn,
+    [COUNT_REORDERED] = plant_reordered, [COUNT_DUPLICATED] = plant_duplicated,
+    [COUNT_INVENTED] = plant_invented,   [COUNT_WEDGED] = plant_wedged,
+    [COUNT_LEAKED] = plant_leaked,
+};
+
+static int fault_find(const char *name)
+{
+    for (int kind = 0; kind < FAULT_COUNTS; kind++)
+        if (planters[kind] && !strcmp(name, count_names[kind]))
+            return kind;
+    return -1;
+}
+
+bool fault_is_known(const char *name)
+{
+    return fault_find(name) >= 0;
+}
+
+void fault_plant(const char *name, struct ledger *ledger, emberq *queue)
+{
+    int kind = fault_find(name);
+
+    if (kind >= 0)
+        planters[kind](ledger, queue);
+}

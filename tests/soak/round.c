@@ -1,0 +1,374 @@
+#include "soak/round.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "core/ring.h"
+#include "soak/tables.h"
+#include "support/daemon.h"
+#include "util/clock.h"
+
+#define TICK_US 500
+#define FUSE_WAIT_NS 10000000 /* for a worker to light its fuse, before the signal is just sent */
+#define LONGEST_STOP_NS 10000000
+
+/* A later kill could undo a wedge, so the signals pause this often until all are seen to move. */
+#define KILLS_PER_LULL 40
+
+static const struct role roles[] = {
+    {"pusher", play_pusher},
+    {"batcher", play_batcher},
+    {"reserver", play_reserver},
+    {"pushing kernel", play_kernel_pusher},
+    {"acquirer", play_acquirer},
+    {"juggler", play_juggler},
+    {"keeper", play_keeper},
+    {"popper", play_popper},
+    {"consuming kernel", play_kernel_consumer},
+};
+
+#define POSTS (sizeof roles / sizeof *roles)
+
+enum post_state {
+    POST_VACANT,
+    POST_FILLED,
+    POST_RECOVERING, /* no successor yet, whose open would prompt the daemon */
+    POST_ENDED,
+};
+
+/* A role, and the worker that has it now. */
+struct post {
+    const struct role *role;
+    struct desk *desk;
+    enum post_state state;
+    pid_t pid;
+    uint16_t life;
+    uint64_t progress_at_start;
+    uint64_t progress_at_lull;
+    int signal; /* 0, or what it gets at `signal_at` */
+    int64_t signal_at;
+};
+
+struct round {
+    struct soak *soak;
+    struct ledger *ledger;
+    const struct emberq_shared *tables;
+    struct post posts[POSTS];
+    int64_t now;
+    int64_t daemon_continues_at; /* 0 unless it is stopped */
+};
+
+static uint32_t roll(struct round *round, uint32_t limit)
+{
+    return dice_below(&round->soak->dice, limit);
+}
+
+static void post_fill(struct round *round, struct post *post)
+{
+    struct worker worker = {
+        .ledger = round->ledger,
+        .desk = post->desk,
+        .dice = dice_roll(&round->soak->dice),
+        .retires_at = post->desk->progress + 100 + roll(round, roll(round, 4) ? 100000 : 200),
+        .life = ledger_new_life(round->ledger),
+    };
+
+    post->life = worker.life;
+    post->progress_at_start = post->desk->progress;
+    post->desk->fuse = post->signal = 0;
+    post->pid = fork();
+    if (post->pid == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        prctl(PR_SET_NAME, post->role->name);
+        _exit(post->role->play(&worker));
+    }
+    if (post->pid > 0)
+        post->state = POST_FILLED;
+}
+
+static void post_signal(struct round *round, struct post *post, int signal)
+{
+    if (signal == SIGKILL)
+        ledger_note_kill(round->ledger, post->life);
+    kill(post->pid, signal);
+    post->signal = 0;
+}
+
+static void post_plan(struct round *round, struct post *post, int signal, int64_t delay_ns)
+{
+    post->signal = signal;
+    post->signal_at = round->now + delay_ns;
+}
+
+static void post_bury(struct round *round, struct post *post)
+{
+    for (int lane = 0; lane < LANES; lane++) {
+        ledger_note_killed_pop(round->ledger, post->desk->pop_buffers[lane], BUFFER_SIZE);
+        memset(post->desk->pop_buffers[lane], 0, sizeof(struct label));
+    }
+    round->soak->kills++;
+    post->state = POST_RECOVERING;
+}
+
+static void post_watch(struct round *round, struct post *post)
+{
+    int status;
+
+    if (waitpid(post->pid, &status, WNOHANG | WUNTRACED) <= 0) {
+        if (post->signal && round->now >= post->signal_at)
+            post_signal(round, post, post->signal);
+    } else if (WIFSTOPPED(status)) {
+        round->soak->stops++;
+        post_plan(round, post, roll(round, 4) ? SIGCONT : SIGKILL, roll(round, LONGEST_STOP_NS));
+    } else if (status == SIGKILL && round->ledger->killed_at[post->life]) {
+        post_bury(round, post);
+    } else {
+        if (status != W_EXITCODE(EXIT_ENDED, 0) && status != W_EXITCODE(EXIT_RETIRED, 0))
+            ledger_fault(round->ledger, COUNT_FAILED, "the %s ended with wait status %#x",
+                         post->role->name, status);
+        post->state = status == W_EXITCODE(EXIT_ENDED, 0) ? POST_ENDED : POST_VACANT;
+    }
+}
+
+static void post_await_recovery(struct round *round, struct post *post)
+{
+    if (tables_have_seat_of(round->tables, post->pid))
+        return;
+
+    int64_t took = monotonic_ns() - round->ledger->killed_at[post->life];
+
+    if (took > round->soak->longest_recovery_ns)
+        round->soak->longest_recovery_ns = took;
+    post->state = POST_VACANT;
+}
+
+static void daemon_continue(struct round *round)
+{
+    if (round->daemon_continues_at)
+        kill(test_daemon_pid(), SIGCONT);
+    round->daemon_continues_at = 0;
+}
+
+/* Waits a moment, then does what has become due. False once there is a reason to give up. */
+static bool round_tick(struct round *round)
+{
+    usleep(TICK_US);
+    round->now = monotonic_ns();
+    if (round->now >= round->daemon_continues_at)
+        daemon_continue(round);
+    for (struct post *post = round->posts; post < round->posts + POSTS; post++) {
+        if (post->state == POST_FILLED)
+            post_watch(round, post);
+        if (post->state == POST_RECOVERING)
+            post_await_recovery(round, post);
+        if (post->state == POST_VACANT)
+            post_fill(round, post);
+    }
+    return !load_relaxed(&round->ledger->counts[COUNT_FAILED]);
+}
+
+static void strike_daemon(struct round *round)
+{
+    if (round->daemon_continues_at)
+        return;
+    if (roll(round, 3) == 0) {
+        kill(test_daemon_pid(), SIGSTOP);
+        round->daemon_continues_at = round->now + roll(round, LONGEST_STOP_NS);
+        return;
+    }
+    if (test_daemon_stop(roll(round, 4) ? SIGKILL : SIGTERM) < 0 || test_daemon_start() < 0)
+        ledger_fault(round->ledger, COUNT_FAILED, "the daemon did not restart in good order");
+    round->soak->restarts++;
+}
+
+/* Mostly at workers that have got going, and half of the time by their own fuse. */
+static void round_strike(struct round *round)
+{
+    struct post *post = &round->posts[roll(round, POSTS)];
+    int signal = roll(round, 5) ? SIGKILL : SIGSTOP;
+
+    if (post->state != POST_FILLED || post->signal ||
+        (load_relaxed(&post->desk->progress) == post->progress_at_start && roll(round, 32)))
+        return;
+    if (roll(round, 40) == 0)
+        strike_daemon(round);
+    if (roll(round, 2)) {
+        store_relaxed(&post->desk->fuse, signal);
+        post_plan(round, post, signal, FUSE_WAIT_NS);
+    } else {
+        post_plan(round, post, signal, 0);
+    }
+}
+
+static void report_wedge(struct round *round, const char *what, const struct post *post)
+{
+    char *stat = NULL;
+
+    ledger_fault(round->ledger, COUNT_WEDGED, "%s%s%s", what, post ? post->role->name : "",
+                 post && post->state == POST_RECOVERING ? ", which is not recovered" : "");
+    daemon_continue(round);
+    if (emberq_control(&stat, "{\"request\":\"stat\",\"name\":\"" QUEUE_NAME "\"}", NULL) == 0)
+        fprintf(stderr, "soak: %s\n", stat);
+    free(stat);
+}
+
+static const struct post *find_idle_post(const struct round *round)
+{
+    for (const struct post *post = round->posts; post < round->posts + POSTS; post++)
+        if (load_relaxed(&post->desk->progress) == post->progress_at_lull ||
+            post->state == POST_RECOVERING)
+            return post;
+    return NULL;
+}
+
+/* Waits until every role has made progress and the host ring has been lapped. */
+static bool round_lull(struct round *round)
+{
+    const uint64_t *head = &round->tables->counters[0].head;
+    uint64_t lapped = load_relaxed(head) + EMBERQ_POSITION(round->tables->header.ring_size);
+    int64_t deadline = monotonic_ns() + round->soak->patience_ns;
+
+    for (struct post *post = round->posts; post < round->posts + POSTS; post++)
+        post->progress_at_lull = load_relaxed(&post->desk->progress);
+    while (round_tick(round)) {
+        const struct post *idle = find_idle_post(round);
+
+        if (ledger_is_full(round->ledger) || (!idle && position_before(lapped, load_relaxed(head))))
+            return true;
+        if (round->now > deadline) {
+            report_wedge(round, idle ? "no progress by the " : "the ring does not lap", idle);
+            break;
+        }
+    }
+    return false;
+}
+
+static bool round_storm(struct round *round, uint64_t kills)
+{
+    struct soak *soak = round->soak;
+    uint64_t lull_at = soak->kills + KILLS_PER_LULL;
+
+    while (soak->kills < kills && !ledger_is_full(round->ledger)) {
+        if (!round_tick(round))
+            return false;
+        round_strike(round);
+        if (soak->kills < lull_at)
+            continue;
+        if (!round_lull(round))
+            return false;
+        lull_at = soak->kills + KILLS_PER_LULL;
+    }
+    return true;
+}
+
+static const struct post *find_unended_post(const struct round *round)
+{
+    for (const struct post *post = round->posts; post < round->posts + POSTS; post++)
+        if (post->state != POST_ENDED)
+            return post;
+    return NULL;
+}
+
+/* Seals under traffic, with the last signals still on their way. */
+static bool round_drain(struct round *round, emberq *queue)
+{
+    int64_t deadline = monotonic_ns() + round->soak->patience_ns;
+
+    for (struct post *post = round->posts; post < round->posts + POSTS; post++)
+        store_seq_cst(&post->desk->sealed, true);
+    emberq_seal(queue);
+    while (round_tick(round)) {
+        const struct post *unended = find_unended_post(round);
+
+        if (!unended)
+            return true;
+        if (round->now > deadline) {
+            report_wedge(round, "the stream does not end for the ", unended);
+            break;
+        }
+    }
+    return false;
+}
+
+static void round_dismiss(struct round *round)
+{
+    daemon_continue(round);
+    for (struct post *post = round->posts; post < round->posts + POSTS; post++) {
+        if (post->state == POST_FILLED) {
+            post_signal(round, post, SIGKILL);
+            waitpid(post->pid, NULL, 0);
+        }
+    }
+}
+
+static uint64_t queue_memory(struct ledger *ledger)
+{
+    emberq_stats *stats;
+    uint64_t memory = 0;
+
+    if (emberq_stat(&stats, QUEUE_NAME, NULL) == 0)
+        memory = stats->memory;
+    else
+        ledger_fault(ledger, COUNT_FAILED, "%s", emberq_error());
+    emberq_stats_free(stats);
+    return memory;
+}
+
+/* The first stat makes the daemon sweep and trim, and the second shows the result. */
+static void check_for_leaks(struct round *round, uint64_t memory_at_start)
+{
+    queue_memory(round->ledger);
+
+    uint64_t memory = queue_memory(round->ledger);
+    uint32_t used = tables_count_used(round->tables);
+
+    if (used || memory != memory_at_start)
+        ledger_fault(round->ledger, COUNT_LEAKED, "%u seats, holds or regions, and %lld bytes",
+                     used, (long long)(memory - memory_at_start));
+}
+
+static emberq *round_open(struct round *round)
+{
+    emberq_options options = EMBERQ_OPTIONS_INIT;
+    emberq *queue = NULL;
+
+    options.flags = EMBERQ_FRESH;
+    options.ring_size = 16384 << 2 * roll(round, 3);
+    options.max_message = MESSAGE_MAX;
+    if (emberq_create(QUEUE_NAME, &options) || emberq_open(&queue, QUEUE_NAME, NULL))
+        ledger_fault(round->ledger, COUNT_FAILED, "%s", emberq_error());
+    else if (!(round->tables = tables_map(QUEUE_NAME)))
+        ledger_fault(round->ledger, COUNT_FAILED, "cannot map the queue's file");
+    return queue;
+}
+
+void round_run(struct soak *soak, uint64_t kills)
+{
+    struct round round = {.soak = soak, .ledger = soak->ledger};
+    emberq *queue = round_open(&round);
+
+    if (!round.tables) {
+        emberq_close(queue);
+        return;
+    }
+
+    uint64_t memory = queue_memory(round.ledger);
+    struct desk *desks = shared_new(POSTS * sizeof *desks);
+
+    for (size_t i = 0; i < POSTS; i++)
+        round.posts[i] = (struct post){.role = &roles[i], .desk = &desks[i]};
+    if (soak->fault)
+        fault_plant(soak->fault, round.ledger, queue);
+
+    bool ended = round_storm(&round, kills) && round_drain(&round, queue);
+
+    round_dismiss(&round);
+    emberq_close(queue);
+    if (ended) {
+        check_for_leaks(&round, memory);
+        ledger_audit(round.ledger);
+    }
+    munmap(desks, POSTS * sizeof *desks);
+    tables_unmap(round.tables);
+}

@@ -1,0 +1,26 @@
+/*
+ * One round of the soak: a new queue with a worker in each role, signals at random, then a seal, a
+ * drain and an audit. The supervisor is one loop that never blocks on the queue.
+ */
+#pragma once
+
+#include "soak/worker.h"
+
+struct soak {
+    struct ledger *ledger;
+    uint64_t dice;
+    int64_t patience_ns; /* how long a standstill lasts before it is called wedged */
+    const char *fault;   /* NULL, or one to plant */
+
+    uint64_t kills;
+    uint64_t stops;
+    uint64_t restarts;
+    int64_t longest_recovery_ns;
+};
+
+/* Runs until `soak->kills` has reached `kills`, or the ledger is full. */
+void round_run(struct soak *soak, uint64_t kills);
+
+/* Misbehaves on the queue, to show that the soak notices. False if there is no such fault. */
+bool fault_is_known(const char *name);
+void fault_plant(const char *name, struct ledger *ledger, emberq *queue);

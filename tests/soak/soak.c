@@ -1,0 +1,103 @@
+/*
+ * The soak: producers and consumers of every kind on one queue, under random SIGKILL, SIGSTOP and
+ * daemon restarts. The seed fixes the dice but not the scheduler. docs/testing.md explains the
+ * report. The exit status is 1 if there was any fault.
+ */
+#include <getopt.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "soak/round.h"
+#include "support/daemon.h"
+#include "util/clock.h"
+#include "util/units.h"
+
+#define KILLS_PER_ROUND 200
+
+static _Noreturn void misuse(void)
+{
+    fputs("Usage: soak [--kills N] [--seed N] [--patience SECONDS] [--plant FAULT]\n"
+          "FAULT is lost, torn, reordered, duplicated, invented, wedged or leaked.\n",
+          stderr);
+    exit(2);
+}
+
+/* Returns the number of kills. */
+static uint64_t read_options(struct soak *soak, int argc, char **argv)
+{
+    enum {
+        KILLS,
+        SEED,
+        PATIENCE,
+        PLANT
+    };
+    static const struct option options[] = {
+        {"kills", required_argument, NULL, KILLS},
+        {"seed", required_argument, NULL, SEED},
+        {"patience", required_argument, NULL, PATIENCE},
+        {"plant", required_argument, NULL, PLANT},
+        {NULL, 0, NULL, 0},
+    };
+    uint64_t numbers[] = {[KILLS] = 10000, [SEED] = 1, [PATIENCE] = 30};
+
+    for (int option; (option = getopt_long(argc, argv, "", options, NULL)) >= 0;) {
+        if (option == PLANT && fault_is_known(optarg))
+            soak->fault = optarg;
+        else if (option >= PLANT || !units_parse_count(optarg, &numbers[option]))
+            misuse();
+    }
+    if (optind < argc || numbers[PATIENCE] > INT32_MAX)
+        misuse();
+    soak->dice = numbers[SEED];
+    soak->patience_ns = (int64_t)numbers[PATIENCE] * 1000000000;
+    return numbers[KILLS];
+}
+
+static bool has_faults(const struct ledger *ledger)
+{
+    for (int kind = 0; kind < FAULT_COUNTS; kind++)
+        if (ledger->counts[kind])
+            return true;
+    return false;
+}
+
+static void print_line(const char *name, uint64_t value)
+{
+    printf("%12" PRIu64 "  %s\n", value, name);
+}
+
+static void print_report(const struct soak *soak, int64_t took_ns)
+{
+    print_line("seconds", took_ns / 1000000000);
+    print_line("kills", soak->kills);
+    print_line("stops", soak->stops);
+    print_line("daemon restarts", soak->restarts);
+    print_line("ms at most from a kill to its recovery", soak->longest_recovery_ns / 1000000 + 1);
+    for (int kind = FAULT_COUNTS; kind < COUNTS; kind++)
+        print_line(count_names[kind], soak->ledger->counts[kind]);
+    puts("Faults:");
+    for (int kind = 0; kind < FAULT_COUNTS; kind++)
+        print_line(count_names[kind], soak->ledger->counts[kind]);
+}
+
+int main(int argc, char **argv)
+{
+    struct soak soak = {.ledger = shared_new(sizeof *soak.ledger)};
+    uint64_t kills = read_options(&soak, argc, argv);
+    int64_t start = monotonic_ns();
+
+    if (test_daemon_setup(NULL) < 0) {
+        fputs("soak: cannot start emberqd; set EMBERQ_BUILD to the build's folder\n", stderr);
+        return EXIT_FAILURE;
+    }
+    do {
+        uint64_t next = soak.kills + KILLS_PER_ROUND;
+
+        round_run(&soak, next < kills ? next : kills);
+    } while (soak.kills < kills && !has_faults(soak.ledger));
+    if (test_daemon_teardown(NULL) < 0)
+        ledger_fault(soak.ledger, COUNT_FAILED, "the daemon did not end in good order");
+    print_report(&soak, monotonic_ns() - start);
+    return has_faults(soak.ledger);
+}

@@ -1,0 +1,35 @@
+"""A short soak finds no fault, and a soak finds each fault that is planted in it."""
+
+import subprocess
+
+import pytest
+
+from support.harness import BUILD
+
+
+def soak(*arguments):
+    """Returns the exit status, the report's figures, the faults that are not 0, and stderr."""
+    result = subprocess.run([BUILD / "tests/soak/soak", *arguments], capture_output=True,
+                            text=True, timeout=300, env={"EMBERQ_BUILD": BUILD})
+    figures, faults = (
+        {name: int(value) for value, name in (line.split(None, 1) for line in part.splitlines())}
+        for part in result.stdout.split("Faults:\n"))
+    return result.returncode, figures, {name for name in faults if faults[name]}, result.stderr
+
+
+def test_a_short_soak_is_clean():
+    status, figures, faults, errors = soak("--kills", "400", "--seed", "1")
+    assert (status, faults) == (0, set()), errors
+    assert figures["kills"] >= 400
+    assert all(figures[name] for name in ("stops", "daemon restarts", "messages",
+                                          "duplicates of what a killed consumer held"))
+
+
+@pytest.mark.plain_only
+@pytest.mark.parametrize("fault", ["lost", "torn", "reordered", "duplicated", "invented", "wedged",
+                                   "leaked"])
+def test_the_soak_notices(fault):
+    patience = "1" if fault == "wedged" else "30"
+    status, _, faults, errors = soak("--kills", "0", "--plant", fault, "--patience", patience)
+    assert (status, faults) == (1, {fault}), errors
+    assert f"soak: {fault}: " in errors

@@ -155,10 +155,10 @@ uint32_t reader_receive(struct reader *reader, const void *data, size_t size, ui
     struct sighting before =
         reader_enter(reader, label.number, deliveries ? PHASE_HELD : copied, deliveries);
 
-    /* One that came back from a consumer who had no time to enter it shows only by its count. */
+    /* One that came back from a consumer who had no time to enter it is out of order by right. */
     if (before.phase != PHASE_UNSEEN)
         check_return(ledger, label.number, before, deliveries);
-    else if (deliveries == 1)
+    else if (deliveries ? deliveries == 1 : label.number > load_seq_cst(&ledger->disturbed))
         check_order(reader, label);
     return label.number;
 }
@@ -214,5 +214,5 @@ void ledger_audit(struct ledger *ledger)
         audit_message(ledger, number);
     memset(ledger->accounts, 0, (ledger->numbers + 1) * sizeof *ledger->accounts);
     memset(ledger->killed_at, 0, sizeof ledger->killed_at);
-    ledger->numbers = ledger->streams = ledger->lives = 0;
+    ledger->numbers = ledger->streams = ledger->lives = ledger->disturbed = 0;
 }

@@ -66,7 +66,8 @@ struct ledger {
     uint32_t numbers; /* how many of each have been given out since the last audit */
     uint32_t streams;
     uint32_t lives;
-    bool is_quiet;                   /* about faults, which are still counted */
+    uint32_t disturbed; /* no consumer has died holding a message with a higher number */
+    bool is_quiet;      /* about faults, which are still counted */
     int64_t killed_at[LEDGER_LIVES]; /* set before the signal is sent */
     struct account accounts[LEDGER_MESSAGES];
 };

@@ -97,6 +97,8 @@ static void post_signal(struct round *round, struct post *post, int signal)
 
 static void post_plan(struct round *round, struct post *post, int signal, int64_t delay_ns)
 {
+    if (signal == SIGKILL)
+        store_seq_cst(&round->ledger->disturbed, UINT32_MAX);
     post->signal = signal;
     post->signal_at = round->now + delay_ns;
 }
@@ -150,6 +152,18 @@ static void daemon_continue(struct round *round)
     round->daemon_continues_at = 0;
 }
 
+/* A copying pop tells no delivery count, so its order is checked only between the kills. */
+static void note_calm(struct round *round)
+{
+    struct ledger *ledger = round->ledger;
+
+    for (const struct post *post = round->posts; post < round->posts + POSTS; post++)
+        if (post->state == POST_FILLED &&
+            (post->signal == SIGKILL || load_seq_cst(&ledger->killed_at[post->life])))
+            return;
+    compare_swap(&ledger->disturbed, &(uint32_t){UINT32_MAX}, load_seq_cst(&ledger->numbers));
+}
+
 /* Waits a moment, then does what has become due. False once there is a reason to give up. */
 static bool round_tick(struct round *round)
 {
@@ -165,6 +179,7 @@ static bool round_tick(struct round *round)
         if (post->state == POST_VACANT)
             post_fill(round, post);
     }
+    note_calm(round);
     return !load_relaxed(&round->ledger->counts[COUNT_FAILED]);
 }
 
@@ -194,8 +209,8 @@ static void round_strike(struct round *round)
     if (roll(round, 40) == 0)
         strike_daemon(round);
     if (roll(round, 2)) {
-        store_relaxed(&post->desk->fuse, signal);
         post_plan(round, post, signal, FUSE_WAIT_NS);
+        store_seq_cst(&post->desk->fuse, signal);
     } else {
         post_plan(round, post, signal, 0);
     }

@@ -48,6 +48,7 @@ static const struct history histories[] = {
     {"x1", COUNT_TORN},
     {"p1xaA", COUNT_TORN},
     {"p+1aA", COUNT_REORDERED},
+    {"p+c", COUNT_REORDERED},
     {"p1>2aA", COUNT_DUPLICATED},
     {"p1aA>2aA", COUNT_DUPLICATED},
     {"p1aAk>2aA", COUNT_DUPLICATED},

@@ -258,7 +258,7 @@ int consumer_take_from(struct consumer *consumer, const struct region *ring, str
 static int take_from_rings(struct consumer *consumer, struct order *order)
 {
     struct sources *sources = &consumer->sources;
-    struct view *view = sources->view;
+    struct view *view = consumer->holder.view;
 
     for (uint32_t tried = 0; tried < sources->ring_count; tried++) {
         if (sources->turn >= sources->ring_count)

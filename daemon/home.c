@@ -101,6 +101,42 @@ static bool lock_pid_file(struct home *home)
     }
 }
 
+static bool somebody_listens(const struct sockaddr_un *address)
+{
+    int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    bool listens = probe >= 0 && connect(probe, (struct sockaddr *)address, sizeof *address) == 0;
+
+    if (probe >= 0)
+        close(probe);
+    return listens;
+}
+
+/* A dead daemon's socket is replaced. To replace one of systemd's would cut its service off. */
+static bool clear_socket(const struct home *home, const struct sockaddr_un *address)
+{
+    for (int tries = 1; somebody_listens(address); tries++) {
+        if (tries == LOCK_TRIES) {
+            log_line(LOG_ERR,
+                     "something else, such as systemd's emberqd.socket, already listens in %s; use "
+                     "that, or choose another folder with --dir",
+                     home->path);
+            return false;
+        }
+        poll(NULL, 0, LOCK_RETRY_MS);
+    }
+    unlinkat(home->folder, "socket", 0);
+    return true;
+}
+
+static bool bind_socket(struct home *home, const struct sockaddr_un *address)
+{
+    home->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    home->owns_socket = home->listener >= 0 &&
+                        bind(home->listener, (struct sockaddr *)address, sizeof *address) == 0;
+    return (home->owns_socket && listen(home->listener, SOMAXCONN) == 0) ||
+           complain("listen in", home->path);
+}
+
 /* Anybody who can reach the socket may ask; each queue has its own access. */
 static bool listen_in_folder(struct home *home)
 {
@@ -110,17 +146,31 @@ static bool listen_in_folder(struct home *home)
     errno = -folder_socket_address(home->path, &address, &keep);
     if (errno)
         return complain("listen in", home->path);
-    unlinkat(home->folder, "socket", 0);
-    home->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    home->owns_socket = home->listener >= 0 &&
-                        bind(home->listener, (struct sockaddr *)&address, sizeof address) == 0;
 
-    bool listening = (home->owns_socket && listen(home->listener, SOMAXCONN) == 0) ||
-                     complain("listen in", home->path);
+    bool listening = clear_socket(home, &address) && bind_socket(home, &address);
 
     if (keep >= 0)
         close(keep);
     return listening;
+}
+
+static int socket_option(int fd, int option)
+{
+    int value = 0;
+
+    getsockopt(fd, SOL_SOCKET, option, &value, &(socklen_t){sizeof value});
+    return value;
+}
+
+/* No other kind of socket says who a client is, or carries descriptors. */
+static bool check_passed_socket(int fd)
+{
+    if (socket_option(fd, SO_DOMAIN) == AF_UNIX && socket_option(fd, SO_TYPE) == SOCK_STREAM &&
+        socket_option(fd, SO_ACCEPTCONN))
+        return true;
+    log_line(LOG_ERR, "the socket that was passed in is no listening Unix stream socket; give its "
+                      "unit ListenStream=DIR/socket and Accept=no");
+    return false;
 }
 
 bool home_open(struct home *home, const char *given, int listener)
@@ -137,7 +187,7 @@ bool home_open(struct home *home, const char *given, int listener)
         log_line(LOG_WARNING,
                  "%s is not on tmpfs: queues there are written to disk, and GPUs may refuse them",
                  home->path);
-    return listener >= 0 || listen_in_folder(home);
+    return listener >= 0 ? check_passed_socket(listener) : listen_in_folder(home);
 }
 
 void home_announce(struct home *home)

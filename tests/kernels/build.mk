@@ -1,0 +1,32 @@
+# The kernel tests on GPU compilers. tests/build.mk runs the same sources on the host back end.
+
+include tests/bench/gpu/build.mk
+
+KERNEL_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/kernels/test_*_threads.c))
+KERNEL_PROGRAMS = $(KERNEL_TESTS) $(EXAMPLES) $(GPU_BENCH)
+GPU_COMPILERS = $(if $(HIPCC),hip) $(if $(NVCC),cuda)
+
+TEST_PROGRAMS += $(VERIFY_CRC)
+TEST_SUITES += test-gpu-builds
+
+$(KERNEL_TESTS:%=%-hip): $(BUILD)/%: $(BUILD)/obj/%.o $(SUPPORT_OBJECTS) $(LIB_OBJECTS)
+	$(call link_hip,$(CMOCKA_LIBS))
+
+$(KERNEL_TESTS:%=%-cuda): $(BUILD)/%: $(BUILD)/obj/%.o $(SUPPORT_OBJECTS) $(LIB_OBJECTS)
+	$(call link_cuda,$(CMOCKA_LIBS))
+
+.PHONY: test-gpu-builds gpu-check
+
+# The file's name keeps it out of the other pytest runs, which have not built these.
+test-gpu-builds:
+	@$(MAKE) -j$(JOBS) all $(foreach kind,$(GPU_COMPILERS),$(KERNEL_PROGRAMS:%=%-$(kind)))
+	@$(TEST_ENV) HIPCC='$(HIPCC)' NVCC='$(NVCC)' $(PYTHON) -m pytest -c tests/pytest.ini \
+		tests/kernels/gpu_builds.py
+
+gpu-check:
+	@$(if $(GPU),,$(error gpu-check needs a GPU and its hipcc or nvcc, and found \
+		$(if $(FOUND_GPU),no compiler,no GPU); make test runs these tests on the host back end))
+	@$(MAKE) -j$(JOBS) all $(VERIFY_CRC) $(addsuffix $(GPU_SUFFIX),$(KERNEL_TESTS) $(EXAMPLES))
+	@set -e; for program in $(KERNEL_TESTS); do $(TEST_ENV) timeout 300 $$program$(GPU_SUFFIX); done
+	@timeout 300 tests/kernels/check-examples $(BUILD) $(GPU_SUFFIX)
+	@echo "gpu-check passed ($(FOUND_GPU))"

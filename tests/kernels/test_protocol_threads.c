@@ -166,6 +166,25 @@ static void timeout_0_fills_the_ring_exactly_and_leaves_no_hole(void **state)
     side_close(side);
 }
 
+static void a_port_outlives_a_whole_cycle_of_positions(void **state)
+{
+    struct side side = side_open(EMBERQ_PUSH);
+    struct emberq_port_state aged;
+
+    (void)state;
+    memset(&aged, 0, sizeof aged);
+    aged.taken = aged.granted = EMBERQ_BYTES(~0UL) + 1 - RING;
+    side.region->level += EMBERQ_POSITION(aged.taken);
+    assert_done(emberq_stream_copy(stream, (void *)side.gpu.state, &aged, sizeof aged));
+    calls_prepare(PUSH, side.gpu, 100, PATIENCE);
+    calls_start(MAX_CALLS);
+    for (uint32_t i = 0; i < MAX_CALLS; i++)
+        ring_take(side);
+    calls_finish();
+    assert_int_equal(calls_with(0), MAX_CALLS);
+    side_close(side);
+}
+
 static void results_are_per_lane(void **state)
 {
     static const int expected[] = {-EAGAIN, 0, -EMSGSIZE, -EPROTO, -EINVAL, -ETIMEDOUT, 0, -EIDRM};
@@ -377,6 +396,7 @@ int main(void)
         cmocka_unit_test(a_wave_publishes_with_one_stamp_and_wraps_by_record),
         cmocka_unit_test(every_size_and_alignment_is_pushed_exactly),
         cmocka_unit_test(timeout_0_fills_the_ring_exactly_and_leaves_no_hole),
+        cmocka_unit_test(a_port_outlives_a_whole_cycle_of_positions),
         cmocka_unit_test(results_are_per_lane),
         cmocka_unit_test(a_full_ring_holds_up_no_other_lane_s_ring),
         cmocka_unit_test(marks_say_what_became_of_each_ticket),

@@ -16,13 +16,17 @@ struct emberq_outgoing {
     emberq_u32 size; /* of both */
 };
 
-/* The bytes that the port may have used, given the ring's `freed`. */
-EMBERQ_INLINE emberq_u64 emberq_push_level(const emberq_gpu *queue, int order)
+/*
+ * The bytes that the port may have used, given the ring's `freed`. Positions wrap long before a
+ * count of bytes does, so it is measured from the `recent` level.
+ */
+EMBERQ_INLINE emberq_u64 emberq_push_level(const emberq_gpu *queue, emberq_u64 recent, int order)
 {
     emberq_u64 freed =
         emberq_atomic_load((const emberq_u64 *)queue->level, order, EMBERQ_SCOPE_SYSTEM);
+    emberq_u64 gain = freed + EMBERQ_POSITION(queue->size - recent) - queue->base;
 
-    return EMBERQ_BYTES(freed + EMBERQ_POSITION(queue->size) - queue->base);
+    return recent + (emberq_u64)((emberq_i64)gain >> EMBERQ_POSITION_SHIFT);
 }
 
 /* For the leader: the credit, refilled if it is short of `wanted`, or a negative errno. */
@@ -35,14 +39,15 @@ EMBERQ_INLINE emberq_i64 emberq_push_credit(const emberq_gpu *queue, emberq_u64 
     if (credit >= wanted || !emberq_look_is_due(state, looks))
         return (emberq_i64)credit;
 
-    emberq_u64 level = emberq_push_level(queue, EMBERQ_RELAXED);
+    emberq_u64 granted = emberq_state_read(&state->granted);
+    emberq_u64 level = emberq_push_level(queue, granted, EMBERQ_RELAXED);
     int status = emberq_port_status(queue);
 
     if (status)
         return status;
     /* Acquire F pairs with the consumers' release of `freed`: they have read what we overwrite. */
-    if (level > emberq_state_read(&state->granted))
-        emberq_credit_refill(state, emberq_push_level(queue, EMBERQ_ACQUIRE));
+    if (level > granted)
+        emberq_credit_refill(state, emberq_push_level(queue, granted, EMBERQ_ACQUIRE));
     emberq_look_count(state, looks);
     return (emberq_i64)emberq_credit_available(state);
 }

@@ -1,0 +1,145 @@
+#include "bridge/credentials.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "report.h"
+
+#define SECRET_MAX 2048
+
+/* With room for each byte to be escaped. */
+struct secret {
+    char text[6 * SECRET_MAX + 1];
+};
+
+/* libnats puts a login into its JSON as it is. */
+static const char *secret_escape(struct secret *secret, const char *text)
+{
+    char *end = secret->text;
+
+    for (const unsigned char *byte = (const unsigned char *)text; *byte; byte++) {
+        if (*byte < ' ' || *byte == '"' || *byte == '\\')
+            end += sprintf(end, "\\u%04x", *byte);
+        else
+            *end++ = (char)*byte;
+    }
+    *end = '\0';
+    return secret->text;
+}
+
+static int refuse_file(struct link *link, const char *option)
+{
+    return link_fail(link, LINK_REFUSED, "cannot read the file of %s: %s", option, strerror(errno));
+}
+
+/* The first line of the file if there is one, else the variable, else "". */
+static int secret_load(struct secret *secret, struct link *link, const char *option,
+                       const char *path, const char *variable)
+{
+    char line[SECRET_MAX + 2] = "";
+    const char *text = path ? line : getenv(variable);
+
+    if (path) {
+        FILE *file = fopen(path, "re");
+        bool failed = !file || (!fgets(line, sizeof line, file) && ferror(file));
+        int result = failed ? refuse_file(link, option) : CARRY_ON;
+
+        if (file)
+            fclose(file);
+        if (failed)
+            return result;
+        line[strcspn(line, "\r\n")] = '\0';
+        if (!*line)
+            return link_fail(link, LINK_REFUSED, "the first line of %s is empty; put it there",
+                             option);
+    }
+    if (text && strlen(text) > SECRET_MAX)
+        return link_fail(link, LINK_REFUSED, "%s is longer than %d bytes", path ? option : variable,
+                         SECRET_MAX);
+    secret_escape(secret, text ? text : "");
+    return CARRY_ON;
+}
+
+static int judge(struct link *link, natsStatus status, const char *complaint)
+{
+    return status ? link_fail(link, LINK_REFUSED, "%s", complaint) : CARRY_ON;
+}
+
+static int apply_login(natsOptions *options, struct link *link, const struct plan *plan)
+{
+    struct secret user, password = {""}, token = {""};
+    natsStatus status = NATS_OK;
+
+    if (secret_load(&password, link, "--password-file", plan->password_file, "NATS_PASSWORD") !=
+            CARRY_ON ||
+        secret_load(&token, link, "--token-file", plan->token_file, "NATS_TOKEN") != CARRY_ON)
+        return LINK_REFUSED;
+    if (*password.text && !plan->user)
+        return link_fail(link, LINK_REFUSED, "a password needs a user; give --user");
+    if (plan->user && strlen(plan->user) > SECRET_MAX)
+        return link_fail(link, LINK_REFUSED, "--user is longer than %d bytes", SECRET_MAX);
+    if (plan->user)
+        status = natsOptions_SetUserInfo(options, secret_escape(&user, plan->user), password.text);
+    if (!status && *token.text)
+        status = natsOptions_SetToken(options, token.text);
+    if (!status && plan->creds_file)
+        status = natsOptions_SetUserCredentialsFromFiles(options, plan->creds_file, NULL);
+    return judge(link, status, "out of memory");
+}
+
+static int apply_tls(natsOptions *options, struct link *link, const struct plan *plan)
+{
+    if (!plan->address.tls && !plan->ca_file && !plan->cert_file)
+        return CARRY_ON;
+
+    /* Whether libnats checks the name by itself depends on how it was built. */
+    natsStatus status = natsOptions_SetSecure(options, true);
+    int result =
+        judge(link, status ? status : natsOptions_SetExpectedHostname(options, link->server->host),
+              "this libnats was built without TLS; install one with it");
+
+    if (result == CARRY_ON && plan->ca_file)
+        result = judge(link, natsOptions_LoadCATrustedCertificates(options, plan->ca_file),
+                       "the file of --tls-ca holds no certificate; give one in PEM");
+    if (result == CARRY_ON && plan->cert_file)
+        result =
+            judge(link, natsOptions_LoadCertificatesChain(options, plan->cert_file, plan->key_file),
+                  "--tls-cert and --tls-key are not a certificate and its key; give them in PEM");
+    return result;
+}
+
+int credentials_apply(natsOptions *options, struct link *link, const struct plan *plan)
+{
+    const struct {
+        const char *option;
+        const char *path;
+    } files[] = {
+        {"--creds", plan->creds_file},
+        {"--tls-ca", plan->ca_file},
+        {"--tls-cert", plan->cert_file},
+        {"--tls-key", plan->key_file},
+    };
+
+    for (size_t i = 0; i < sizeof files / sizeof *files; i++)
+        if (files[i].path && access(files[i].path, R_OK) < 0)
+            return refuse_file(link, files[i].option);
+
+    int result = apply_login(options, link, plan);
+
+    return result == CARRY_ON ? apply_tls(options, link, plan) : result;
+}
+
+int credentials_check(const struct plan *plan)
+{
+    struct link link = {.server = plan->address.servers};
+    natsOptions *options;
+
+    if (natsOptions_Create(&options) != NATS_OK)
+        return report(STATUS_FAILED, "out of memory");
+
+    int result = credentials_apply(options, &link, plan);
+
+    natsOptions_Destroy(options);
+    return result == CARRY_ON ? STATUS_DONE : report(STATUS_FAILED, "%s", link.trouble);
+}

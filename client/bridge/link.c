@@ -1,0 +1,182 @@
+#include "bridge/link.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+#include "bridge/credentials.h"
+#include "clock.h"
+
+#define CONNECT_MS 5000
+#define REQUEST_MS 5000
+#define PING_MS 10000
+
+int link_fail(struct link *link, int verdict, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(link->trouble, sizeof link->trouble, format, arguments);
+    va_end(arguments);
+    return verdict;
+}
+
+struct link_words link_explain(natsStatus status)
+{
+    struct link_words words;
+    natsStatus last = NATS_OK;
+    const char *text = nats_GetLastError(&last);
+    const char *place_end = text && last == status ? strstr(text, "): ") : NULL;
+
+    text = place_end ? place_end + 3 : natsStatus_GetText(status);
+    snprintf(words.text, sizeof words.text, "%.*s", (int)strcspn(text, "\r\n"), text);
+    return words;
+}
+
+int link_fail_silent(struct link *link)
+{
+    const char *complaint;
+
+    /* A server drops what a user may not send, and says so only on the side. */
+    if (natsConnection_GetLastError(link->connection, &complaint) == NATS_NOT_PERMITTED)
+        return link_fail(link, LINK_REFUSED, "%s; allow it in the user's permissions", complaint);
+    return link_fail(link, LINK_LOST, "no answer");
+}
+
+int link_check(struct link *link, natsStatus status)
+{
+    if (status == NATS_OK)
+        return CARRY_ON;
+    if (natsConnection_IsClosed(link->connection))
+        return link_fail(link, LINK_LOST, "the connection was lost");
+    if (status == NATS_TIMEOUT)
+        return link_fail_silent(link);
+    return link_fail(link, LINK_LOST, "%s", link_explain(status).text);
+}
+
+/* Without a handler, libnats prints these itself. */
+static void ignore_error(natsConnection *connection, natsSubscription *subscription,
+                         natsStatus status, void *context)
+{
+    (void)connection, (void)subscription, (void)status, (void)context;
+}
+
+static natsStatus set_options(natsOptions *options, const struct server *server,
+                              const struct plan *plan)
+{
+    char url[HOST_MAX + 16];
+    char name[128];
+
+    snprintf(url, sizeof url, "nats://%s:%u", server->host, server->port);
+    snprintf(name, sizeof name, "emberq bridge %s %s", plan->outward ? "out" : "in", plan->queue);
+    natsOptions_SetAllowReconnect(options, false);
+    natsOptions_SetIgnoreDiscoveredServers(options, true);
+    natsOptions_SetTimeout(options, CONNECT_MS);
+    natsOptions_SetPingInterval(options, PING_MS);
+    natsOptions_SetWriteDeadline(options, plan->ack_wait / MILLISECOND);
+    natsOptions_SetErrorHandler(options, ignore_error, NULL);
+
+    natsStatus status = natsOptions_SetURL(options, url);
+
+    return status ? status : natsOptions_SetName(options, name);
+}
+
+static int judge_connect(struct link *link, natsStatus status)
+{
+    switch (status) {
+    case NATS_OK:
+        return CARRY_ON;
+    case NATS_CONNECTION_AUTH_FAILED:
+        return link_fail(link, LINK_REFUSED,
+                         "the login was refused; check --user and --password-file, --token-file "
+                         "or --creds");
+    case NATS_SECURE_CONNECTION_WANTED:
+        return link_fail(
+            link, LINK_REFUSED,
+            "it offers no TLS; turn that on there, or use nats:// and no certificates");
+    case NATS_SSL_ERROR:
+        return link_fail(link, LINK_REFUSED,
+                         "TLS failed (%s); check the host's name, --tls-ca and --tls-cert",
+                         link_explain(status).text);
+    case NATS_NO_SERVER:
+        return link_fail(link, LINK_LOST, "cannot connect");
+    default:
+        return link_fail(link, LINK_LOST, "cannot connect (%s)", link_explain(status).text);
+    }
+}
+
+static int link_connect(struct link *link, const struct plan *plan)
+{
+    natsOptions *options = NULL;
+    natsStatus status = natsOptions_Create(&options);
+    int result = judge_connect(link, status ? status : set_options(options, link->server, plan));
+
+    if (result == CARRY_ON)
+        result = credentials_apply(options, link, plan);
+    if (result == CARRY_ON)
+        result = judge_connect(link, natsConnection_Connect(&link->connection, options));
+    natsOptions_Destroy(options);
+    return result;
+}
+
+int link_open(struct link *link, const struct plan *plan)
+{
+    char pattern[REPLY_SUBJECT_MAX];
+    int result = link_connect(link, plan);
+
+    if (result != CARRY_ON)
+        return result;
+
+    natsStatus status = natsInbox_Create(&link->inbox);
+
+    if (!status) {
+        snprintf(pattern, sizeof pattern, "%s.*", link->inbox);
+        status = natsConnection_SubscribeSync(&link->replies, link->connection, pattern);
+    }
+    /* The bridge asks for no more than it has room for, so libnats must drop none of it. */
+    if (!status)
+        status = natsSubscription_SetPendingLimits(link->replies, -1, -1);
+    if (!status)
+        status = natsConnection_JetStream(&link->jetstream, link->connection,
+                                          &(jsOptions){.Wait = REQUEST_MS});
+    return link_check(link, status);
+}
+
+void link_close(struct link *link)
+{
+    natsConnection_Close(link->connection);
+    natsSubscription_Destroy(link->replies);
+    jsCtx_Destroy(link->jetstream);
+    natsConnection_Destroy(link->connection);
+    natsInbox_Destroy(link->inbox);
+}
+
+int link_receive(struct link *link, natsMsg **message, int64_t deadline)
+{
+    int64_t left = deadline ? deadline - monotonic_ns() : 0;
+    natsStatus status;
+
+    *message = NULL;
+    status =
+        natsSubscription_NextMsg(message, link->replies, left > 0 ? left / MILLISECOND + 1 : 0);
+    if (status == NATS_NO_RESPONDERS || (*message && natsMsg_IsNoResponders(*message))) {
+        natsMsg_Destroy(*message);
+        *message = NULL;
+        return link_fail(link, LINK_LOST, "the stream is gone, or has no leader");
+    }
+    return status == NATS_TIMEOUT ? CARRY_ON : link_check(link, status);
+}
+
+void link_reply_subject(const struct link *link, uint64_t number, char subject[REPLY_SUBJECT_MAX])
+{
+    snprintf(subject, REPLY_SUBJECT_MAX, "%s.%" PRIu64, link->inbox, number);
+}
+
+uint64_t link_reply_number(const struct link *link, const natsMsg *reply)
+{
+    const char *subject = natsMsg_GetSubject(reply);
+    size_t length = strlen(link->inbox);
+
+    if (strncmp(subject, link->inbox, length) != 0 || subject[length] != '.')
+        return UINT64_MAX;
+    return strtoull(subject + length + 1, NULL, 10);
+}

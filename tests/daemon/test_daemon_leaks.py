@@ -1,0 +1,60 @@
+"""Memory, descriptors and the folder's size come back to where they began."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from clients import Actor, Connection, ask, create, describe, folder_bytes, open_fds, private_kib
+from support.harness import wait_until
+
+CYCLES = int(os.environ.get("EMBERQ_CYCLES", 2000))
+
+
+def resources(daemon):
+    maps = Path(f"/proc/{daemon.process.pid}/maps").read_text()
+    return {"descriptors": open_fds(daemon), "mappings": maps.count(".queue"),
+            "folder bytes": folder_bytes(daemon.dir)}
+
+
+def settled(daemon, connection):
+    """The resources once every other connection has been dealt with."""
+    connection.ask("info")
+    charged = connection.ask("info")["memory"]
+    return {**resources(daemon), "charged bytes": charged}
+
+
+@pytest.mark.plain_only
+@pytest.mark.parametrize("bystander", [False, True], ids=["alone", "beside an open handle"])
+def test_open_and_close_cycles(daemon, bystander):
+    connection = Connection(daemon)
+    assert connection.ask("create", "q", size=4096)["ok"]
+    actor = Actor(daemon).do(*["open q"] * bystander)
+    before = settled(daemon, connection)
+
+    # The heap keeps the pages that it has once used.
+    actor.do("cycle q")
+    memory = private_kib(daemon)
+    actor.do(*["cycle q"] * (CYCLES // 1000))
+    wait_until(lambda: settled(daemon, connection) == before, f"a return to {before}")
+    print(f"\n{CYCLES} cycles: {before} before and after;",
+          f"private memory {memory} KiB, then {private_kib(daemon)} KiB")
+    assert private_kib(daemon) <= memory + 32
+    queue = describe(daemon, "q")
+    assert queue["pushed"] == queue["popped"] > CYCLES
+    assert queue["producer_deaths"] == queue["consumer_deaths"] == 0
+    actor.leave()
+    wait_until(lambda: (daemon.dir / "q.queue").stat().st_size == queue["memory"])
+
+
+def test_queues_that_are_replaced_and_deleted_while_in_use(daemon):
+    connection = Connection(daemon)
+    before = settled(daemon, connection)
+    actor = Actor(daemon)
+    for _ in range(20):
+        create(daemon, "q", fresh=True)
+        actor.do("open q", "push x", "acquire", "keep", "push-port q", "write-port x", "pop-port q")
+    assert ask(daemon, "delete", "q")["ok"]
+    assert actor.attempt("push x")["error"] == "EIDRM"
+    wait_until(lambda: settled(daemon, connection) == before, f"a return to {before}")
+    actor.leave()

@@ -57,6 +57,14 @@ static _Noreturn void misuse(const char *problem, const char *word)
     exit(EXIT_USAGE);
 }
 
+static _Noreturn void print_and_exit(const char *text)
+{
+    if (fputs(text, stdout) >= 0 && fflush(stdout) == 0)
+        exit(EXIT_SUCCESS);
+    log_line(LOG_ERR, "cannot write to stdout: %s", strerror(errno));
+    exit(EXIT_FAILURE);
+}
+
 static uint64_t size_argument(void)
 {
     uint64_t size;
@@ -117,9 +125,9 @@ static void read_options(struct daemon *daemon, int argc, char **argv)
             daemon->quiet = true;
             break;
         case 'h':
-            exit(fputs(usage, stdout) < 0);
+            print_and_exit(usage);
         case 'v':
-            exit(puts("emberqd " EMBERQ_VERSION) < 0);
+            print_and_exit("emberqd " EMBERQ_VERSION "\n");
         default:
             misuse(option == ':' ? "a value is needed after" : "unknown option", argv[at]);
         }

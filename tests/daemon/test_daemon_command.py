@@ -22,6 +22,12 @@ def test_help_and_the_manual_have_the_same_options(make_daemon):
     assert result.stderr == b"" and not daemon.dir.exists()
 
 
+@pytest.mark.parametrize("option", ["--help", "--version"])
+def test_output_that_cannot_be_written_is_a_failure(make_daemon, option):
+    with open("/dev/full", "w") as full:
+        assert_says(make_daemon().run(EMBERQD, option, stdout=full, status=1), "No space")
+
+
 def test_wrong_usage(make_daemon):
     daemon = make_daemon()
     for words, phrase in [

@@ -40,6 +40,11 @@ void log_line(int priority, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
+
+    /* One line, whatever a path or an argument holds. UTF-8 stays as it is. */
+    for (char *c = text; *c; c++)
+        if ((unsigned char)*c < ' ')
+            *c = '?';
     if (to_journal)
         fprintf(stderr, "<%d>%s\n", priority, text);
     else

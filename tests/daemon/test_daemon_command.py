@@ -36,6 +36,7 @@ def test_wrong_usage(make_daemon):
         (["--dir"], "a value is needed after '--dir'"),
         (["--dir="], "a folder is needed"),
         (["start"], "unexpected argument 'start'"),
+        (["two\nlines"], "unexpected argument 'two?lines'"),
         (["--background", "--max-memory", "lots"], "512M or 2G, not 'lots'"),
         (["--max-user-memory", "0"], "not '0'"),
         (["--max-queues", "-1"], "above 0, not '-1'"),

@@ -1,4 +1,5 @@
 /* emberqd: its command line, and going into the background. */
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <getopt.h>
@@ -136,6 +137,22 @@ static void read_options(struct daemon *daemon, int argc, char **argv)
         misuse("unexpected argument", argv[optind]);
 }
 
+/* Or the daemon would keep its caller's locks held and pipes open for good. */
+static void close_inherited_files(int listener)
+{
+    DIR *listing = opendir("/proc/self/fd");
+
+    if (!listing)
+        return;
+    for (const struct dirent *entry; (entry = readdir(listing));) {
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+
+        if (fd > STDERR_FILENO && fd != listener && fd != dirfd(listing))
+            close(fd);
+    }
+    closedir(listing);
+}
+
 /* Returns in the child. The parent stays until that is ready or has failed. */
 static void detach(struct daemon *daemon)
 {
@@ -222,8 +239,10 @@ int main(int argc, char **argv)
     read_options(&daemon, argc, argv);
     prepare_process();
     log_init(daemon.quiet);
-    if (daemon.background)
+    if (daemon.background) {
+        close_inherited_files(listener);
         detach(&daemon);
+    }
 
     bool served = home_open(&daemon.home, daemon.dir, listener) && serve(&daemon);
 

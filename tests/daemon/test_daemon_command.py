@@ -87,6 +87,11 @@ def test_background_returns_when_ready_and_lets_go_of_its_caller(detached):
     assert os.getsid(pid) == pid and os.readlink(f"/proc/{pid}/cwd") == "/"
     create(detached, "q")
 
+    # Such as a lock of flock(1), or a pipe that a build tool reads to its end.
+    os.close(writer)
+    assert select.select([reader], [], [], 0)[0]
+    os.close(reader)
+
     assert_says(detached.run(EMBERQD, "--background", status=1), f"(pid {pid})", detached.dir)
     assert ask(detached, "info")["pid"] == pid
 

@@ -23,12 +23,18 @@ int refuse(struct refusal *refusal, int error, const char *format, ...)
 int refuse_system(struct refusal *refusal, int error, const char *what)
 {
     struct rlimit files;
+    struct rlimit size;
 
     if (error == EMFILE && getrlimit(RLIMIT_NOFILE, &files) == 0)
         return refuse(refusal, error,
                       "the daemon is at its limit of %ju open files; raise its `ulimit -n` or "
                       "LimitNOFILE",
                       (uintmax_t)files.rlim_cur);
+    if (error == EFBIG && getrlimit(RLIMIT_FSIZE, &size) == 0 && size.rlim_cur != RLIM_INFINITY)
+        return refuse(refusal, EDQUOT,
+                      "the queue's file would pass the daemon's limit of %ju bytes; raise its "
+                      "`ulimit -f` or LimitFSIZE",
+                      (uintmax_t)size.rlim_cur);
     return refuse(refusal, error == ENOMEM ? ENOMEM : EIO, "the daemon cannot %s: %s", what,
                   strerror(error));
 }

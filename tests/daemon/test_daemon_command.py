@@ -120,3 +120,9 @@ def test_a_log_whose_reader_has_gone_raises_no_sigpipe(make_daemon):
     daemon.process.stderr.close()
     create(daemon, "q")
     assert ask(daemon, "delete", "q")["ok"]
+
+
+def test_a_limit_on_file_size_is_a_refusal(make_daemon):
+    daemon = make_daemon().start("--fsize=1000000", EMBERQD, program="prlimit")
+    assert_says(daemon.emberq("create", "q", status=1), "ulimit -f")
+    create(daemon, "q")

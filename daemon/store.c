@@ -140,11 +140,22 @@ static int inspect(struct queue *queue, int fd)
     return 0;
 }
 
+/* A deletion is noted in the file's mode, which its clients cannot change as they can its memory. */
+static void note_deletion(const struct queue *queue)
+{
+    int fd = queue_open_file(queue);
+
+    if (fd >= 0) {
+        fchmod(fd, S_ISVTX | 0600);
+        close(fd);
+    }
+}
+
 static bool was_being_deleted(int fd)
 {
-    uint32_t fate = 0;
+    struct stat status;
 
-    return pread(fd, &fate, sizeof fate, offsetof(struct emberq_shared, fate)) > 0 && fate == EIDRM;
+    return fstat(fd, &status) == 0 && status.st_mode & S_ISVTX;
 }
 
 /* Returns whether a daemon died while it was deleting this queue. */
@@ -189,6 +200,7 @@ void store_remove(struct store *store, struct queue *queue)
 {
     size_t after = store_index_after(store, queue->name);
 
+    note_deletion(queue);
     tell_clients(queue);
     STEP(delete_told);
     unlinkat(store->folder, queue_file_name(queue->name, QUEUE_SUFFIX).text, 0);

@@ -139,6 +139,14 @@ def test_other_files_in_the_folder_are_spared(daemon):
     assert all((daemon.dir / name).read_text() == "mine" for name in names)
 
 
+def test_a_member_cannot_delete_a_queue_by_marking_it(stocked):
+    with Connection(stocked) as connection:
+        file, lock = connection.open("q")
+    stocked.stop()
+    os.pwrite(file.fileno(), struct.pack("<I", 43), FATE)  # EIDRM
+    assert_only_q_is_refused(stocked.start(), "EBADMSG")
+
+
 def test_a_file_that_was_removed_by_hand(stocked):
     wait_until(lambda: not describe(stocked, "q")["clients"])
     (stocked.dir / "q.queue").unlink()

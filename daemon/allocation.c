@@ -25,14 +25,19 @@ static int refuse_space(const struct allocation *allocation, struct refusal *ref
         units_size(space.f_blocks * space.f_frsize).text, units_size(allocation->length).text);
 }
 
-int allocation_begin(struct allocation *allocation, const struct charge *refund,
-                     struct refusal *refusal)
+bool allocation_fits(const struct allocation *allocation, uint64_t freed)
 {
     struct statvfs space;
 
+    return fstatvfs(allocation->fd, &space) < 0 || !space.f_blocks ||
+           space.f_bavail * space.f_frsize + freed >= allocation->length;
+}
+
+int allocation_begin(struct allocation *allocation, const struct charge *refund,
+                     struct refusal *refusal)
+{
     allocation->done = 0;
-    if (fstatvfs(allocation->fd, &space) == 0 && space.f_blocks &&
-        space.f_bavail * space.f_frsize < allocation->length)
+    if (!allocation_fits(allocation, 0))
         return refuse_space(allocation, refusal);
 
     int error = account_check(allocation->charge.account, allocation->length, refund, refusal);

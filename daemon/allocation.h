@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "quota.h"
@@ -18,6 +19,9 @@ struct allocation {
     uint64_t length;
     uint64_t done;
 };
+
+/* Whether the folder has the room, once `freed` bytes more are free. */
+bool allocation_fits(const struct allocation *allocation, uint64_t freed);
 
 /* With all but `done` and the charge's bytes filled in: checks the limits and takes the charge. */
 int allocation_begin(struct allocation *allocation, const struct charge *refund,

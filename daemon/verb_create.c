@@ -78,6 +78,24 @@ static int compare_settings(struct request *request, const struct settings *sett
                   queue->access.mode, queue->access.gid, has->producers);
 }
 
+/* A queue that is replaced stays until the new one is complete, unless its room is needed. */
+static void make_room(struct request *request)
+{
+    const struct allocation *allocation = &request->allocation;
+    struct queue *old = request->queue;
+    struct refusal unused;
+
+    if (allocation_fits(allocation, 0) || !allocation_fits(allocation, old->charge.bytes) ||
+        account_check(allocation->charge.account, allocation->length, &old->charge, &unused))
+        return;
+
+    /* While it has clients, removing it would free nothing. */
+    if (queue_use(old, seats_sweep, NULL) == 0 && old->mapping->occupants)
+        return;
+    store_remove(request->store, old);
+    request_drop_queue(request);
+}
+
 static int begin_draft(struct request *request, const struct settings *settings)
 {
     static uint64_t serial;
@@ -100,6 +118,8 @@ static int begin_draft(struct request *request, const struct settings *settings)
         .fd = fd,
         .length = header_file_length(&settings->header),
     };
+    if (request->queue)
+        make_room(request);
     return allocation_begin(&request->allocation, request->queue ? &request->queue->charge : NULL,
                             &request->refusal);
 }

@@ -210,3 +210,15 @@ def test_a_tmpfs_that_fills_up_later_brings_no_sigbus(cramped):
         assert cramped.emberq("pop", "q", "--all").stdout == lap
     assert_refused(Actor(cramped).attempt("push-port q"), "ENOSPC", "0 free of 1M")
     assert_refused(ask(cramped, "create", "other", size=4096), "ENOSPC", "0 free of 1M")
+
+
+def test_fresh_needs_no_room_for_two(cramped):
+    create(cramped, "q", size="512k")
+    cramped.emberq("push", "q", "old")
+    assert_refused(ask(cramped, "create", "q", size="1M", fresh=True), "ENOSPC", "--shm-size")
+    actor = Actor(cramped).do("open q")
+    assert_refused(ask(cramped, "create", "q", size="512k", fresh=True), "ENOSPC", "--shm-size")
+    actor.leave()
+    assert describe(cramped, "q")["messages"] == 1
+    create(cramped, "q", size="512k", fresh=True)
+    assert describe(cramped, "q")["messages"] == 0

@@ -140,7 +140,7 @@ static int inspect(struct queue *queue, int fd)
     return 0;
 }
 
-/* A deletion is noted in the file's mode, which its clients cannot change as they can its memory. */
+/* A deletion is noted in the file's mode, which is out of its clients' reach. */
 static void note_deletion(const struct queue *queue)
 {
     int fd = queue_open_file(queue);

@@ -93,7 +93,7 @@ def test_files_are_reachable_only_through_the_daemon(daemon):
     create(daemon, "q", OWNER, mode="0666")
     with Connection(daemon, STRANGER) as connection:
         file, lock = connection.open("q")
-    attempts = [lambda name=name: open(daemon.dir / name) for name in ("q.queue", "q.access", "pid")]
+    attempts = [(daemon.dir / name).open for name in ("q.queue", "q.access", "pid")]
     attempts += [
         lambda: os.listdir(daemon.dir),
         lambda: os.unlink(daemon.dir / "q.access"),

@@ -1,4 +1,4 @@
-"""Each limit is reached. Its refusal has its name, its value and the remedy, and is not for ever."""
+"""Each limit is reached. Its refusal gives its name, its value and a remedy that works."""
 
 import os
 import signal

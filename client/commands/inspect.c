@@ -142,26 +142,24 @@ static void print_clients(const emberq_stats *queue)
                       user_name(client->uid).text, describe_role(client), client->held,
                       describe_command(client).text);
     table_print(&table);
-    if (find_blocker(queue))
-        printf("\n");
+
+    /* One that has been seen only this once is most likely just at work. */
     for (const emberq_client *client = queue->clients; client; client = client->next)
-        if (client->blocking)
-            printf("Held up: %s.\n", describe_blocker(client).text);
+        if (client->blocking && client->blocking_ms)
+            printf("\nHeld up: %s.\n", describe_blocker(client).text);
 }
 
 static int print_queue_json(const struct settings *settings)
 {
-    struct buffer request = {0};
+    char request[1024];
+    size_t size = strnlen(settings->queue, 80); /* any more is as wrong a name */
+    char *end =
+        json_put_string(stpcpy(request, "{\"request\":\"stat\",\"name\":"), settings->queue, size);
 
-    buffer_add_text(&request, "{\"request\":\"stat\",\"name\":");
-    json_write_string(&request, settings->queue, strlen(settings->queue));
-    buffer_printf(&request, "}");
-
-    int status = request.failed ? report(STATUS_FAILED, "out of memory")
-                                : print_reply(settings, request.data, "\"queue\":");
-
-    buffer_free(&request);
-    return status;
+    if (!end)
+        return report(STATUS_USAGE, "bad queue name; use letters, digits, '.', '_' and '-'");
+    memcpy(end, "}", 2);
+    return print_reply(settings, request, "\"queue\":");
 }
 
 static int stat_run(const struct settings *settings)

@@ -13,7 +13,6 @@
 #include "session.h"
 
 #define BATCH 4096
-#define WRITE_SIZE ((size_t)128 * 1024)
 
 struct pop {
     struct session session;
@@ -91,29 +90,20 @@ static int write_messages(struct pop *pop, size_t end)
     return status;
 }
 
-/* Encodes one write's worth from `next` on, up to any bad message, and returns where it stopped. */
-static size_t encode_messages(struct pop *pop, struct problem *problem)
-{
-    const struct framing *framing = &pop->session.settings->framing;
-    size_t end = pop->next;
-
-    pop->text.size = 0;
-    while (end < pop->count && pop->text.size < WRITE_SIZE &&
-           encode_message(framing, &pop->messages[end], &pop->text, problem))
-        pop->ends[end++] = pop->text.size;
-    return end;
-}
-
 static int print_batch(struct pop *pop)
 {
     struct problem problem;
     int status = STATUS_DONE;
 
     for (pop->next = 0; !status && pop->next < pop->count;) {
-        size_t end = encode_messages(pop, &problem);
+        pop->text.size = 0;
 
-        status = end > pop->next ? write_messages(pop, end)
-                                 : report(STATUS_FAILED, "%s (it is still queued)", problem.text);
+        size_t count =
+            encode_messages(&pop->session.settings->framing, pop->messages + pop->next,
+                            pop->count - pop->next, &pop->text, pop->ends + pop->next, &problem);
+
+        status = count ? write_messages(pop, pop->next + count)
+                       : report(STATUS_FAILED, "%s (it is still queued)", problem.text);
     }
     hand_back(pop, pop->next);
     return status;

@@ -1,17 +1,14 @@
 #include "format/base64.h"
 
 #include <stdint.h>
+#include <string.h>
 
 static const char alphabet[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
-void base64_encode(struct buffer *out, const void *data, size_t size)
+char *base64_put(char *text, const void *data, size_t size)
 {
     const unsigned char *bytes = data;
-    size_t length = (size + 2) / 3 * 4;
-    char *text = buffer_room(out, length);
 
-    if (!text)
-        return;
     for (size_t at = 0; at < size; at += 3, text += 4) {
         size_t count = size - at < 3 ? size - at : 3;
         uint32_t group = 0;
@@ -22,7 +19,7 @@ void base64_encode(struct buffer *out, const void *data, size_t size)
         for (size_t i = 0; i <= count; i++)
             text[i] = alphabet[group >> (18 - 6 * i) & 63];
     }
-    out->size += length;
+    return text;
 }
 
 bool base64_decode(char *text, size_t *size)

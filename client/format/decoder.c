@@ -6,6 +6,7 @@
 #include "format/json.h"
 #include "format/layout.h"
 #include "format/record.h"
+#include "format/split.h"
 #include "format/utf8.h"
 
 #define READ_SIZE ((size_t)128 * 1024)
@@ -161,8 +162,8 @@ static size_t longest_piece(const struct decoder *decoder)
 {
     if (decoder->framing.layout)
         return 64 * (decoder->framing.layout->size + decoder->framing.layout->count) + JSON_SLACK;
-    /* An escape takes six bytes, and a line may still have its CR. */
-    return is_json(decoder) ? 6 * decoder->limit + JSON_SLACK : decoder->limit + 1;
+    /* A line may still have its CR. */
+    return is_json(decoder) ? JSON_GROWTH * decoder->limit + JSON_SLACK : decoder->limit + 1;
 }
 
 static bool overlong_piece(struct decoder *decoder)
@@ -175,9 +176,14 @@ static bool overlong_piece(struct decoder *decoder)
     return fail(decoder);
 }
 
+static char terminator_of(const struct decoder *decoder)
+{
+    return decoder->framing.format == FORMAT_NUL ? '\0' : '\n';
+}
+
 static bool cut_terminated(struct decoder *decoder, size_t left, struct json_text *piece)
 {
-    char terminator = decoder->framing.format == FORMAT_NUL ? '\0' : '\n';
+    char terminator = terminator_of(decoder);
     char *end = memchr(piece->data + decoder->searched, terminator, left - decoder->searched);
 
     piece->size = end ? (size_t)(end - piece->data) : left;
@@ -243,15 +249,39 @@ static bool cut(struct decoder *decoder, struct json_text *piece)
     return cut_terminated(decoder, left, piece);
 }
 
+/* Takes the bulk of plain lines. A long one that is still arriving is not searched again. */
+static size_t take_quickly(struct decoder *decoder, emberq_slice *messages, size_t capacity)
+{
+    struct split split = {
+        .at = decoder->input.data + decoder->start,
+        .end = decoder->input.data + decoder->input.size,
+        .terminator = terminator_of(decoder),
+        .limit = decoder->limit,
+        .skip_empty = decoder->skip_empty,
+    };
+
+    if (decoder->framing.format > FORMAT_NUL || decoder->searched > READ_SIZE)
+        return 0;
+
+    size_t count = split_messages(&split, messages, capacity);
+
+    if (split.cut)
+        decoder->searched = 0;
+    decoder->taken += split.cut;
+    decoder->start = (size_t)(split.at - decoder->input.data);
+    return count;
+}
+
 size_t decoder_take(struct decoder *decoder, emberq_slice *messages, size_t capacity)
 {
     struct json_text piece = {0};
-    size_t count = 0;
+    size_t count;
 
     if (decoder->failed || !decoder->input.data ||
         (is_text(decoder) && !decoder->sniffed && !sniff_encoding(decoder)))
         return 0;
     decoder->records.size = 0;
+    count = take_quickly(decoder, messages, capacity);
     for (; count < capacity && decoder->records.size < RECORDS_SIZE && cut(decoder, &piece);
          decoder->taken++) {
         emberq_slice message = {piece.data, piece.size};

@@ -5,39 +5,48 @@
 #include "format/json.h"
 #include "format/number.h"
 #include "format/record.h"
-#include "format/utf8.h"
 
-static void encode_terminated(const emberq_message *message, char end, struct buffer *out)
+#define ENVELOPE_ROOM (32 + NUMBER_ROOM)
+
+/* Most lines are so short that a call to memcpy() would cost more than the copy. */
+static inline char *put_bytes(char *out, const char *data, size_t size)
 {
-    char *room = buffer_room(out, message->size + 1);
-
-    if (room) {
-        *(char *)mempcpy(room, message->data, message->size) = end;
-        out->size += message->size + 1;
+    if (size > 16 || size < 4)
+        return mempcpy(out, data, size);
+    if (size >= 8) {
+        memcpy(out, data, 8);
+        memcpy(out + size - 8, data + size - 8, 8);
+    } else {
+        memcpy(out, data, 4);
+        memcpy(out + size - 4, data + size - 4, 4);
     }
+    return out + size;
 }
 
-static void encode_framed(const emberq_message *message, struct buffer *out)
+static char *put_jsonl(char *out, const emberq_message *message)
+{
+    char *end = json_put_string(stpcpy(out, "{\"data\":"), message->data, message->size);
+
+    if (!end)
+        end = json_put_base64_member(out, message->data, message->size);
+    end = number_put_unsigned(stpcpy(end, ",\"deliveries\":"), message->deliveries);
+    return stpcpy(end, "}\n");
+}
+
+static inline char *put_message(char *out, struct framing framing, const emberq_message *message,
+                                struct problem *problem)
 {
     uint32_t length = htole32((uint32_t)message->size);
 
-    buffer_add(out, &length, sizeof length);
-    buffer_add(out, message->data, message->size);
-}
-
-static void encode_jsonl(const emberq_message *message, struct buffer *out)
-{
-    char digits[NUMBER_ROOM];
-
-    if (utf8_is_text(message->data, message->size)) {
-        buffer_add_text(out, "{\"data\":");
-        json_write_string(out, message->data, message->size);
-    } else {
-        json_write_base64_member(out, message->data, message->size);
-    }
-    buffer_add_text(out, ",\"deliveries\":");
-    buffer_add(out, digits, (size_t)(number_put_unsigned(digits, message->deliveries) - digits));
-    buffer_add_text(out, "}\n");
+    if (framing.layout)
+        return record_put(out, framing, message->data, message->size, problem);
+    if (framing.format == FORMAT_JSONL)
+        return put_jsonl(out, message);
+    if (framing.format == FORMAT_FRAMED)
+        out = mempcpy(out, &length, sizeof length);
+    out = put_bytes(out, message->data, message->size);
+    *out = framing.format == FORMAT_LINES ? '\n' : '\0';
+    return out + (framing.format == FORMAT_LINES || framing.format == FORMAT_NUL);
 }
 
 void encode_header(const struct framing *framing, struct buffer *out)
@@ -46,36 +55,39 @@ void encode_header(const struct framing *framing, struct buffer *out)
         record_write_header(framing->layout, out);
 }
 
+size_t encode_messages(const struct framing *framing, const emberq_message *messages, size_t count,
+                       struct buffer *out, size_t *ends, struct problem *problem)
+{
+    /* In locals, which the stores of text cannot be suspected of changing. */
+    struct framing how = *framing;
+    size_t growth = how.layout ? 0 : (how.format == FORMAT_JSONL ? JSON_GROWTH : 1);
+    size_t extra = how.layout ? record_room(how.layout) : JSON_ROOM(0) + ENVELOPE_ROOM;
+    size_t size = out->size;
+    size_t done = 0;
+
+    for (; done < count && (size < ENCODE_TARGET || !done); done++) {
+        size_t room = growth * messages[done].size + extra;
+
+        if (out->capacity - size <= room && !buffer_grow(out, size - out->size + room)) {
+            problem_set(problem, "out of memory for a message of %zu bytes", messages[done].size);
+            break;
+        }
+
+        char *text = out->data;
+        char *end = put_message(text + size, how, &messages[done], problem);
+
+        if (!end)
+            break;
+        ends[done] = size = (size_t)(end - text);
+    }
+    out->size = size;
+    return done;
+}
+
 bool encode_message(const struct framing *framing, const emberq_message *message,
                     struct buffer *out, struct problem *problem)
 {
-    size_t start = out->size;
-    bool encoded = true;
+    size_t end;
 
-    switch (framing->format) {
-    case FORMAT_LINES:
-        encode_terminated(message, '\n', out);
-        break;
-    case FORMAT_NUL:
-        encode_terminated(message, '\0', out);
-        break;
-    case FORMAT_RAW:
-        buffer_add(out, message->data, message->size);
-        break;
-    case FORMAT_FRAMED:
-        encode_framed(message, out);
-        break;
-    case FORMAT_JSONL:
-        encode_jsonl(message, out);
-        break;
-    case FORMAT_STRUCT:
-    case FORMAT_CSV:
-        encoded = record_write(framing, message->data, message->size, out, problem);
-        break;
-    }
-    if (out->failed)
-        encoded = FAIL(problem, "out of memory for a message of %zu bytes", message->size);
-    if (!encoded)
-        out->size = start;
-    return encoded;
+    return encode_messages(framing, message, 1, out, &end, problem);
 }

@@ -10,6 +10,15 @@
 /* Appends what comes before the first message: the header of a CSV. */
 void encode_header(const struct framing *framing, struct buffer *out);
 
-/* Appends one message and its framing. After a failure `out` has its old size. */
+/* Enough text for one write. */
+#define ENCODE_TARGET ((size_t)128 * 1024)
+
+/*
+ * Appends leading messages until `out` reaches that size, notes where each ends, and returns how
+ * many. It stops before one that it cannot encode, which `problem` then describes.
+ */
+size_t encode_messages(const struct framing *framing, const emberq_message *messages, size_t count,
+                       struct buffer *out, size_t *ends, struct problem *problem);
+
 bool encode_message(const struct framing *framing, const emberq_message *message,
                     struct buffer *out, struct problem *problem);

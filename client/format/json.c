@@ -186,7 +186,7 @@ bool json_read_line(struct json *json, json_member_reader *member, void *context
 
 static char *put_escape(char *out, unsigned char byte)
 {
-    const char *known = byte ? strchr(escaped_bytes, byte) : NULL;
+    const char *known = strchr(escaped_bytes, byte);
 
     *out++ = '\\';
     if (known) {
@@ -199,28 +199,48 @@ static char *put_escape(char *out, unsigned char byte)
     return out;
 }
 
-void json_write_string(struct buffer *out, const char *text, size_t size)
+/* Whether all eight bytes are ASCII that needs no escape. Any other sets its top bit here. */
+static bool is_plain(const char *text)
 {
-    char *at = buffer_room(out, 6 * size + 2);
+    const uint64_t ones = 0x0101010101010101;
+    uint64_t word;
 
-    if (!at)
-        return;
-    *at++ = '"';
-    for (size_t i = 0; i < size; i++) {
-        unsigned char byte = (unsigned char)text[i];
-
-        if (byte < ' ' || byte == '"' || byte == '\\')
-            at = put_escape(at, byte);
-        else
-            *at++ = (char)byte;
-    }
-    *at++ = '"';
-    out->size = (size_t)(at - out->data);
+    memcpy(&word, text, sizeof word);
+    return !((word | (word - ones * ' ') | ((word ^ ones * '"') - ones) |
+              ((word ^ ones * '\\') - ones)) &
+             ones * 0x80);
 }
 
-void json_write_base64_member(struct buffer *out, const void *data, size_t size)
+char *json_put_string(char *out, const char *text, size_t size)
 {
-    buffer_add_text(out, "{\"base64\":\"");
-    base64_encode(out, data, size);
-    buffer_add_char(out, '"');
+    size_t i = 0;
+
+    *out++ = '"';
+    for (; i + 8 <= size && is_plain(text + i); i += 8)
+        memcpy(out + i, text + i, 8);
+    if (i && size - i < 8 && is_plain(text + size - 8)) {
+        memcpy(out + size - 8, text + size - 8, 8);
+        i = size;
+    }
+    for (out += i; i < size;) {
+        unsigned char byte = (unsigned char)text[i];
+        size_t length = 1;
+
+        if (byte >= ' ' && byte < 0x80 && byte != '"' && byte != '\\')
+            *out++ = (char)byte;
+        else if (!byte || !(length = utf8_length(text + i, size - i)))
+            return NULL;
+        else
+            out = length == 1 ? put_escape(out, byte) : mempcpy(out, text + i, length);
+        i += length;
+    }
+    *out++ = '"';
+    return out;
+}
+
+char *json_put_base64_member(char *out, const void *data, size_t size)
+{
+    out = base64_put(stpcpy(out, "{\"base64\":\""), data, size);
+    *out++ = '"';
+    return out;
 }

@@ -4,7 +4,8 @@
  */
 #pragma once
 
-#include "format/buffer.h"
+#include <string.h>
+
 #include "format/problem.h"
 
 /* A cursor over one line. Calls that return false have described why in `problem`. */
@@ -47,8 +48,12 @@ static inline bool json_text_is(struct json_text text, const char *word)
     return text.size == strlen(word) && !memcmp(text.data, word, text.size);
 }
 
-/* Quotes and escapes valid UTF-8. */
-void json_write_string(struct buffer *out, const char *text, size_t size);
+/* What either of the next two may write for `size` bytes. Each returns the end of what it wrote. */
+#define JSON_ROOM(size) (JSON_GROWTH * (size) + 16)
+#define JSON_GROWTH 6 /* a byte may become \u00XX */
+
+/* Quotes and escapes. Returns NULL unless the bytes are UTF-8 with no NUL. */
+char *json_put_string(char *out, const char *text, size_t size);
 
 /* Opens an object and writes its "base64" member; the caller closes it. */
-void json_write_base64_member(struct buffer *out, const void *data, size_t size);
+char *json_put_base64_member(char *out, const void *data, size_t size);

@@ -26,6 +26,16 @@ struct field {
     bool packed;
 };
 
+/* How many of the field's nested arrays begin, or end, just before value `index`. */
+static inline unsigned field_edges(const struct field *field, size_t index)
+{
+    unsigned level = field->rank;
+
+    for (; level && index % field->shape[level - 1] == 0; level--)
+        index /= field->shape[level - 1];
+    return field->rank - level;
+}
+
 struct layout {
     size_t size;
     size_t count;

@@ -6,6 +6,7 @@
  */
 #include "format/number.h"
 
+#include <endian.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,27 +16,54 @@ __extension__ typedef unsigned __int128 uint128;
 #define GREATEST_POWER 324
 #define LIMBS 16 /* 5^324 takes 753 bits, and 128 more must remain after dividing by 5^292 */
 
-static const char digit_pairs[] = "00010203040506070809101112131415161718192021222324"
-                                  "25262728293031323334353637383940414243444546474849"
-                                  "50515253545556575859606162636465666768697071727374"
-                                  "75767778798081828384858687888990919293949596979899";
+#define EIGHT_DIGITS 100000000
 
-/* Writes backwards from `end`, and returns the first digit. */
-static char *put_digits_before(char *end, uint64_t value)
+/* Splits a value below 10^8 into halves, pairs and digits, all side by side in one word. */
+static inline uint64_t spread_digits(uint64_t value)
 {
-    for (; value >= 100; value /= 100)
-        memcpy(end -= 2, digit_pairs + 2 * (value % 100), 2);
-    memcpy(end - 2, digit_pairs + 2 * value, 2);
-    return end - 1 - (value >= 10);
+    uint64_t halves = value / 10000 | value % 10000 << 32;
+    uint64_t hundreds = halves * 10486 >> 20 & 0x7f0000007f;
+    uint64_t pairs = hundreds | (halves - 100 * hundreds) << 16;
+    uint64_t tens = pairs * 103 >> 10 & 0xf000f000f000f;
+
+    return tens | (pairs - 10 * tens) << 8;
+}
+
+/* Stores eight bytes, of which the first `count` are the value's last digits. */
+static inline char *put_group(char *out, uint64_t value, int count)
+{
+    uint64_t text = htole64((spread_digits(value) | 0x3030303030303030) >> 8 * (8 - count));
+
+    memcpy(out, &text, sizeof text);
+    return out + count;
+}
+
+static inline char *put_digits(char *out, uint64_t value, int count)
+{
+    if (count <= 8)
+        return put_group(out, value, count);
+    if (count == 9) /* as many floats have */
+        *out++ = (char)('0' + value / EIGHT_DIGITS);
+    else if (count <= 16)
+        out = put_group(out, value / EIGHT_DIGITS, count - 8);
+    else
+        out = put_group(put_group(out, value / EIGHT_DIGITS / EIGHT_DIGITS, count - 16),
+                        value / EIGHT_DIGITS % EIGHT_DIGITS, 8);
+    return put_group(out, value % EIGHT_DIGITS, 8);
+}
+
+static int count_digits(uint64_t value)
+{
+    static const uint64_t powers[] = {0,    1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,
+                                      1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19};
+    int guess = (64 - __builtin_clzll(value | 1)) * 1233 >> 12; /* log10(2) over 2^12 */
+
+    return guess + (value >= powers[guess]);
 }
 
 char *number_put_unsigned(char *out, uint64_t value)
 {
-    char digits[40];
-    const char *first = put_digits_before(digits + 20, value);
-
-    memcpy(out, first, 20); /* a fixed size needs no call */
-    return out + (digits + 20 - first);
+    return put_digits(out, value, count_digits(value));
 }
 
 char *number_put_signed(char *out, int64_t value)
@@ -123,57 +151,57 @@ static struct decimal shortest_decimal(uint64_t significand, int exponent, bool 
     uint64_t value = scale(factor, 4 * significand << shift);
     uint64_t high = scale(factor, (4 * significand + 2) << shift) - odd;
 
+    /* Without branches, since which way each test goes is as good as random. */
     uint64_t units = value / 4;
     uint64_t tens = units / 10;
-    bool down = low <= 40 * tens;
-    bool up = 40 * tens + 40 <= high;
+    uint64_t ten_above = 40 * tens + 40 <= high;
+    uint64_t use_tens = (tens != 0) & ((low <= 40 * tens) ^ ten_above);
+    uint64_t nearer_above = value % 4 + (units & 1) > 2;
+    uint64_t unit_above = (4 * units + 4 <= high) & ((low > 4 * units) | nearer_above);
 
-    if (tens && down != up)
-        return (struct decimal){tens + up, power + 1};
-    down = low <= 4 * units;
-    up = 4 * units + 4 <= high;
-    if (down == up)
-        up = value % 4 + (units & 1) > 2;
-    return (struct decimal){units + up, power};
+    return (struct decimal){((tens + ten_above) & -use_tens) |
+                                ((units + unit_above) & (use_tens - 1)),
+                            power + (int)use_tens};
 }
 
-static char *put_scientific(char *out, const char *digits, int count, int exponent)
+/* `point` of the digits, and fewer than all, come before the point. */
+static char *put_split(char *out, uint64_t digits, int count, int point)
 {
-    out[0] = digits[0];
-    out[1] = '.';
-    memcpy(out + 2, digits + 1, 16);
-    out += count + (count > 1);
+    char carried = '.';
+
+    put_digits(out + 1, digits, count);
+    for (char *at = out + point; at >= out; at--) {
+        char displaced = *at;
+
+        *at = carried;
+        carried = displaced;
+    }
+    return out + count + 1;
+}
+
+static char *put_exponent(char *out, int exponent)
+{
     *out++ = 'e';
     *out++ = exponent < 0 ? '-' : '+';
-    if (abs(exponent) < 10)
-        *out++ = '0';
-    return number_put_unsigned(out, (uint64_t)abs(exponent));
+    return put_group(out, (uint64_t)abs(exponent), abs(exponent) < 100 ? 2 : 3);
 }
 
-/* Copies more than it needs, in fixed sizes, from digits that are followed by zeros. */
 static char *put_decimal(char *out, struct decimal decimal)
 {
-    char text[64];
-
     for (; decimal.digits % 10 == 0; decimal.digits /= 10)
         decimal.exponent++;
-    memset(text, '0', sizeof text);
 
-    const char *digits = put_digits_before(text + 24, decimal.digits);
-    int count = (int)(text + 24 - digits);
+    int count = count_digits(decimal.digits);
     int point = count + decimal.exponent;
 
     if (point < -3 || point > 16)
-        return put_scientific(out, digits, count, point - 1);
-    if (point < 1) {
-        digits -= 1 - point;
-        count += 1 - point;
-        point = 1;
-    }
-    memcpy(out, digits, 16);
-    out[point] = '.';
-    memcpy(out + point + 1, digits + point, 24);
-    return out + 1 + (count > point ? count : point + 1);
+        return put_exponent(put_split(out, decimal.digits, count, 1) - (count == 1), point - 1);
+    if (point < 1)
+        return put_digits((char *)mempcpy(out, "0.000", 5) - 3 - point, decimal.digits, count);
+    if (point < count)
+        return put_split(out, decimal.digits, count, point);
+    memset(put_digits(out, decimal.digits, count), '0', 16);
+    return mempcpy(out + point, ".0", 2);
 }
 
 char *number_put_float(char *out, uint64_t bits, struct float_format format)

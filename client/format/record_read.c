@@ -129,15 +129,12 @@ static bool misshapen(const struct field *field, struct json *json)
     return json_expected(json, shape);
 }
 
-/* Reads a bracket for each of the field's arrays that has an edge before value `index`. */
 static bool read_brackets(const struct field *field, size_t index, const char *bracket,
                           struct json *json)
 {
-    for (unsigned level = field->rank; level-- && index % field->shape[level] == 0;) {
-        index /= field->shape[level];
+    for (unsigned edges = field_edges(field, index); edges; edges--)
         if (!json_accept(json, bracket))
             return misshapen(field, json);
-    }
     return true;
 }
 

@@ -3,8 +3,6 @@
 
 #include <endian.h>
 
-#include "format/utf8.h"
-
 static uint64_t load(const char *data, size_t size)
 {
     uint64_t bits = 0;
@@ -40,14 +38,11 @@ static char *put_number(char *at, const struct type *type, uint64_t bits, bool c
     }
 }
 
-static void write_json_text(struct buffer *out, const char *text, size_t size)
+static char *put_json_text(char *at, const char *text, size_t size)
 {
-    if (utf8_is_text(text, size)) {
-        json_write_string(out, text, size);
-    } else {
-        json_write_base64_member(out, text, size);
-        buffer_add_char(out, '}');
-    }
+    char *end = json_put_string(at, text, size);
+
+    return end ? end : stpcpy(json_put_base64_member(at, text, size), "}");
 }
 
 static bool looks_like_formula(const char *text, size_t size)
@@ -68,115 +63,110 @@ static bool needs_quotes(const char *text, size_t size)
     return !size;
 }
 
-static void write_csv_text(struct buffer *out, const char *text, size_t size)
+static char *put_csv_text(char *at, const char *text, size_t size)
 {
     bool quoted = needs_quotes(text, size);
-    char *at = buffer_room(out, 2 * size + 3);
 
-    if (!at)
-        return;
-    if (quoted)
-        *at++ = '"';
-    if (looks_like_formula(text, size))
-        *at++ = '\'';
+    *at = '"';
+    at += quoted;
+    *at = '\'';
+    at += looks_like_formula(text, size);
     for (size_t i = 0; i < size; i++) {
-        if (text[i] == '"' && quoted)
+        if (text[i] == '"')
             *at++ = '"';
         *at++ = text[i];
     }
-    if (quoted)
-        *at++ = '"';
-    out->size = (size_t)(at - out->data);
+    *at = '"';
+    return at + quoted;
 }
 
-static bool write_value(const struct field *field, const char *data, bool csv, struct buffer *out,
-                        struct problem *problem)
+/* Writes the value and a comma, or returns NULL for a bool that is neither true nor false. */
+static inline char *put_value(char *at, const struct field *field, const char *data, bool csv)
 {
-    if (field->type.kind == KIND_TEXT) {
-        (csv ? write_csv_text : write_json_text)(out, data, strnlen(data, field->width));
-        return true;
+    if (field->type.kind == KIND_TEXT)
+        at = (csv ? put_csv_text : put_json_text)(at, data, strnlen(data, field->width));
+    else if (field->type.kind == KIND_BOOL && (unsigned char)*data > 1)
+        return NULL;
+    else
+        at = put_number(at, &field->type, load(data, field->width), csv);
+    *at = ',';
+    return at + 1;
+}
+
+static char *put_brackets(char *at, char bracket, unsigned count)
+{
+    while (count--)
+        *at++ = bracket;
+    return at;
+}
+
+static char *put_array(char *at, const struct field *field, const char *data, bool csv)
+{
+    unsigned edges = csv ? 0 : field->rank;
+
+    for (size_t i = 1; i <= field->count; i++, data += field->width) {
+        at = put_value(put_brackets(at, '[', edges), field, data, csv);
+        if (!at)
+            return NULL;
+        edges = csv ? 0 : field_edges(field, i);
+        at = put_brackets(at - 1, ']', edges);
+        *at++ = ',';
     }
-
-    uint64_t bits = load(data, field->width);
-    char *at = buffer_room(out, NUMBER_ROOM);
-
-    if (field->type.kind == KIND_BOOL && bits > 1)
-        return FAIL(problem, "the bool '%s' holds %u; check the layout, or declare it as uint8_t",
-                    field->name, (unsigned)bits);
-    if (at)
-        out->size = (size_t)(put_number(at, &field->type, bits, csv) - out->data);
-    return true;
+    return at;
 }
 
-/* Writes a bracket for each of the field's arrays that has an edge before value `index`. */
-static void write_brackets(const struct field *field, size_t index, char bracket,
-                           struct buffer *out)
+static char *put_key(char *at, const struct field *field)
 {
-    for (unsigned level = field->rank; level-- && index % field->shape[level] == 0;) {
-        index /= field->shape[level];
-        buffer_add_char(out, bracket);
-    }
-}
-
-static void write_key(const struct field *field, struct buffer *out)
-{
-    char *at = buffer_room(out, LAYOUT_NAME + 3);
-
-    if (!at)
-        return;
     *at++ = '"';
-    memcpy(at, field->name, LAYOUT_NAME);
-    at[field->name_size] = '"';
-    at[field->name_size + 1] = ':';
-    out->size += field->name_size + 3;
+    if (field->name_size <= 16)
+        memcpy(at, field->name, 16);
+    else
+        memcpy(at, field->name, LAYOUT_NAME);
+    return mempcpy(at + field->name_size, "\":", 2);
 }
 
-/* Every value is followed by a comma, and the caller replaces the last. */
-static bool write_field(const struct field *field, const char *record, bool csv, struct buffer *out,
-                        struct problem *problem)
+size_t record_room(const struct layout *layout)
 {
-    bool nested = field->rank && !csv;
+    size_t room = NUMBER_ROOM;
 
-    if (!csv)
-        write_key(field, out);
-    for (size_t i = 0; i < field->count; i++) {
-        if (nested)
-            write_brackets(field, i, '[', out);
-        if (!write_value(field, record + field->offset + i * field->width, csv, out, problem))
-            return false;
-        if (nested)
-            write_brackets(field, i + 1, ']', out);
-        buffer_add_char(out, ',');
-    }
-    return true;
+    /* Even a number's text is within what a string of its size may take. */
+    for (const struct field *field = layout->fields; field < layout->fields + layout->count;
+         field++)
+        room += LAYOUT_NAME + 3 + field->count * (JSON_ROOM(field->width) + 2 * field->rank + 2);
+    return room;
 }
 
-static void end_line(struct buffer *out, bool csv)
+char *record_put(char *out, struct framing framing, const char *record, size_t size,
+                 struct problem *problem)
 {
-    out->size -= !out->failed;
-    if (!csv)
-        buffer_add_char(out, '}');
-    buffer_add_char(out, '\n');
-}
+    const struct layout layout = *framing.layout;
+    bool csv = framing.format == FORMAT_CSV;
 
-bool record_write(const struct framing *framing, const char *record, size_t size,
-                  struct buffer *out, struct problem *problem)
-{
-    const struct layout *layout = framing->layout;
-    bool csv = framing->format == FORMAT_CSV;
-
-    if (size != layout->size)
-        return FAIL(problem,
+    if (size != layout.size) {
+        problem_set(problem,
                     "a message has %zu bytes but the struct has %zu; check the layout, or look "
                     "with 'emberq peek --format jsonl'",
-                    size, layout->size);
-    if (!csv)
-        buffer_add_char(out, '{');
-    for (size_t i = 0; i < layout->count; i++)
-        if (!write_field(&layout->fields[i], record, csv, out, problem))
-            return false;
-    end_line(out, csv);
-    return true;
+                    size, layout.size);
+        return NULL;
+    }
+    *out = '{';
+    out += !csv;
+    for (const struct field *field = layout.fields; field < layout.fields + layout.count; field++) {
+        if (!csv)
+            out = put_key(out, field);
+        out = field->rank ? put_array(out, field, record + field->offset, csv)
+                          : put_value(out, field, record + field->offset, csv);
+        if (!out) {
+            problem_set(
+                problem,
+                "the bool '%s' is neither 0 nor 1; check the layout, or declare it as uint8_t",
+                field->name);
+            return NULL;
+        }
+    }
+    out[-1] = '}'; /* over the last comma */
+    out[-csv] = '\n';
+    return out + !csv;
 }
 
 /* Named as C would: "id", "matrix[1][2]", "corner[0].x". */
@@ -200,5 +190,6 @@ void record_write_header(const struct layout *layout, struct buffer *out)
     for (size_t i = 0; i < layout->count; i++)
         for (size_t index = 0; index < layout->fields[i].count; index++)
             write_column(&layout->fields[i], index, out);
-    end_line(out, true);
+    if (!out->failed)
+        out->data[out->size - 1] = '\n';
 }

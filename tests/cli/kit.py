@@ -50,7 +50,9 @@ def start(daemon, *arguments, **options):
 
 
 def shell(daemon, script, **options):
-    return daemon.run("bash", "-euo", "pipefail", "-c", script, cwd=daemon.home, **options)
+    """Runs a script under timeout(1), which ends its background jobs too if it hangs."""
+    return daemon.run("timeout", "--signal=KILL", PATIENCE - 1, "bash", "-euo", "pipefail", "-c",
+                      script, cwd=daemon.home, **options)
 
 
 def read_until(stream, ending):

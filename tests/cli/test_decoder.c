@@ -12,6 +12,7 @@
 #include "format/layout.h"
 
 #define SAMPLE(format, text) format, text, sizeof(text) - 1
+#define FOUR(text) text text text text
 #define MUTANTS 400
 
 static const struct sample {
@@ -19,8 +20,8 @@ static const struct sample {
     const char *text;
     size_t size;
 } samples[] = {
-    {SAMPLE(FORMAT_LINES, "\xef\xbb\xbfone\r\n\ntwo words\n0123456789abcdef\r\nlast")},
-    {SAMPLE(FORMAT_NUL, "one\0\0two\r\n\0last")},
+    {SAMPLE(FORMAT_LINES, "\xef\xbb\xbf" FOUR("one\r\n\ntwo words\n0123456789abcdef\r\n") "last")},
+    {SAMPLE(FORMAT_NUL, FOUR(FOUR("one\0\0two\r\n\r\0")) "last")},
     {SAMPLE(FORMAT_RAW, "0123456789abcdef")},
     {SAMPLE(FORMAT_FRAMED, "\1\0\0\0a\0\0\0\0\3\0\0\0xyz")},
     {SAMPLE(FORMAT_JSONL, "{\"data\":\"\\ud83d\\ude00\\n\"}\r\n \n{\"base64\":\"AP8=\"}")},
@@ -31,10 +32,10 @@ static const struct sample {
 /* The messages, framed, and then the problem. */
 static struct buffer decode(struct framing framing, const char *text, size_t size, size_t step)
 {
-    struct decoder decoder = {.framing = framing, .limit = 16};
+    struct decoder decoder = {.framing = framing, .limit = 16, .skip_empty = size % 2};
     struct buffer result = {0};
     struct problem unused;
-    emberq_slice slices[2];
+    emberq_slice slices[70];
 
     while (!decoder.ended && !decoder.failed) {
         size_t room, piece = size < step ? size : step;
@@ -43,7 +44,7 @@ static struct buffer decode(struct framing framing, const char *text, size_t siz
         decoder_add(&decoder, piece);
         text += piece;
         size -= piece;
-        for (size_t count; (count = decoder_take(&decoder, slices, 2));)
+        for (size_t count; (count = decoder_take(&decoder, slices, 70));)
             for (size_t i = 0; i < count; i++)
                 encode_message(&(struct framing){.format = FORMAT_FRAMED},
                                &(emberq_message){.data = slices[i].data, .size = slices[i].size},
@@ -80,7 +81,7 @@ static void reads_of_any_size_agree(void **state)
     assert_true(layout_parse(&layout, "short n[2]; half f; char s[3];", &problem));
     for (const struct sample *sample = samples; sample < samples + 6; sample++) {
         struct framing framing = {sample->format, sample->format == FORMAT_STRUCT ? &layout : NULL};
-        char mutant[128];
+        char mutant[256];
 
         assert_true(decodes_alike(framing, sample->text, sample->size));
         for (int i = 0; i < MUTANTS; i++) {

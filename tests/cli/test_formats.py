@@ -77,6 +77,12 @@ def test_input_is_split(daemon, options, data, messages):
     assert drain(daemon) == messages
 
 
+def test_jsonl_escapes_each_byte_at_each_place(daemon):
+    messages = [b"x" * at + bytes([byte]) + b"x" * (18 - at) for byte in range(256) for at in range(19)]
+    put(daemon, "q", messages)
+    assert from_jsonl(daemon.emberq("pop", "q", "--all", "--format", "jsonl").stdout) == messages
+
+
 def test_output_is_terminated(daemon):
     put(daemon, "q", [b"a\r", b"", b"b"])
     for format, text in dict(lines=b"a\r\n\nb\n", nul=b"a\r\0\0b\0", raw=b"a\rb").items():

@@ -200,7 +200,7 @@ def test_bad_values_are_named(daemon):
 
 
 @pytest.mark.parametrize("bad, cause", [(b"abc", "has 3 bytes but the struct has 2"),
-                                        (b"\2\2", "'ok' holds 2")])
+                                        (b"\2\2", "'ok' is neither")])
 def test_a_message_that_does_not_fit_stays_queued(daemon, bad, cause):
     put(daemon, "q", [b"\1\1", bad, b"\3\0"])
     for command in "peek", "pop":

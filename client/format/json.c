@@ -180,8 +180,14 @@ bool json_read_object(struct json *json, json_member_reader *member, void *conte
 
 bool json_read_line(struct json *json, json_member_reader *member, void *context)
 {
-    return json_read_object(json, member, context) &&
-           (json_peek(json) < 0 || json_expected(json, "the end of the line after the object"));
+    if (json_peek(json) == '[')
+        return FAIL(json->problem,
+                    "this is an array; give one JSON object a line, as jq -c '.[]' does");
+    if (!json_read_object(json, member, context))
+        return false;
+    if (json->end - json->at > 1 && !memcmp(json->at, "\r{", 2))
+        return FAIL(json->problem, "a lone CR ends no line; convert the input with tr '\\r' '\\n'");
+    return json_peek(json) < 0 || json_expected(json, "the end of the line after the object");
 }
 
 static char *put_escape(char *out, unsigned char byte)

@@ -4,7 +4,7 @@
 #include "report.h"
 
 #define CHROME_LINES 4   /* the title, a gap, the headings and the footer */
-#define FIXED_COLUMNS 50 /* all but the name, the bar and the sparklines */
+#define FIXED_COLUMNS 51 /* all but the name, the bar and the sparklines */
 #define WIDEST_BAR 20
 
 /* The widths of what stretches. A bar or a sparkline comes with a gap of its own. */
@@ -15,6 +15,11 @@ struct widths {
 static int clamp(int value, int low, int high)
 {
     return value > high ? (high > low ? high : low) : (value < low ? low : value);
+}
+
+static int with_gap(int width)
+{
+    return width ? width + 1 : 0;
 }
 
 static struct widths share_width(const struct view *view, int width)
@@ -28,16 +33,23 @@ static struct widths share_width(const struct view *view, int width)
     struct widths widths = {.name = clamp(spare - 15, clamp(longest, 5, 12), longest)};
 
     spare -= widths.name;
-    if (spare >= 12) {
-        widths.bar = clamp(spare / 4 - 1, 3, WIDEST_BAR);
-        widths.spark = clamp((spare - widths.bar - 1) / 2 - 1, 0, HISTORY);
-    }
+    if (spare >= 20)
+        widths.bar = clamp(spare / 4 - 1, 0, WIDEST_BAR);
+    if (spare >= 8)
+        widths.spark = clamp((spare - with_gap(widths.bar)) / 2 - 1, 0, HISTORY);
     return widths;
 }
 
-static int with_gap(int width)
+/* A long name loses its middle, since related queues differ at the end: "x.dead", "x-2". */
+static void draw_name(struct screen *screen, const char *name, int width)
 {
-    return width ? width + 1 : 0;
+    int length = (int)strlen(name);
+    int tail = (width - 1) / 2;
+
+    if (length <= width)
+        screen_print(screen, BOLD, "%-*s", width, name);
+    else
+        screen_print(screen, BOLD, "%.*s~%s", width - 1 - tail, name, name + length - tail);
 }
 
 static void draw_fill(struct screen *screen, const emberq_stats *queue, int width)
@@ -94,16 +106,11 @@ static void draw_row(struct screen *screen, const struct row *row, struct widths
 {
     const emberq_stats *queue = row->queue;
     struct census census = count_clients(queue);
-    bool cut = (int)strlen(queue->name) > widths.name;
     double in = peak(&row->in, widths.spark), out = peak(&row->out, widths.spark);
 
-    screen_print(screen, BOLD, "%-*.*s%s", widths.name - cut, widths.name - cut, queue->name,
-                 cut ? "~" : "");
-    screen_print(screen,
-                 queue->damage   ? RED
-                 : queue->sealed ? YELLOW
-                                 : PLAIN,
-                 " %-6.6s", queue->damage ? "broken" : describe_state(queue));
+    draw_name(screen, queue->name, widths.name);
+    screen_print(screen, queue->damage ? RED : (queue->sealed ? YELLOW : PLAIN), " %-7s",
+                 describe_state(queue));
     draw_fill(screen, queue, widths.bar);
     screen_print(screen, PLAIN, " %5s %5s", describe_amount((double)queue->messages).text,
                  describe_amount((double)queue->held).text);
@@ -141,7 +148,7 @@ static void draw_title(const struct view *view, struct screen *screen)
 
 static void draw_headings(struct screen *screen, struct widths widths)
 {
-    screen_print(screen, FAINT, "%-*s STATE  FILL%*s  MSGS  HELD  IN/s%*s OUT/s%*s PROD CONS GPU",
+    screen_print(screen, FAINT, "%-*s STATE   FILL%*s  MSGS  HELD  IN/s%*s OUT/s%*s PROD CONS GPU",
                  widths.name, "QUEUE", with_gap(widths.bar), "", with_gap(widths.spark), "",
                  with_gap(widths.spark), "");
     screen_end_line(screen);

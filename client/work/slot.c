@@ -14,7 +14,7 @@
 #include "work/worker.h"
 
 #define LONGEST_BACKOFF (60 * SECOND)
-#define LONGEST_ROOM_POLL (100 * MILLISECOND)
+#define LONGEST_POLL (100 * MILLISECOND)
 
 void worker_fail(struct worker *worker, int status)
 {
@@ -227,23 +227,23 @@ static int push_dead_letter(struct worker *worker, const emberq_message *message
 }
 
 /* Polls, because a blocking push would leave the other jobs' pipes unread. */
-static void await_room(struct worker *worker, struct slot *slot, const char *target)
+static void await_target(struct worker *worker, struct slot *slot, const char *target, bool is_full)
 {
     int64_t timeout = worker->session.settings->timeout;
     int64_t waited = monotonic_ns() - slot->since;
+    const char *goal = is_full ? "room in" : "the daemon to open";
 
     if (worker->ending) {
         settle(worker, slot, EMBERQ_NACK);
     } else if (timeout >= 0 && waited >= timeout) {
         give_up(worker, slot,
-                report(STATUS_TIMED_OUT, "timed out: '%s' is full (the message is still queued)",
-                       target),
+                report(is_full ? STATUS_TIMED_OUT : STATUS_FAILED,
+                       "timed out waiting for %s '%s' (the message is still queued)", goal, target),
                 EMBERQ_NACK);
     } else {
-        slot->due =
-            clock_after(MILLISECOND + (waited < LONGEST_ROOM_POLL ? waited : LONGEST_ROOM_POLL));
+        slot->due = clock_after(MILLISECOND + (waited < LONGEST_POLL ? waited : LONGEST_POLL));
         if (waited >= SECOND)
-            notice_show("waiting for room in '%s'", target);
+            notice_show("waiting for %s '%s'", goal, target);
     }
 }
 
@@ -255,10 +255,12 @@ static void forward(struct worker *worker, struct slot *slot)
                      ? push_dead_letter(worker, &slot->message)
                      : emberq_push(worker->output, slot->job.output.data, slot->job.output.size, 0);
 
-    if (result == -EAGAIN) {
-        await_room(worker, slot, target);
+    /* A worker outlasts a restart of the daemon, as every open handle does. */
+    if (result == -EAGAIN || result == -ECONNREFUSED || result == -ETIMEDOUT) {
+        await_target(worker, slot, target, result == -EAGAIN);
         return;
     }
+    notice_clear();
     if (result < 0)
         give_up(worker, slot,
                 report(STATUS_FAILED, "cannot push to '%s': %s (the message is still queued)",

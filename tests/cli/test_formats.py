@@ -122,7 +122,8 @@ def test_bad_jsonl_stops_at_its_line(daemon):
         b'{"base64":"abcde"}': "not base64",
         b"{}": 'needs "data"',
         b"{": "one line",
-        b'["a"]': "JSON object",
+        b'["a"]': "jq -c",
+        b'{"data":"a"}\r{"data":"b"}': "lone CR",
     }
     for line, cause in cases.items():
         text = complaint(daemon, "push", "q", "--format", "jsonl", "--seal",

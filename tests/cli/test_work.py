@@ -85,13 +85,24 @@ def test_a_message_is_never_dropped(daemon):
     for status, cause, options in [
         (1, "cannot run 'no-such-program'", ["no-such-program"]),
         (1, "cannot push to 'sealed'", ["--retries=0", "--dead-letter=sealed", "false"]),
-        (3, "'full' is full", ["--retries=0", "--dead-letter=full", "--timeout=10ms", "false"]),
-        (3, "'full' is full", ["--output=full", "--timeout=0", "true"]),
+        (3, "room in 'full'", ["--retries=0", "--dead-letter=full", "--timeout=10ms", "false"]),
+        (3, "room in 'full'", ["--output=full", "--timeout=0", "true"]),
         (4, "'sealed' is sealed", ["--output=sealed", "true"]),
         (1, "the struct has 4", ["--struct=int n;", "true"]),
     ]:
         assert cause in work(daemon, *options, status=status).stderr.decode()
         assert daemon.emberq("peek", "q", "--all").stdout == b"a\nb\n"
+
+
+def test_a_dead_letter_waits_for_the_daemon_to_come_back(daemon):
+    daemon.emberq("push", "q", "a", "--seal")
+    worker = start_work(daemon, "--retries=0", "sh", "-c", '"$@"; false', "sh", *GATED, stderr=PIPE)
+    next_line(worker)
+    daemon.stop()
+    (daemon.home / "a").touch()
+    read_until(worker.stderr, b"it goes to 'q.dead'")
+    daemon.start()
+    assert worker.wait(PATIENCE) == 0 and drain(daemon, "q.dead") == [b"a"]
 
 
 def test_a_closed_stdout_does_not_bury_the_queue(daemon):

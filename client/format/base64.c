@@ -32,7 +32,7 @@ bool base64_decode(char *text, size_t *size)
         length -= text[length - 2] == '=' ? 2 : 1;
     *size = 0;
     for (size_t at = 0; at < length; at++) {
-        const char *digit = memchr(alphabet, text[at], 64);
+        const char *digit = text[at] ? strchr(alphabet, text[at]) : NULL;
 
         if (!digit)
             return false;

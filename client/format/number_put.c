@@ -54,11 +54,30 @@ static inline char *put_digits(char *out, uint64_t value, int count)
 
 static int count_digits(uint64_t value)
 {
-    static const uint64_t powers[] = {0,    1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,
-                                      1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19};
+    /* 10^n is 5^n << n. The first is 0, so that 0 has one digit. */
+    static const uint64_t fives[] = {0,
+                                     5,
+                                     25,
+                                     125,
+                                     625,
+                                     3125,
+                                     15625,
+                                     78125,
+                                     390625,
+                                     1953125,
+                                     9765625,
+                                     48828125,
+                                     244140625,
+                                     1220703125,
+                                     6103515625,
+                                     30517578125,
+                                     152587890625,
+                                     762939453125,
+                                     3814697265625,
+                                     19073486328125};
     int guess = (64 - __builtin_clzll(value | 1)) * 1233 >> 12; /* log10(2) over 2^12 */
 
-    return guess + (value >= powers[guess]);
+    return guess + (value >= fives[guess] << guess);
 }
 
 char *number_put_unsigned(char *out, uint64_t value)

@@ -115,7 +115,7 @@ def test_list_and_stat(daemon):
     expected = dict(name="b", messages=2, held=0, pushed=3, popped=1, size=2**23,
                     max_message=2**20, sealed=True)
     assert expected.items() <= daemon.stat("b").items()
-    assert [queue["name"] for queue in json.loads(daemon.emberq("list", "--json").stdout)] == [*"ab"]
+    assert json.loads(daemon.emberq("list", "--json").stdout) == [*map(daemon.stat, "ab")]
     rows = [line.split()[:8] for line in daemon.emberq("list").stdout.decode().splitlines()]
     assert rows[1:] == ["a open 0 0 0 0 0% 64k".split(), "b sealed 2 0 3 1 1% 8M".split()]
     assert re.search(rb"^messages +2$", daemon.emberq("stat", "b").stdout, re.M)

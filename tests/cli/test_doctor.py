@@ -65,7 +65,7 @@ def can_mount():
 
 
 @pytest.mark.plain_only
-@pytest.mark.skipif(not can_mount(), reason="needs root, and a mount namespace to stage a machine in")
+@pytest.mark.skipif(not can_mount(), reason="needs root, to stage a machine in a namespace")
 @pytest.mark.parametrize("staging, finding", [
     ("", "logind's RemoveIPC deletes the queues"),
     ("echo RemoveIPC=no > /run/systemd/logind.conf.d/zz.conf", "spare the folder"),
@@ -84,4 +84,5 @@ def test_other_machines(make_daemon, staging, finding):
         exec setpriv --reuid 65534 --regid 65534 --clear-groups env -u EMBERQ_DIR \
             /run/program doctor
     """
-    assert finding in findings(make_daemon().run("unshare", "--mount", "sh", "-ec", script, status=1))
+    result = make_daemon().run("unshare", "--mount", "sh", "-ec", script, status=1)
+    assert finding in findings(result)

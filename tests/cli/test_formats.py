@@ -78,7 +78,8 @@ def test_input_is_split(daemon, options, data, messages):
 
 
 def test_jsonl_escapes_each_byte_at_each_place(daemon):
-    messages = [b"x" * at + bytes([byte]) + b"x" * (18 - at) for byte in range(256) for at in range(19)]
+    messages = [b"x" * at + bytes([byte]) + b"x" * (18 - at)
+                for byte in range(256) for at in range(19)]
     put(daemon, "q", messages)
     assert from_jsonl(daemon.emberq("pop", "q", "--all", "--format", "jsonl").stdout) == messages
 

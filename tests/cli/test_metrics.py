@@ -1,9 +1,11 @@
 """emberq metrics."""
 
+import re
+
 import pytest
 
 from cli.kit import hog
-from support.harness import BUILD
+from support.harness import BUILD, wait_until
 
 PROMTOOL = BUILD / "tools/promtool"
 
@@ -25,6 +27,14 @@ def test_figures_carry_the_queue_label(metrics):
         assert samples['emberq_%s{queue="a.b-c"}' % name] == str(value)
     assert samples['emberq_capacity_bytes{queue="idle"}'] == "65536"
     assert "# TYPE emberq_pushed_total counter" in lines
+
+
+def test_a_kernel_counts_as_a_gpu_port(daemon):
+    kernel = daemon.spawn(BUILD / "examples/checksum", "in", "out")
+    wait_until(lambda: b'emberq_gpu_ports{queue="in"} 1\n' in daemon.emberq("metrics").stdout)
+    assert b'emberq_consumers{queue="in"} 0\n' in daemon.emberq("metrics").stdout
+    assert re.search(rb"%d .* GPU consumer .* checksum" % kernel.pid,
+                     daemon.emberq("stat", "in").stdout)
 
 
 @pytest.mark.plain_only

@@ -81,7 +81,7 @@ def test_layouts_match_the_c_compiler(daemon, tmp_path):
 def test_spellings_of_one_struct(daemon):
     put(daemon, "q", [struct.pack("<If16s", 7, 0.1, b"ab\0junk")])
     for layout in (HIT, HIT[:-1], "{" + HIT + "}", "\ufefftypedef struct {" + HIT + "} hit_t;",
-                   "struct __align__(8) hit { std::uint32_t id;; float score; char name[0x4*3+4u]; }"):
+                   "struct __align__(8) h { std::uint32_t id;; float score; char name[0x4*3+4u];}"):
         assert pop_json(daemon, layout, "peek") == ['{"id":7,"score":0.1,"name":"ab"}']
 
 
@@ -94,7 +94,8 @@ def test_bad_layouts(make_daemon):
         "int a[99999][99999];": "over 1G", "long double d;": "long double",
         "short char c;": "no C type", "int a; struct { int b; } c;": "nested",
         "union { int a; } u;": "unions", "#pragma pack(1)\nint a;": "preprocessor",
-        "int a; /* open": "/* open", "struct s { int a;": "'}'", "alignas(3) int a;": "power of two",
+        "int a; /* open": "/* open", "struct s { int a;": "'}'",
+        "alignas(3) int a;": "power of two",
         "int a __attribute__((vector_size(16)));": "packed or aligned",
         "char c; double4 v;": "double4_16a",
     }.items():
@@ -123,12 +124,14 @@ def float_patterns(exponent_bits, fraction_bits, count):
     """Each power of two with its neighbours, and random finite values."""
     chance = random.Random(2)
     infinity = (2**exponent_bits - 1) << fraction_bits
-    edges = [bits + step for bits in range(0, infinity + 1, 2**fraction_bits) for step in (-1, 0, 1)]
+    edges = [bits + step for bits in range(0, infinity + 1, 2**fraction_bits)
+             for step in (-1, 0, 1)]
     return [*edges[1:-2], *range(200), *(chance.randrange(infinity) for _ in range(count))]
 
 
 def test_doubles_print_as_python_prints_them(daemon):
-    round_ones = [float(f"{digits}e{power}") for digits in (1, 5, 123) for power in range(-323, 306)]
+    round_ones = [float(f"{digits}e{power}") for digits in (1, 5, 123)
+                  for power in range(-323, 306)]
     patterns = float_patterns(11, 52, 50000) + [
         struct.unpack("<Q", struct.pack("<d", value))[0] for value in [-0.0, -1.5, *round_ones]]
     for bits, text in zip(patterns, print_and_restore(daemon, "double", "Q", patterns)):
@@ -177,6 +180,12 @@ def test_extremes(daemon):
               '"h":["NaN",-0.0],"s":"é"}']
 
 
+def test_integers_of_every_length(daemon):
+    values = [0, *(base**power - step for base, most in ((10, 20), (2, 64))
+                   for power in range(most) for step in (0, 1))]
+    assert print_and_restore(daemon, "uint64_t", "Q", values)[:len(values)] == [*map(str, values)]
+
+
 def test_bad_values_are_named(daemon):
     layout = "uint8_t u; int64_t i; float f; half h; bool b; char s[3]; int m[2][2];"
     good = dict(u="1", i="1", f="1", h="1", b="true", s='"abc"', m="[[1,2],[3,4]]")
@@ -191,7 +200,8 @@ def test_bad_values_are_named(daemon):
         ("i", "1e999999999999", "out of range"), ("f", "1e39", "3.4028235e+38"),
         ("f", "0x10", "expected"), ("h", "65520", "out of range"), ("b", "2", "true or false"),
         ("s", '"abcd"', "at most 3"), ("s", r'"a\u0000"', "NUL"), ("m", "[1,2,3,4]", "2 by 2"),
-        ("m", "[[1,2],[3]]", "2 by 2"), ("m", "[[1,2],[3,4],[5,6]]", "2 by 2"), ("U", "1", "no field"),
+        ("m", "[[1,2],[3]]", "2 by 2"), ("m", "[[1,2],[3,4],[5,6]]", "2 by 2"),
+        ("U", "1", "no field"),
     ]:
         text = complaint(daemon, "push", "q", "--struct", layout,
                          input=(line() + line(**{name: value})).encode())
@@ -220,4 +230,5 @@ def test_csv(daemon):
         "s m[0][0] m[0][1] p[0].x p[0].y p[1].x p[1].y".split(),
         *([text, "-1", "2", "0.5", "-1.0", "NaN", "Infinity"]
           for text in texts + ["'" + formula for formula in formulas])]
-    assert daemon.emberq("peek", "q", "--all", "--struct", HIT, "--csv").stdout == b"id,score,name\n"
+    empty = daemon.emberq("peek", "q", "--all", "--struct", HIT, "--csv")
+    assert empty.stdout == b"id,score,name\n"

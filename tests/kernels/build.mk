@@ -29,4 +29,5 @@ gpu-check:
 	@$(MAKE) -j$(JOBS) all $(VERIFY_CRC) $(addsuffix $(GPU_SUFFIX),$(KERNEL_TESTS) $(EXAMPLES))
 	@set -e; for program in $(KERNEL_TESTS); do $(TEST_ENV) timeout 300 $$program$(GPU_SUFFIX); done
 	@timeout 300 tests/kernels/check-examples $(BUILD) $(GPU_SUFFIX)
+	@$(MAKE) gpu-check-cupy
 	@echo "gpu-check passed ($(FOUND_GPU))"

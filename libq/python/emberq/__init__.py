@@ -1,0 +1,16 @@
+"""Message queues in shared memory, for processes and running GPU kernels.
+
+    with emberq.Queue("jobs") as jobs:
+        jobs.push(b"hello")
+        print(jobs.pop())
+"""
+
+from ._library import EndOfStream, include_dir
+from ._port import POP, PUSH, Port
+from ._queue import Message, Queue, create, delete
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "POP", "PUSH", "EndOfStream", "Message", "Port", "Queue", "create", "delete", "include_dir",
+]

@@ -1,0 +1,149 @@
+"""Finding libemberq, and its calls and structs as ctypes sees them."""
+
+from __future__ import annotations
+
+import ctypes
+import errno
+import os
+from collections.abc import Iterator
+from ctypes import c_char_p, c_int, c_int32, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
+from pathlib import Path
+from typing import Optional, Union
+
+SONAME = "libemberq.so.0"
+
+NO_CREATE = 1
+FRESH = 2
+ACK, NACK, UNREAD = range(3)
+
+Folder = Union[str, "os.PathLike[str]", None]
+
+
+class EndOfStream(EOFError):
+    """The queue is sealed and drained."""
+
+
+class Options(ctypes.Structure):
+    _fields_ = [
+        ("size", c_size_t), ("dir", c_char_p), ("daemon_timeout_ns", c_int64),
+        ("flags", c_uint32), ("role", c_uint32), ("ring_size", c_uint64),
+        ("max_message", c_uint64), ("group", c_char_p), ("mode", c_uint32), ("producers", c_uint32),
+    ]
+
+
+class PortOptions(ctypes.Structure):
+    _fields_ = [
+        ("size", c_size_t), ("queue", ctypes.POINTER(Options)), ("ring_size", c_uint64),
+        ("device", c_int32), ("prefetch", c_uint32),
+    ]
+
+
+class RawMessage(ctypes.Structure):
+    _fields_ = [
+        ("data", c_void_p), ("size", c_size_t), ("deliveries", c_uint32),
+        ("private_region", c_uint32), ("private_position", c_uint64),
+    ]
+
+
+class GpuArgument(ctypes.Structure):
+    _fields_ = [("words", c_uint64 * 10)]
+
+
+def loaded_libraries() -> list[Path]:
+    """The files that this process has mapped."""
+    with open("/proc/self/maps", errors="surrogateescape") as maps:
+        rows = [line.rstrip("\n").split(maxsplit=5) for line in maps]
+    return list(dict.fromkeys(Path(row[5]) for row in rows if len(row) == 6))
+
+
+def _candidates() -> Iterator[str]:
+    """The library that came with this package, then the loader's, then that of `emberq`."""
+    package = Path(__file__).resolve().parent
+    if package.parts[-3:-1] == ("libq", "python"):
+        yield str(package.parents[2] / "build" / "lib" / SONAME)
+    for folder in package.parents:
+        if folder.name in ("lib", "lib64"):
+            yield from map(str, [folder / SONAME, *folder.glob(f"{os.uname().machine}-*/{SONAME}")])
+            break
+    yield SONAME
+    for programs in map(Path, os.get_exec_path()):
+        if programs.is_absolute() and (programs / "emberq").exists():
+            yield str((programs / "emberq").resolve().parents[1] / "lib" / SONAME)
+
+
+def _load() -> ctypes.CDLL:
+    named = os.environ.get("EMBERQ_LIBRARY")
+    reason: Optional[OSError] = None
+    for candidate in [named] if named else _candidates():
+        try:
+            return ctypes.CDLL(candidate)
+        except OSError as error:
+            reason = error if not reason or os.path.exists(candidate) else reason
+    raise ImportError(f"cannot load {SONAME} ({reason}); run `make` or install emberq, or set "
+                      "EMBERQ_LIBRARY to the library's path")
+
+
+# Every call releases the GIL.
+lib = _load()
+
+for _name, _result, _arguments in [
+    ("open", c_int, [c_void_p, c_char_p, c_void_p]),
+    ("close", None, [c_void_p]),
+    ("push", c_int, [c_void_p, c_void_p, c_size_t, c_int64]),
+    ("push_records", c_int, [c_void_p, c_void_p, c_size_t, c_size_t, c_int64]),
+    ("pop_records", c_int, [c_void_p, c_void_p, c_size_t, c_size_t, c_int64]),
+    ("acquire", c_int, [c_void_p, c_void_p, c_int64]),
+    ("settle", c_int, [c_void_p, c_void_p, c_size_t, c_int]),
+    ("keep", c_int, [c_void_p, c_void_p, c_size_t]),
+    ("seal", c_int, [c_void_p]),
+    ("fd", c_int, [c_void_p]),
+    ("create", c_int, [c_char_p, c_void_p]),
+    ("delete", c_int, [c_char_p, c_void_p]),
+    ("error", c_char_p, []),
+    ("port_open_with", c_int, [c_void_p, c_char_p, c_int, c_void_p, c_void_p]),
+    ("port_gpu", GpuArgument, [c_void_p]),
+    ("port_stop", None, [c_void_p]),
+    ("port_finish", None, [c_void_p]),
+    ("port_close", None, [c_void_p]),
+]:
+    _function = getattr(lib, f"emberq_{_name}")
+    _function.restype, _function.argtypes = _result, _arguments
+
+
+def check(result: int) -> int:
+    """Raises what a failed call's result stands for."""
+    if result >= 0:
+        return result
+    sentence = lib.emberq_error().decode(errors="replace")
+    if result in (-errno.EINVAL, -errno.EMSGSIZE):
+        raise ValueError(sentence)
+    raise OSError(-result, sentence)
+
+
+def c_string(text: str | os.PathLike[str]) -> bytes:
+    encoded = os.fsencode(text)
+    if b"\0" in encoded:
+        raise ValueError(f"{text!r} has a NUL in it")
+    return encoded
+
+
+def unsigned(name: str, value: Optional[int], bits: int) -> int:
+    """0 for None, which means the default. ctypes would cut a value short without a word."""
+    if value is not None and not 0 < value < 1 << bits:
+        raise ValueError(f"{name} must be above 0 and below 2**{bits}, not {value}")
+    return value or 0
+
+
+def options_for(dir: Folder, flags: int = 0) -> Options:
+    return Options(size=ctypes.sizeof(Options), dir=c_string(dir) if dir else None, flags=flags)
+
+
+def include_dir() -> str:
+    """The folder to give a compiler with -I, so that it finds <emberq/gpu.h>."""
+    for library in loaded_libraries():
+        if library.name.startswith(SONAME):
+            for prefix in library.parents:
+                for folder in prefix / "libq" / "include", prefix / "include":
+                    if (folder / "emberq" / "gpu.h").exists():
+                        return str(folder)
+    raise FileNotFoundError("emberq's headers are not installed beside its library")

@@ -1,0 +1,210 @@
+"""libemberq's table of GPU callbacks, filled in from the runtime that the process has loaded."""
+
+from __future__ import annotations
+
+import ctypes
+import errno
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from ctypes import byref, c_char_p, c_int, c_size_t, c_uint64, c_void_p
+from typing import Any, Optional
+
+from ._library import loaded_libraries
+
+LAYOUT_VERSION = 1
+
+# These have the same values in all three interfaces.
+_PORTABLE_AND_MAPPED = 3
+_NON_BLOCKING = 1
+
+_Address = ctypes.POINTER(c_uint64)
+_Allocate = ctypes.CFUNCTYPE(c_void_p, c_void_p, c_int, c_size_t, _Address)
+_Release = ctypes.CFUNCTYPE(None, c_void_p, c_uint64)
+_Map = ctypes.CFUNCTYPE(c_void_p, c_void_p, c_int, c_void_p, c_size_t, _Address)
+_Unmap = ctypes.CFUNCTYPE(None, c_void_p, c_void_p)
+
+
+class _Table(ctypes.Structure):
+    _fields_ = [
+        ("size", c_size_t), ("layout", c_uint64), ("context", c_void_p), ("allocate", _Allocate),
+        ("release", _Release), ("map", _Map), ("unmap", _Unmap),
+    ]
+
+
+class _Failure(Exception):
+    """A call of the runtime failed, as it describes it."""
+
+
+class Runtime(ABC):
+    """One port's way to its GPU. Steps are named as in the vendors' runtimes, less the prefix."""
+
+    def __init__(self, library: ctypes.CDLL) -> None:
+        self._library = library
+        self._device = -1
+        self._failure = ctypes.create_string_buffer(256)
+        self.table = _Table(
+            ctypes.sizeof(_Table), LAYOUT_VERSION, None,
+            _Allocate(lambda _, device, size, address: self._report(
+                device, address, self._allocate, size)),
+            _Release(lambda _, address: self._undo("Free", address)),
+            _Map(lambda _, device, memory, size, address: self._report(
+                device, address, self._map, memory, size)),
+            _Unmap(lambda _, memory: self._undo("HostUnregister", memory)))
+
+    @abstractmethod
+    def _function(self, step: str) -> Any:
+        ...
+
+    @abstractmethod
+    def _describe(self, error: int) -> Optional[bytes]:
+        ...
+
+    @abstractmethod
+    def _on_device(self) -> AbstractContextManager[None]:
+        """Makes the port's device current for a while. It notes which that is, if it was -1."""
+
+    @abstractmethod
+    def _upload(self, address: c_void_p, data: bytes, stream: c_void_p) -> None:
+        ...
+
+    def _call(self, step: str, *arguments: object) -> None:
+        if error := self._function(step)(*arguments):
+            raise _Failure((self._describe(error) or b"error %d" % error).decode())
+
+    def _report(self, device: int, address: Any, action: Callable[..., c_void_p],
+                *arguments: int) -> Optional[int]:
+        # Nothing may escape: ctypes would print it, and C would go on with a made-up result.
+        try:
+            self._device = device if device >= 0 else self._device
+            with self._on_device():
+                address[0] = action(*arguments).value
+            return None
+        except BaseException as error:
+            self._failure.value = (str(error) or repr(error)).encode()[:255]
+            return ctypes.addressof(self._failure)
+
+    def _undo(self, step: str, address: int) -> None:
+        with suppress(_Failure), self._on_device():
+            self._call(step, c_void_p(address))
+
+    def _allocate(self, size: int) -> c_void_p:
+        """Zeroes by a copy on a stream of its own, which waits for no running kernel."""
+        address, stream = c_void_p(), c_void_p()
+        zeros = bytes(size)
+        self._call("Malloc", byref(address), c_size_t(size))
+        try:
+            self._call("StreamCreateWithFlags", byref(stream), _NON_BLOCKING)
+            try:
+                self._upload(address, zeros, stream)
+                self._call("StreamSynchronize", stream)
+            finally:
+                self._call("StreamDestroy", stream)
+        except _Failure:
+            self._call("Free", address)
+            raise
+        return address
+
+    def _map(self, memory: int, size: int) -> c_void_p:
+        address = c_void_p()
+        self._call("HostRegister", c_void_p(memory), c_size_t(size), _PORTABLE_AND_MAPPED)
+        try:
+            self._call("HostGetDevicePointer", byref(address), c_void_p(memory), 0)
+        except _Failure:
+            self._call("HostUnregister", c_void_p(memory))
+            raise
+        return address
+
+
+class _VendorRuntime(Runtime):
+    """HIP's runtime or CUDA's, which differ in their prefix."""
+
+    _HOST_TO_DEVICE = 1
+
+    def __init__(self, library: ctypes.CDLL, prefix: str) -> None:
+        super().__init__(library)
+        self._prefix = prefix
+
+    def _function(self, step: str) -> Any:
+        return self._library[self._prefix + step]
+
+    def _describe(self, error: int) -> Optional[bytes]:
+        self._function("GetLastError")()  # or the program's next check would find it
+        describe = self._function("GetErrorString")
+        describe.restype = c_char_p
+        text: Optional[bytes] = describe(error)
+        return text
+
+    @contextmanager
+    def _on_device(self) -> Iterator[None]:
+        before = c_int()
+        self._call("GetDevice", byref(before))
+        if self._device < 0:
+            self._device = before.value
+        self._call("SetDevice", self._device)
+        try:
+            yield
+        finally:
+            self._call("SetDevice", before)
+
+    def _upload(self, address: c_void_p, data: bytes, stream: c_void_p) -> None:
+        self._call("MemcpyAsync", address, data, c_size_t(len(data)), self._HOST_TO_DEVICE, stream)
+
+
+class _CudaDriver(Runtime):
+    """For programs that have CUDA's runtime linked in statically, where it cannot be reached."""
+
+    _NAMES = {
+        "Malloc": "MemAlloc_v2",
+        "Free": "MemFree_v2",
+        "StreamCreateWithFlags": "StreamCreate",
+        "StreamDestroy": "StreamDestroy_v2",
+        "HostRegister": "MemHostRegister_v2",
+        "HostUnregister": "MemHostUnregister",
+        "HostGetDevicePointer": "MemHostGetDevicePointer_v2",
+    }
+
+    def _function(self, step: str) -> Any:
+        return self._library["cu" + self._NAMES.get(step, step)]
+
+    def _describe(self, error: int) -> Optional[bytes]:
+        text = c_char_p()
+        self._function("GetErrorString")(error, byref(text))
+        return text.value
+
+    @contextmanager
+    def _on_device(self) -> Iterator[None]:
+        """The primary context is the runtime's. It is never released, as that could reset it."""
+        device, context = c_int(), c_void_p()
+        self._call("Init", 0)
+        if self._device < 0:
+            self._device = 0 if self._function("CtxGetDevice")(byref(device)) else device.value
+        self._call("DeviceGet", byref(device), self._device)
+        self._call("DevicePrimaryCtxRetain", byref(context), device)
+        self._call("CtxPushCurrent_v2", context)
+        try:
+            yield
+        finally:
+            self._call("CtxPopCurrent_v2", byref(context))
+
+    def _upload(self, address: c_void_p, data: bytes, stream: c_void_p) -> None:
+        self._call("MemcpyHtoDAsync_v2", address, data, c_size_t(len(data)), stream)
+
+
+_KINDS: list[tuple[str, Callable[[ctypes.CDLL], Runtime]]] = [
+    ("libamdhip64", lambda library: _VendorRuntime(library, "hip")),
+    ("libcudart", lambda library: _VendorRuntime(library, "cuda")),
+    ("libcuda", _CudaDriver),
+]
+
+
+def find_runtime() -> Runtime:
+    """A second copy of a runtime would know nothing of the program's kernels, so none is loaded."""
+    libraries = loaded_libraries()
+    for stem, kind in _KINDS:
+        for path in libraries:
+            # Wheels put a hash into the names of the libraries that they bundle.
+            if path.name.startswith((f"{stem}.so", f"{stem}-")):
+                return kind(ctypes.CDLL(str(path)))
+    raise OSError(errno.ENODEV, "this process has loaded no HIP or CUDA runtime; use CuPy or "
+                  "PyTorch on the GPU once before opening a port")

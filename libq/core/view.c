@@ -279,9 +279,9 @@ void view_condemn(struct view *view, uint32_t error)
     fetch_or(&view->host.counters->tail, EMBERQ_TAIL_DELETED);
     for (uint32_t seat = 1; seat < EMBERQ_SEATS; seat++)
         store_relaxed(&view->shared->seats[seat].port_status, error);
-    fetch_add(&view->shared->changes, 1);
 
-    /* Whatever the bells say: they may have been overwritten too. */
+    /* These may have been overwritten too: go far from any count in use, and wake regardless. */
+    fetch_add(&view->shared->changes, 1ULL << 40);
     bell_wake(&view->shared->readable);
     bell_wake(&view->shared->writable);
 }

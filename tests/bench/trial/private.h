@@ -1,0 +1,22 @@
+/* emberq queues in a daemon of the trial's own, which ends with it. */
+#pragma once
+
+#include <emberq/emberq.h>
+
+#include "bench/trial/trial.h"
+
+/* Starts the daemon if need be, and creates a queue with the settings' ring. */
+void private_create(const char *name);
+
+/* Adds the settings' idle queues to the daemon, and idle handles to the named queue. */
+void private_crowd(const char *name);
+
+emberq *private_open(const char *name, uint32_t role);
+
+/* Passes on a libemberq result that is no error, and fails with the library's sentence on one. */
+static inline int checked(int result)
+{
+    if (result < 0)
+        fail("libemberq: %s", emberq_error());
+    return result;
+}

@@ -1,0 +1,73 @@
+# The CPU benchmark; docs/performance.md has its method.
+#
+#   make setup-bench   installs the peers; one that is missing is skipped
+#   make bench         measures, prints the table and writes build/bench/results.json
+#                      BENCH='--only NAME --rounds 5' runs one row, and BENCH=--list names them
+#   make bench-docs    puts those results into docs/performance.md and docs/performance.svg
+#
+# A row that needs a program of its own adds it to BENCH_PROGRAMS.
+
+TRIAL := $(BUILD)/bench/trial
+QUEUE_OBJECTS := $(call objects,$(wildcard tests/bench/queues/*.c)) \
+	$(BUILD)/obj/tests/bench/queues/boost_queue.o
+TRIAL_OBJECTS := $(QUEUE_OBJECTS) \
+	$(call objects,$(wildcard tests/bench/trial/*.c) tests/support/daemon.c libq/util/units.c)
+BENCH_DRIVER = PYTHONPATH=tests $(TEST_ENV) $(PYTHON) -m bench.driver
+
+BENCH_PROGRAMS += $(TRIAL)
+TEST_PROGRAMS += $(if $(SANITIZE),,$(TRIAL))
+LINTERS += lint-bench-types
+PACKAGES += mypy
+
+# Header-only peers are compiled here, so these are their settings. libemberq stays as it ships.
+PEER_CFLAGS ?= -O3 -fno-strict-aliasing $(if $(filter x86_64,$(shell uname -m)),-march=native)
+PEER_PACKAGES := libck-dev libzmq3-dev libboost-dev iceoryx libiceoryx-binding-c-dev
+DPDK_ROOT := $(BUILD)/bench/dpdk
+PEER_CPPFLAGS = $(addprefix -isystem ,$(shell ls -d /usr/include/iceoryx/v* 2>/dev/null \
+	$(foreach root,/usr $(DPDK_ROOT)/usr,$(root)/include/dpdk $(root)/include/*-linux-gnu/dpdk)))
+
+# The sources find their peers with __has_include, and this asks the compiler the same question.
+if_header = $(shell printf '\043if !__has_include(<$(1)>)\n\043error\n\043endif\n' | \
+	$(CC) $(CPPFLAGS) $(PEER_CPPFLAGS) -E -x c - >/dev/null 2>&1 && echo $(2))
+PEER_LIBS = $(call if_header,zmq.h,-lzmq) $(call if_header,boost/version.hpp,-lstdc++) \
+	$(call if_header,iceoryx_binding_c/api.h,-liceoryx_binding_c)
+PEERS_FOUND = $(PEER_LIBS) $(call if_header,ck_ring.h,ck) $(call if_header,rte_ring.h,dpdk)
+
+.PHONY: setup-bench bench bench-docs lint-bench-types look-for-peers
+
+ifneq ($(filter setup-bench,$(MAKECMDGOALS)),)
+.NOTPARALLEL:
+endif
+
+setup-bench:
+	@tests/support/install-packages $(PEER_PACKAGES)
+	@tests/bench/fetch-dpdk-headers $(DPDK_ROOT)
+
+bench:
+	@$(MAKE) -j$(JOBS) all $(BENCH_PROGRAMS)
+	@$(BENCH_DRIVER) $(BENCH)
+
+bench-docs:
+	@$(BENCH_DRIVER) --docs docs
+
+# Rewritten only when a peer has come or gone, which rebuilds the contenders.
+$(BUILD)/bench/peers: look-for-peers
+	@mkdir -p $(@D) && found='$(PEERS_FOUND)' && \
+		{ echo "$$found" | cmp -s - $@ || echo "$$found" >$@; }
+
+$(QUEUE_OBJECTS): $(BUILD)/bench/peers
+$(QUEUE_OBJECTS): ALL_CFLAGS += $(PEER_CFLAGS) $(PEER_CPPFLAGS)
+tidy/tests/bench/queues/%: TIDY_FLAGS += $(PEER_CFLAGS) $(PEER_CPPFLAGS)
+
+$(BUILD)/obj/tests/bench/queues/boost_queue.o: tests/bench/queues/boost_queue.cpp
+	$(call quiet,CXX) mkdir -p $(@D) && $(CC) -x c++ -std=c++17 $(ALL_CPPFLAGS) $(WARNINGS) \
+		$(CFLAGS) $(PEER_CFLAGS) -DNDEBUG -MMD -MP -c -o $@ $<
+
+$(TRIAL): $(TRIAL_OBJECTS) $(SHARED_LIB)
+	$(LINK) -L$(BUILD)/lib -Wl,-rpath,'$$ORIGIN/../lib' -lemberq $(CJSON_LIBS) $(PEER_LIBS) -lrt -lm
+
+lint-bench-types:
+	@$(PYTHON) -m mypy --config-file tests/bench/mypy.ini --cache-dir $(BUILD)/bench/mypy \
+		$(wildcard tests/bench/driver/*.py tests/bench/rows/*.py)
+
+include $(wildcard tests/bench/*/*.mk)

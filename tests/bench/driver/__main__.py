@@ -1,0 +1,105 @@
+"""The benchmark's driver: `make bench` and `make bench-docs`.
+
+It exits with 1 if a run failed, as when a message was lost or corrupt. A missed target is reported
+and is no failure.
+"""
+
+import argparse
+import importlib
+import json
+import shlex
+import sys
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Sequence
+
+from bench.driver import tables
+from bench.driver.chart import chart
+from bench.driver.model import Row
+from bench.driver.results import Results, results_gather, row_result
+from bench.driver.schedule import row_run
+from bench.driver.tools import ALLOWED, TRIAL, probe
+
+ROWS_FOLDER = Path(__file__).parent.parent / "rows"
+FIRST_ROWS = ("peers", "scale", "shell", "waiting")  # other files follow, by name
+BEGIN = "<!-- make bench-docs writes from here -->"
+END = "<!-- to here -->"
+
+
+def rows_load() -> list[Row]:
+    names = dict.fromkeys([*FIRST_ROWS, *sorted(path.stem for path in ROWS_FOLDER.glob("*.py"))])
+    return [row for name in names for row in importlib.import_module(f"bench.rows.{name}").ROWS]
+
+
+def arguments_parse(rows: Sequence[Row]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="bench", description=__doc__)
+    parser.add_argument("--list", action="store_true", help="name the rows")
+    parser.add_argument("--only", action="append", default=[], metavar="NAME",
+                        help="run this row, or those that match a pattern; may be repeated")
+    parser.add_argument("--rounds", type=int, metavar="N", help="instead of each row's own number")
+    parser.add_argument("--json", type=Path, metavar="FILE",
+                        help="default: build/bench/results.json, or partial.json with --only")
+    parser.add_argument("--docs", type=Path, metavar="FOLDER",
+                        help="measure nothing; write the results into the manual there")
+    arguments = parser.parse_args()
+    for pattern in arguments.only:
+        if not any(fnmatchcase(row.name, pattern) for row in rows):
+            parser.error(f"no row is called '{pattern}'; --list names them")
+    if arguments.rounds is not None and arguments.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    if arguments.json is None:
+        arguments.json = TRIAL.parent / ("partial.json" if arguments.only else "results.json")
+    return arguments
+
+
+def docs_write(source: Path, folder: Path) -> None:
+    page = folder / "performance.md"
+    try:
+        results: Results = json.loads(source.read_text())
+    except (OSError, ValueError) as error:
+        sys.exit(f"bench: no results in {source} ({error}); run make bench first")
+    if any(row["failed"] for row in results["rows"]):
+        sys.exit(f"bench: {source} has failed runs; mend them and run make bench again")
+    head, _, rest = page.read_text().partition(BEGIN)
+    _, end, tail = rest.partition(END)
+    if not end:
+        sys.exit(f"bench: {page} needs the lines {BEGIN} and {END}")
+    page.write_text(f"{head}{BEGIN}\n\n{tables.markdown(results)}\n\n{END}{tail}")
+    page.with_suffix(".svg").write_text(chart(results))
+    print(f"Wrote {page} and {page.with_suffix('.svg')}.")
+
+
+def measure(rows: Sequence[Row], arguments: argparse.Namespace) -> int:
+    if len(ALLOWED) < 2:
+        print("Only one CPU is allowed here, so the figures say little.")
+    print(tables.text_line(tables.COLUMNS), flush=True)
+    done = []
+    for row in rows:
+        done.append(row_result(row, row_run(row, arguments.rounds or row.rounds, probe)))
+        print(tables.text_row(done[-1]), flush=True)
+    options = f" BENCH={shlex.quote(shlex.join(sys.argv[1:]))}" if sys.argv[1:] else ""
+    results = results_gather(f"make bench{options}", done)
+    arguments.json.write_text(json.dumps(results, indent=1) + "\n")
+    print(f"\n{tables.text_summary(results)} Every run is in {arguments.json}.")
+    return int(any(row["failed"] for row in done))
+
+
+def main() -> int:
+    rows = rows_load()
+    arguments = arguments_parse(rows)
+    if arguments.list:
+        print("\n".join(f"{row.name:18}{row.title}" for row in rows))
+    elif arguments.docs:
+        docs_write(arguments.json, arguments.docs)
+    else:
+        patterns = arguments.only or ["*"]
+        return measure([row for row in rows
+                        if any(fnmatchcase(row.name, pattern) for pattern in patterns)], arguments)
+    return 0
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except KeyboardInterrupt:
+        sys.exit(130)

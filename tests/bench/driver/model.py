@@ -1,0 +1,73 @@
+"""What a row of the benchmark is made of.
+
+To add rows, put a file in tests/bench/rows/ that defines `ROWS`, a list of `Row`. A contender is a
+function that makes one short run, checks its messages and returns a `Run`. The driver does the
+rest: it interleaves the runs, probes the placement, pairs, judges and reports.
+"""
+
+from dataclasses import dataclass
+from typing import Callable, Optional, Sequence
+
+
+class Unavailable(Exception):
+    """A contender cannot run here. It is skipped, with this reason."""
+
+
+class Failed(Exception):
+    """A run went wrong, as when a message was lost or corrupt. The benchmark fails."""
+
+
+@dataclass
+class Run:
+    figures: dict[str, float]
+    collapsed: bool = False
+    probes: Optional[tuple[float, float]] = None  # a cache line's round trip, before and after
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    run: Callable[[], Run]
+    # Contenders of one name are settings of one peer, and the best of them counts.
+    setting: str = ""
+    probes_itself: bool = False  # or else the driver probes around each run
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.setting})" if self.setting else self.name
+
+
+@dataclass(frozen=True)
+class Metric:
+    figure: str  # its key in Run.figures
+    unit: str
+    scale: float = 1  # from the figure to the unit
+    higher_is_better: bool = False
+
+
+RATE = Metric("rate", "M/s", 1e-6, higher_is_better=True)  # of messages a second
+
+
+@dataclass(frozen=True)
+class Goal:
+    """A bound on the subject's figure, or with `against` on its ratio to the best of those."""
+
+    metric: Metric
+    bound: float  # a ratio, or else in the metric's unit
+    against: Sequence[str] = ()
+    fast_bound: Optional[float] = None  # where the fast and middle placements have another
+    what: str = ""  # tells apart the metrics of one row
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str  # for --only
+    title: str
+    subject: Contender
+    goals: Sequence[Goal]
+    rivals: Sequence[Contender] = ()
+    rounds: int = 9
+    placed: bool = True  # False where the distance between two CPUs does not matter
+    charted: bool = False
+    # Runs below this many messages a second have collapsed, and the subject must have none.
+    collapse_rate: Optional[float] = None

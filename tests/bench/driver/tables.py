@@ -1,0 +1,100 @@
+"""The results as text: for the terminal, and as Markdown for docs/performance.md."""
+
+from typing import Iterator, Optional, Sequence
+
+from bench.driver.pairing import Verdict
+from bench.driver.results import Results, RowResult, best_settings
+from bench.driver.schedule import PLACEMENTS
+
+COLUMNS = ("Placement", "emberq", "Against", "Ratio", "Target", "Pairs", "Result")
+WIDTHS = (9, 20, 44, 7, 11, 5, 6)
+OUTCOMES = {True: "met", False: "missed", None: "not measured"}
+
+
+def number(value: float) -> str:
+    """Three significant digits, and never an exponent."""
+    return f"{float(f'{value:.3g}'):,.6f}".rstrip("0").rstrip(".")
+
+
+def amount(value: Optional[float], unit: str) -> str:
+    return "" if value is None else f"{number(value)}{'' if unit == '%' else ' '}{unit}"
+
+
+def cells(verdict: Verdict) -> list[str]:
+    unit = verdict["unit"]
+    unpaired = verdict["unpaired"] if verdict["met"] else 0
+    sign = "≥" if verdict["higher_is_better"] else "≤"
+    return [
+        verdict["placement"],
+        ": ".join(filter(None, [verdict["what"], amount(verdict["value"], unit)])),
+        ": ".join(filter(None, [verdict["rival"], amount(verdict["rival_value"], unit)])),
+        amount(verdict["ratio"], "x"),
+        f"{sign} {amount(verdict['bound'], 'x' if verdict['relative'] else unit)}",
+        str(verdict["count"]),
+        OUTCOMES[verdict["met"]] + (f", {unpaired} unpaired" if unpaired else ""),
+    ]
+
+
+def remarks(row: RowResult) -> Iterator[str]:
+    """One line for all the settings of a contender that share a reason."""
+    for kind, reasons in ("FAILED", row["failed"]), ("skipped", row["skipped"]):
+        yield from dict.fromkeys(f"{label.split(' (')[0]} {kind}: {reason}"
+                                 for label, reason in sorted(reasons.items()))
+    for label, count in sorted(row["collapsed"].items()):
+        yield f"{label} collapsed in {count}"
+
+
+def field(row: RowResult, placement: str) -> str:
+    """Every contender at its best setting."""
+    return ", ".join(f"{standing['name']} {number(standing['value'])}"
+                     for standing in best_settings(row, placement))
+
+
+def fields(row: RowResult) -> Iterator[tuple[str, str]]:
+    for placement in PLACEMENTS:
+        if len(best_settings(row, placement)) > 2:
+            yield placement, f"{field(row, placement)} {row['verdicts'][0]['unit']}"
+
+
+def conditions(results: Results) -> str:
+    trips = ", ".join(f"{trip:.0f} ns ({placement})"
+                      for placement, trip in results["probes_ns"].items())
+    return (f"{results['machine']}, on {results['date']}. "
+            + (f"A cache line's round trip took {trips}. " if trips else "")
+            + f"Of {results['runs']:,} runs, {results['runs_moved']:,} changed placement.")
+
+
+def text_line(texts: Sequence[str]) -> str:
+    return "  " + " ".join(text.ljust(width) for text, width in zip(texts, WIDTHS)).rstrip()
+
+
+def text_row(row: RowResult) -> str:
+    return "\n".join([
+        f"{row['name']}: {row['title']}",
+        *(text_line(cells(verdict)) for verdict in row["verdicts"]),
+        *(f"    all, {placement}: {text}" for placement, text in fields(row)),
+        *(f"    {remark}" for remark in remarks(row))])
+
+
+def text_summary(results: Results) -> str:
+    outcomes = [verdict["met"] for row in results["rows"] for verdict in row["verdicts"]]
+    counts = ", ".join(f"{outcomes.count(met)} {word}" for met, word in OUTCOMES.items())
+    return f"{conditions(results)}\nTargets: {counts}."
+
+
+def markdown_table(heads: Sequence[str], lines: Sequence[Sequence[str]]) -> str:
+    return "\n".join("| " + " | ".join(text.replace("|", "\\|") for text in line) + " |"
+                     for line in [heads, ["---"] * len(heads), *lines])
+
+
+def markdown(results: Results) -> str:
+    rows = results["rows"]
+    targets = [[row["title"] if index == 0 else "", *cells(verdict)]
+               for row in rows for index, verdict in enumerate(row["verdicts"])]
+    medians = [[row["title"], *line] for row in rows for line in fields(row)]
+    notes = [f"- {row['title']}: {remark}." for row in rows for remark in remarks(row)]
+    return "\n\n".join(filter(None, [
+        f"Measured with `{results['command']}`: {conditions(results)}",
+        markdown_table(["Work", *COLUMNS], targets),
+        medians and markdown_table(["Work", "Placement", "Medians, best first"], medians) or "",
+        "\n".join(notes)]))

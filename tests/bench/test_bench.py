@@ -1,0 +1,187 @@
+"""The benchmark's own correctness. Nothing here asserts a time."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import pytest
+
+from bench.driver.model import RATE, Contender, Failed, Goal, Metric, Row, Run, Unavailable
+from bench.driver.pairing import verdicts
+from bench.driver.results import row_result
+from bench.driver.schedule import Record, Sample, placement_of, round_order, row_run
+from bench.driver.tables import number, text_row
+from bench.driver.tools import TRIAL, run_json
+from support.harness import PATIENCE, ROOT
+
+pytestmark = pytest.mark.plain_only
+
+BRIEF = f"--time 2ms --ring 64k --check-all --deadline {PATIENCE}"
+PEERS = ["baseline", "baseline-packed", "ck_ring", "rte_ring", "rte_ring-rts", "boost", "iceoryx",
+         "zeromq", "mq", "pipe"]
+
+
+def trial(arguments):
+    workload, contender, *options = arguments.split()
+    return run_json(TRIAL, workload, contender, *BRIEF.split(), *options)
+
+
+@pytest.mark.parametrize("arguments", [
+    *(f"stream {name} --size 1k" for name in ["emberq", *PEERS]),
+    "stream emberq --size 16",
+    "stream emberq --batch 32",
+    "stream rte_ring --batch 32",
+    "stream emberq --size 4k --zero-copy",
+    "stream emberq --producers 4 --consumers 4",
+    "stream baseline --producers 4 --consumers 4 --wait yield",
+    "stream emberq --backlog 100 --handles 3 --queues 3",
+    "roundtrip emberq --wait spin",
+    "roundtrip futex --gap 0.1ms",
+    "waiter emberq --rate 200",
+    "waiter emberq --rate 200 --port",
+])
+def test_a_sound_queue_passes_the_check(arguments):
+    try:
+        run = trial(arguments)
+    except Unavailable as reason:
+        assert "emberq" not in arguments
+        pytest.skip(str(reason))
+    assert not run.collapsed
+    assert run.figures["checked"] > 0
+
+
+@pytest.mark.parametrize("arguments, complaint", [
+    ("stream faulty-lose", "lost"),
+    ("stream faulty-repeat", "repeated"),
+    ("stream faulty-corrupt --size 16", "corrupt"),
+    ("stream faulty-corrupt --size 64", "corrupt"),
+    ("stream faulty-corrupt --size 4k", "corrupt"),
+    ("roundtrip faulty-corrupt", "corrupt"),
+])
+def test_a_faulty_queue_is_caught(arguments, complaint):
+    with pytest.raises(Failed, match=complaint):
+        trial(arguments)
+
+
+def test_a_stalled_run_is_cut_off():
+    assert trial("stream faulty-stall --deadline 50ms").collapsed
+
+
+@pytest.mark.parametrize("arguments", ["stream nobody", "stream pipe --size 20", "stream --size",
+                                       "stream baseline --wait block", "stream pipe --zero-copy"])
+def test_wrong_usage_gets_one_line(arguments):
+    done = subprocess.run([TRIAL, *arguments.split()], capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+
+
+def contender(name, setting="", run=None):
+    return Contender(name, run, setting)
+
+
+def samples(*runs):
+    """From (label, round, placement, figure), in the order that they ran."""
+    return [Sample(label, round, order, placement, {"rate": figure, "ns": figure})
+            for order, (label, round, placement, figure) in enumerate(runs)]
+
+
+def judged(goal, rivals, *runs):
+    row = Row("row", "Row", contender("us"), [goal], rivals)
+    return [(verdict["placement"], verdict["rival"], verdict["ratio"], verdict["count"],
+             verdict["met"]) for verdict in verdicts(row, samples(*runs))]
+
+
+def test_placement_needs_both_probes_to_agree():
+    probes = [(70, 90), (150, 190), (480, 520), (70, 160), (500, 70), None]
+    assert [placement_of(pair) for pair in probes] == ["fast", "middle", "slow", None, None, "any"]
+
+
+def test_the_ratio_is_the_median_of_pairs_not_the_ratio_of_medians():
+    assert judged(Goal(RATE, 3, ["a"]), [contender("a")],
+                  ("us", 0, "slow", 10), ("a", 0, "slow", 5),
+                  ("us", 1, "slow", 40), ("a", 1, "slow", 20),
+                  ("us", 2, "slow", 90), ("a", 2, "slow", 10)) == [("slow", "a", 2, 3, False)]
+
+
+def test_only_the_nearest_run_of_the_same_round_and_placement_is_paired():
+    assert judged(Goal(RATE, 5, ["a"], fast_bound=3), [contender("a")],
+                  ("us", 0, "fast", 900), ("us", 0, "fast", 120), ("a", 0, "fast", 30),
+                  ("us", 1, "fast", 100), ("a", 1, "slow", 1),
+                  ("us", 2, None, 70), ("a", 2, None, 1),
+                  ("us", 3, "slow", 16), ("us", 3, "fast", 100), ("a", 3, "slow", 4),
+                  ) == [("fast", "a", 4, 1, True), ("slow", "a", 4, 1, False)]
+
+
+def test_the_best_setting_of_the_best_named_rival_counts():
+    rivals = [contender("a", "x"), contender("a", "y"), contender("b"), contender("other")]
+    runs = [("us", 0, "slow", 8), ("a (x)", 0, "slow", 4), ("a (y)", 0, "slow", 16),
+            ("b", 0, "slow", 2), ("other", 0, "slow", 64)]
+    assert judged(Goal(RATE, 1, ["a", "b"]), rivals, *runs) == [("slow", "a (y)", 0.5, 1, False)]
+    assert judged(Goal(Metric("ns", "ns"), 4, ["a", "b"]), rivals, *runs) == [
+        ("slow", "b", 4, 1, True)]
+
+
+def test_a_goal_without_a_pair_is_neither_met_nor_missed():
+    assert judged(Goal(RATE, 1, ["a"]), [contender("a")],
+                  ("us", 0, "fast", 8), ("a", 0, "slow", 1)) == [("fast", "a", None, 0, None)]
+
+
+def test_a_verdict_owns_up_to_a_setting_that_it_could_not_pair():
+    row = Row("row", "Row", contender("us"), [Goal(RATE, 1, ["a"])],
+              [contender("a", "x"), contender("a", "y")])
+    runs = samples(("us", 0, "slow", 8), ("a (x)", 0, "slow", 4), ("a (y)", 0, "fast", 99))
+    assert "met, 1 unpaired" in text_row(row_result(row, Record(runs)))
+
+
+@pytest.mark.parametrize("count", range(6))
+def test_every_rival_runs_once_a_round_and_next_to_the_subject(count):
+    row = Row("row", "Row", contender("us"), [], [contender(str(n)) for n in range(count)])
+    for round in range(4):
+        names = [one.name for one in round_order(row, round)]
+        assert sorted(name for name in names if name != "us") == [str(n) for n in range(count)]
+        assert names and all("us" in names[max(at - 1, 0):at + 2] for at in range(len(names)))
+
+
+def test_skips_failures_and_collapses_are_reported():
+    def raising(error):
+        def run():
+            raise error
+        return run
+
+    rates = iter([2e6, 50, 4e6])
+    row = Row("row", "Row", contender("us", run=lambda: Run({"rate": next(rates)})),
+              [Goal(RATE, 1)], [contender("a", run=raising(Unavailable("not installed"))),
+                                contender("b", run=raising(Failed("lost one")))], collapse_rate=100)
+    result = row_result(row, row_run(row, 3, probe=lambda: 70))
+    assert [(one["value"], one["met"]) for one in result["verdicts"]] == [(2, True), (1, False)]
+    for line in "a skipped: not installed", "b FAILED: lost one", "us collapsed in 1 of 3 runs":
+        assert text_row(result).count(line) == 1
+
+
+def test_numbers_have_three_digits():
+    assert [number(x) for x in [0, 0.012345, 1.5, 100, 12345]] == [
+        "0", "0.0123", "1.5", "100", "12,300"]
+
+
+def test_the_driver_measures_and_fills_in_the_manual(tmp_path):
+    def driver(*arguments):
+        subprocess.run([sys.executable, "-m", "bench.driver", "--json", tmp_path / "r.json",
+                        *arguments], env=dict(os.environ, PYTHONPATH=str(ROOT / "tests")),
+                       check=True, timeout=PATIENCE)
+
+    driver("--only", "batch-64", "--only", "one-push", "--rounds", "1")
+    rows = json.loads((tmp_path / "r.json").read_text())["rows"]
+    assert [row["name"] for row in rows] == ["batch-64", "one-push"]
+    assert all(len(run["probes"]) == 2 for run in rows[0]["samples"])
+    assert rows[1]["verdicts"][0]["ratio"] > 0
+
+    page = tmp_path / "performance.md"
+    shutil.copy(ROOT / "docs" / page.name, page)
+    driver("--docs", tmp_path)
+    filled = page.read_text()
+    driver("--docs", tmp_path)
+    assert page.read_text() == filled
+    assert all(f"| {row['title']} |" in filled for row in rows)
+    assert ElementTree.parse(tmp_path / "performance.svg").getroot().tag.endswith("svg")

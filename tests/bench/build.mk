@@ -69,5 +69,3 @@ $(TRIAL): $(TRIAL_OBJECTS) $(SHARED_LIB)
 lint-bench-types:
 	@$(PYTHON) -m mypy --config-file tests/bench/mypy.ini --cache-dir $(BUILD)/bench/mypy \
 		$(wildcard tests/bench/driver/*.py tests/bench/rows/*.py)
-
-include $(wildcard tests/bench/*/*.mk)

@@ -14,6 +14,7 @@ INK, EMBER, ASH = "#737d89", "#e8590c", "#8c959f"
 PANEL_WIDTH, NAME_WIDTH, BAR_WIDTH = 420, 88, 250
 HEAD_HEIGHT, LINE_HEIGHT, GAP = 44, 20, 18
 COLUMNS = 2
+SPREAD = 15  # a bar longer than this many times the best is cut, or it would flatten the rest
 
 
 def text(x: float, y: float, words: str, style: str = "") -> str:
@@ -25,18 +26,20 @@ def panel(row: RowResult, placement: str) -> Iterator[str]:
     verdict = row["verdicts"][0]
     better = "higher" if verdict["higher_is_better"] else "lower"
     unit = verdict["unit"].replace("M/s", "million messages a second")
-    longest = max(bar["value"] for bar in bars) or 1
+    longest = min(max(bar["value"] for bar in bars), SPREAD * bars[0]["value"]) or 1
     yield text(0, 16, row["title"], 'font-size="14" font-weight="bold"')
     yield text(0, 34, f"{unit}; {better} is better", 'font-size="12"')
     for index, bar in enumerate(bars):
         ours = bar["name"] == row["subject"]
         style = f'fill="{EMBER}" font-weight="bold"' if ours else ""
         top = HEAD_HEIGHT + index * LINE_HEIGHT
-        width = max(BAR_WIDTH * bar["value"] / longest, 1)
+        width = max(BAR_WIDTH * min(bar["value"] / longest, 1), 1)
+        value = number(bar["value"])
         yield text(NAME_WIDTH - 8, top + 12, bar["name"], f'text-anchor="end" {style}'.strip())
         yield (f'<rect x="{NAME_WIDTH}" y="{top}" width="{width:.1f}" height="14" rx="2" '
                f'fill="{EMBER if ours else ASH}"/>')
-        yield text(NAME_WIDTH + width + 6, top + 12, number(bar["value"]), style)
+        yield text(NAME_WIDTH + width + 6, top + 12, f"… {value}" if bar["value"] > longest else value,
+                   style)
 
 
 def commonest_placement(rows: list[RowResult]) -> str:

@@ -34,12 +34,11 @@ def panel(row: RowResult, placement: str) -> Iterator[str]:
         style = f'fill="{EMBER}" font-weight="bold"' if ours else ""
         top = HEAD_HEIGHT + index * LINE_HEIGHT
         width = max(BAR_WIDTH * min(bar["value"] / longest, 1), 1)
-        value = number(bar["value"])
+        value = ("… " if bar["value"] > longest else "") + number(bar["value"])
         yield text(NAME_WIDTH - 8, top + 12, bar["name"], f'text-anchor="end" {style}'.strip())
         yield (f'<rect x="{NAME_WIDTH}" y="{top}" width="{width:.1f}" height="14" rx="2" '
                f'fill="{EMBER if ours else ASH}"/>')
-        yield text(NAME_WIDTH + width + 6, top + 12, f"… {value}" if bar["value"] > longest else value,
-                   style)
+        yield text(NAME_WIDTH + width + 6, top + 12, value, style)
 
 
 def commonest_placement(rows: list[RowResult]) -> str:

@@ -1,5 +1,7 @@
 #include "bridge/address.h"
 
+#include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -46,20 +48,24 @@ static size_t host_length(const char *text)
 /* Returns what is wrong, or NULL. */
 static const char *server_parse(struct server *server, const char **text)
 {
-    size_t length = host_length(*text);
+    const char *host = *text;
+    int length = (int)host_length(host), brackets = *host == '[';
     unsigned long port = DEFAULT_PORT;
 
     if (!length || length > HOST_MAX)
         return "a host is missing or malformed";
-    memcpy(server->host, *text, length);
     *text += length;
     if (skip(text, ":")) {
-        length = strspn(*text, DIGITS);
-        port = length ? strtoul(*text, NULL, 10) : 0;
-        *text += length;
+        size_t digits = strspn(*text, DIGITS);
+
+        port = digits ? strtoul(*text, NULL, 10) : 0;
+        *text += digits;
     }
-    server->port = (uint16_t)port;
-    return port >= 1 && port <= UINT16_MAX ? NULL : "a port is not a number from 1 to 65535";
+    if (port < 1 || port > UINT16_MAX)
+        return "a port is not a number from 1 to 65535";
+    snprintf(server->host, sizeof server->host, "%.*s", length - 2 * brackets, host + brackets);
+    snprintf(server->name, sizeof server->name, "%.*s:%lu", length, host, port);
+    return NULL;
 }
 
 static const char *find_fault(struct address *address, const char *text)

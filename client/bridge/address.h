@@ -2,15 +2,14 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stdint.h>
 
 #define SERVERS_MAX 32
 #define HOST_MAX 255
 #define NATS_NAME_MAX 200
 
 struct server {
-    char host[HOST_MAX + 1]; /* an IPv6 address keeps its brackets */
-    uint16_t port;
+    char host[HOST_MAX + 1]; /* as a certificate has it */
+    char name[HOST_MAX + 8]; /* HOST:PORT, with an IPv6 address in brackets */
 };
 
 struct address {

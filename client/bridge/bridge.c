@@ -49,9 +49,8 @@ static void announce(const struct bridge *bridge)
 {
     const struct plan *plan = bridge->plan;
 
-    report(STATUS_DONE, "%s:%u: connected; queue '%s' %s stream '%s'", bridge->link.server->host,
-           bridge->link.server->port, plan->queue, plan->outward ? "feeds" : "is fed by",
-           plan->address.stream);
+    report(STATUS_DONE, "%s: connected; queue '%s' %s stream '%s'", bridge->link.server->name,
+           plan->queue, plan->outward ? "feeds" : "is fed by", plan->address.stream);
 }
 
 static int use_link(struct bridge *bridge, const struct direction *direction,
@@ -84,11 +83,9 @@ static int judge_failure(const struct bridge *bridge, struct attempts *attempts,
 
     attempts->refusals = verdict == LINK_REFUSED ? attempts->refusals + 1 : 0;
     if (!attempts->ever_linked && attempts->refusals == bridge->plan->address.count)
-        return report(STATUS_FAILED, "%s:%u: %s", link->server->host, link->server->port,
-                      link->trouble);
+        return report(STATUS_FAILED, "%s: %s", link->server->name, link->trouble);
     if (strcmp(told, link->trouble) != 0)
-        report(STATUS_DONE, "%s:%u: %s; trying again", link->server->host, link->server->port,
-               link->trouble);
+        report(STATUS_DONE, "%s: %s; trying again", link->server->name, link->trouble);
     memcpy(told, link->trouble, TROUBLE_MAX);
     return CARRY_ON;
 }

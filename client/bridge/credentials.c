@@ -7,6 +7,7 @@
 #include "report.h"
 
 #define SECRET_MAX 2048
+#define CREDS_MAX (1 << 20)
 
 /* With room for each byte to be escaped. */
 struct secret {
@@ -66,6 +67,26 @@ static int judge(struct link *link, natsStatus status, const char *complaint)
     return status ? link_fail(link, LINK_REFUSED, "%s", complaint) : CARRY_ON;
 }
 
+/* libnats would look only once a server has answered, and then blame the connection. */
+static bool has_user_seed(const char *path)
+{
+    FILE *file = fopen(path, "re");
+    unsigned char *signature = NULL;
+    char word[80];
+    int size;
+
+    while (file && !signature && fscanf(file, "%79s", word) == 1 && ftell(file) < CREDS_MAX)
+        if (!strncmp(word, "SU", 2))
+            nats_Sign(word, "test", &signature, &size);
+    if (file)
+        fclose(file);
+
+    bool found = signature;
+
+    free(signature);
+    return found;
+}
+
 static int apply_login(natsOptions *options, struct link *link, const struct plan *plan)
 {
     struct secret user, password = {""}, token = {""};
@@ -79,6 +100,9 @@ static int apply_login(natsOptions *options, struct link *link, const struct pla
         return link_fail(link, LINK_REFUSED, "a password needs a user; give --user");
     if (plan->user && strlen(plan->user) > SECRET_MAX)
         return link_fail(link, LINK_REFUSED, "--user is longer than %d bytes", SECRET_MAX);
+    if (plan->creds_file && !has_user_seed(plan->creds_file))
+        return link_fail(link, LINK_REFUSED,
+                         "the file of --creds holds no valid seed; give a user's .creds file");
     if (plan->user)
         status = natsOptions_SetUserInfo(options, secret_escape(&user, plan->user), password.text);
     if (!status && *token.text)
@@ -90,7 +114,7 @@ static int apply_login(natsOptions *options, struct link *link, const struct pla
 
 static int apply_tls(natsOptions *options, struct link *link, const struct plan *plan)
 {
-    if (!plan->address.tls && !plan->ca_file && !plan->cert_file)
+    if (!plan->address.tls)
         return CARRY_ON;
 
     /* Whether libnats checks the name by itself depends on how it was built. */

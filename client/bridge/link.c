@@ -63,10 +63,10 @@ static void ignore_error(natsConnection *connection, natsSubscription *subscript
 static natsStatus set_options(natsOptions *options, const struct server *server,
                               const struct plan *plan)
 {
-    char url[HOST_MAX + 16];
+    char url[sizeof server->name + 8];
     char name[128];
 
-    snprintf(url, sizeof url, "nats://%s:%u", server->host, server->port);
+    snprintf(url, sizeof url, "nats://%s", server->name);
     snprintf(name, sizeof name, "emberq bridge %s %s", plan->outward ? "out" : "in", plan->queue);
     natsOptions_SetAllowReconnect(options, false);
     natsOptions_SetIgnoreDiscoveredServers(options, true);
@@ -80,8 +80,12 @@ static natsStatus set_options(natsOptions *options, const struct server *server,
     return status ? status : natsOptions_SetName(options, name);
 }
 
-static int judge_connect(struct link *link, natsStatus status)
+static int judge_connect(struct link *link, const struct plan *plan, natsStatus status)
 {
+    /* TLS 1.3 turns a client's certificate down only after the handshake. */
+    if (plan->address.tls && status == NATS_PROTOCOL_ERROR)
+        return link_fail(link, LINK_REFUSED,
+                         "it hung up after the TLS handshake; check --tls-cert");
     switch (status) {
     case NATS_OK:
         return CARRY_ON;
@@ -108,12 +112,13 @@ static int link_connect(struct link *link, const struct plan *plan)
 {
     natsOptions *options = NULL;
     natsStatus status = natsOptions_Create(&options);
-    int result = judge_connect(link, status ? status : set_options(options, link->server, plan));
+    int result =
+        judge_connect(link, plan, status ? status : set_options(options, link->server, plan));
 
     if (result == CARRY_ON)
         result = credentials_apply(options, link, plan);
     if (result == CARRY_ON)
-        result = judge_connect(link, natsConnection_Connect(&link->connection, options));
+        result = judge_connect(link, plan, natsConnection_Connect(&link->connection, options));
     natsOptions_Destroy(options);
     return result;
 }

@@ -234,6 +234,7 @@ int plan_parse(struct plan *plan, char **words)
     status = read_operands(plan, operands, (size_t)((const char *const *)end - operands));
     if (!status && find_conflict(plan))
         status = report(STATUS_USAGE, "%s", find_conflict(plan));
+    plan->address.tls |= plan->ca_file || plan->cert_file;
     plan->ack_wait_given = plan->ack_wait;
     if (!plan->ack_wait)
         plan->ack_wait = 10 * SECOND;

@@ -1,6 +1,8 @@
 /* What the command line and the environment ask of a bridge. */
 #pragma once
 
+#include <stdint.h>
+
 #include "bridge/address.h"
 
 #define WINDOW_MAX 16384

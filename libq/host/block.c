@@ -11,11 +11,6 @@ void grid_fail(struct grid *grid, const char *fault)
     atomic_compare_exchange_strong(&grid->fault, &none, fault);
 }
 
-bool grid_has_failed(struct grid *grid)
-{
-    return atomic_load_explicit(&grid->fault, memory_order_relaxed) != NULL;
-}
-
 void block_init(struct block *block, struct grid *grid, uint32_t waves)
 {
     *block = (struct block){.grid = grid, .waves = waves};

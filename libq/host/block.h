@@ -29,7 +29,11 @@ struct block {
 };
 
 void grid_fail(struct grid *grid, const char *fault);
-bool grid_has_failed(struct grid *grid);
+
+static inline bool grid_has_failed(struct grid *grid)
+{
+    return atomic_load_explicit(&grid->fault, memory_order_relaxed) != NULL;
+}
 
 void block_init(struct block *block, struct grid *grid, uint32_t waves);
 void block_destroy(struct block *block);

@@ -21,6 +21,10 @@ WEAK void *__tsan_get_current_fiber(void);
 WEAK void *__tsan_create_fiber(unsigned flags);
 WEAK void __tsan_destroy_fiber(void *fiber);
 WEAK void __tsan_switch_to_fiber(void *fiber, unsigned flags);
+WEAK void __tsan_acquire(void *address);
+WEAK void __tsan_release(void *address);
+
+#define TSAN_NO_SYNC 1U
 
 /* Set only for a fiber's first turn. */
 static _Thread_local struct fiber *starter, *starting;
@@ -130,7 +134,7 @@ static void fiber_leave(struct fiber *from, struct fiber *to, void **asan_frames
     if (__sanitizer_start_switch_fiber)
         __sanitizer_start_switch_fiber(asan_frames, to->stack, to->stack_size);
     if (__tsan_switch_to_fiber)
-        __tsan_switch_to_fiber(to->tsan_thread, 0);
+        __tsan_switch_to_fiber(to->tsan_thread, TSAN_NO_SYNC);
     context_swap(from, to);
     if (__sanitizer_finish_switch_fiber)
         __sanitizer_finish_switch_fiber(from->asan_frames, NULL, NULL);
@@ -145,4 +149,16 @@ void fiber_exit(struct fiber *from, struct fiber *to)
 {
     fiber_leave(from, to, NULL);
     abort();
+}
+
+void fiber_release(void *key)
+{
+    if (__tsan_release)
+        __tsan_release(key);
+}
+
+void fiber_acquire(void *key)
+{
+    if (__tsan_acquire)
+        __tsan_acquire(key);
 }

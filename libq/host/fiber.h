@@ -32,3 +32,7 @@ void fiber_destroy(struct fiber *fiber);
 
 void fiber_switch(struct fiber *from, struct fiber *to);
 _Noreturn void fiber_exit(struct fiber *from, struct fiber *to);
+
+/* To TSan a switch orders nothing, so it finds races between fibers. These two make an order. */
+void fiber_release(void *key);
+void fiber_acquire(void *key);

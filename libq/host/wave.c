@@ -9,7 +9,6 @@
  */
 #include "host/wave.h"
 
-#include <sched.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -20,7 +19,7 @@
 
 #define MAX_WIDTH 64
 #define MAX_PASSED_OVER 4096
-#define SHORTEST_SLEEP_NS 20000 /* the kernel's timers do no better, so yield instead */
+#define LONGEST_SPIN_NS 2000
 #define NANOSECONDS 1000000000UL
 #define BALLOT UINT32_MAX /* in place of a shuffle's source */
 
@@ -67,20 +66,24 @@ emberq_u64 emberq_host_clock(void)
     return (uint64_t)now.tv_sec * NANOSECONDS + (uint64_t)now.tv_nsec;
 }
 
+/* It never yields instead: on a busy machine, each yield would cost a whole time slice. */
 static void thread_sleep(uint64_t nanoseconds)
 {
     struct timespec span = {(time_t)(nanoseconds / NANOSECONDS), (long)(nanoseconds % NANOSECONDS)};
 
-    if (nanoseconds < SHORTEST_SLEEP_NS)
-        sched_yield();
-    else
+    if (nanoseconds > LONGEST_SPIN_NS) {
         nanosleep(&span, NULL);
+        return;
+    }
+    for (uint64_t end = emberq_host_clock() + nanoseconds; emberq_host_clock() < end;) {
+    }
 }
 
 /* Ends the kernel as a GPU's trap would. The lanes' stacks are dropped where they stand. */
 static _Noreturn void wave_fault(struct wave *wave, const char *fault)
 {
     grid_fail(wave->block->grid, fault);
+    fiber_release(&wave->live);
     fiber_exit(&wave->running->fiber, &wave->home);
 }
 
@@ -180,7 +183,9 @@ static void wave_unblock(struct wave *wave)
     if (wave->at_barrier != wave->live)
         wave_fault(wave, "lanes wait in a ballot, shuffle or sync that the rest of its mask never "
                          "reaches; pass the mask from emberq_wave_active()");
+    fiber_acquire(&wave->at_barrier);
     block_barrier(wave->block);
+    fiber_release(&wave->at_barrier);
     wave->ready = wave->at_barrier;
     wave->at_barrier = 0;
 }
@@ -236,7 +241,9 @@ static void lane_main(void)
     const struct grid *grid = wave->block->grid;
 
     while (!wave->closing) {
+        fiber_acquire(&wave->home);
         grid->kernel(grid->argument);
+        fiber_release(&wave->live);
         wave->live &= ~self->bit;
         wave_yield(wave);
     }
@@ -277,7 +284,9 @@ void wave_serve(struct block *block, uint32_t number)
         FOREACH_LANE (lane, &wave, all)
             lane->place.block = index;
         wave.live = wave.ready = all;
+        fiber_release(&wave.home);
         fiber_switch(&wave.home, wave_pick(&wave));
+        fiber_acquire(&wave.live);
     }
 
     wave.closing = true;
@@ -319,10 +328,22 @@ emberq_u64 emberq_host_shuffle(emberq_u64 lanes, emberq_u64 value, emberq_u32 la
     return this_wave ? wave_meet(this_wave, lanes, value, lane % MAX_WIDTH) : value;
 }
 
+void emberq_host_sync(emberq_u64 lanes)
+{
+    if (!this_wave)
+        return;
+    fiber_release(&this_wave->meeting);
+    wave_meet(this_wave, lanes, 0, BALLOT);
+    fiber_acquire(&this_wave->meeting);
+}
+
 void emberq_host_block_sync(void)
 {
-    if (this_wave)
-        wave_stop_in(this_wave, &this_wave->at_barrier, 0);
+    if (!this_wave)
+        return;
+    fiber_release(&this_wave->at_barrier);
+    wave_stop_in(this_wave, &this_wave->at_barrier, 0);
+    fiber_acquire(&this_wave->at_barrier);
 }
 
 void emberq_host_sleep(emberq_u32 nanoseconds)

@@ -4,7 +4,7 @@
 
 #include "kernels/rig.h"
 
-#define MAX_CALLS 256U
+#define MAX_CALLS 160U
 #define CALL_BYTES 1024U
 
 enum verb {

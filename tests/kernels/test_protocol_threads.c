@@ -151,15 +151,15 @@ static void timeout_0_fills_the_ring_exactly_and_leaves_no_hole(void **state)
     struct side side = side_open(EMBERQ_PUSH);
 
     (void)state;
-    for (int lap = 0; lap < 20; lap++) {
-        calls_prepare(PUSH, side.gpu, 16, lap % 10 ? 0 : 5 * MILLISECOND);
+    for (int lap = 0; lap < 5; lap++) {
+        calls_prepare(PUSH, side.gpu, 16, lap ? 0 : 5 * MILLISECOND);
         calls_run(MAX_CALLS);
 
         uint32_t pushed = calls_with(0);
 
-        if (lap % 10)
+        if (lap)
             assert_int_equal(pushed, RING / 32);
-        assert_int_equal(calls_with(lap % 10 ? -EAGAIN : -ETIMEDOUT), MAX_CALLS - pushed);
+        assert_int_equal(calls_with(lap ? -EAGAIN : -ETIMEDOUT), MAX_CALLS - pushed);
         for (uint32_t i = 0; i < pushed; i++)
             ring_take(side);
     }

@@ -14,6 +14,7 @@
 #endif
 #endif
 
+#define EMBERQ_SHORTEST_PAUSE_NS 64U
 #define EMBERQ_LONGEST_PAUSE_NS 32000U
 
 EMBERQ_INLINE int emberq_amd_scope(int scope)

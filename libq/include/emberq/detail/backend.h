@@ -21,6 +21,7 @@ EMBERQ_API int emberq_host_is_private(const void *address);
 EMBERQ_API emberq_u64 emberq_host_active(emberq_u64 site);
 EMBERQ_API emberq_u64 emberq_host_ballot(emberq_u64 lanes, int vote);
 EMBERQ_API emberq_u64 emberq_host_shuffle(emberq_u64 lanes, emberq_u64 value, emberq_u32 lane);
+EMBERQ_API void emberq_host_sync(emberq_u64 lanes);
 EMBERQ_API void emberq_host_block_sync(void);
 EMBERQ_API emberq_u64 emberq_host_clock(void);
 EMBERQ_API void emberq_host_sleep(emberq_u32 nanoseconds);

@@ -5,6 +5,8 @@
 #ifndef EMBERQ_DETAIL_HOST_H
 #define EMBERQ_DETAIL_HOST_H
 
+/* A wave of fibers is too slow to spin, and would keep the CPU from what it waits for. */
+#define EMBERQ_SHORTEST_PAUSE_NS (emberq_raw_place().width > 1 ? 50000U : 64U)
 #define EMBERQ_LONGEST_PAUSE_NS 2000000U
 
 EMBERQ_INLINE emberq_u64 emberq_raw_load(const volatile void *word, int bytes, int order, int scope)
@@ -112,7 +114,7 @@ EMBERQ_INLINE emberq_u64 emberq_raw_shuffle(emberq_u64 lanes, emberq_u64 value, 
 
 EMBERQ_INLINE void emberq_raw_sync(emberq_u64 lanes)
 {
-    emberq_host_ballot(lanes, 0);
+    emberq_host_sync(lanes);
 }
 
 EMBERQ_INLINE void emberq_raw_block_sync(void)

@@ -10,6 +10,7 @@
 #error "emberq needs the memory model of sm_70 or later: pass -arch=sm_70, or your GPU's own"
 #endif
 
+#define EMBERQ_SHORTEST_PAUSE_NS 64U
 #define EMBERQ_LONGEST_PAUSE_NS 32000U
 
 /* clang-format off */

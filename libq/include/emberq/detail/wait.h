@@ -27,7 +27,7 @@ EMBERQ_DEVICE_FN int emberq_wait_verdict(const struct emberq_wait *wait)
 /* A pause is an eighth of the wait so far, so backing off adds no more than that to a delay. */
 EMBERQ_DEVICE_FN void emberq_wait_pause(struct emberq_wait *wait)
 {
-    emberq_u64 pause = 64 + wait->slept / 8;
+    emberq_u64 pause = EMBERQ_SHORTEST_PAUSE_NS + wait->slept / 8;
 
     if (pause > EMBERQ_LONGEST_PAUSE_NS)
         pause = EMBERQ_LONGEST_PAUSE_NS;

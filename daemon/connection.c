@@ -18,6 +18,7 @@
 
 #define FIRST_INPUT_SIZE 512
 #define ROUNDS_PER_TURN 32
+#define NEWEST 32             /* more than the server accepts in one turn */
 #define UNSENT_MAX (64 << 20) /* for each user, beside one reply */
 
 struct connection {
@@ -42,6 +43,7 @@ struct connection {
     size_t sent;
     int files[2];
     bool has_sent_files;
+    bool is_lingering; /* over, but for descriptors that the client has not taken */
 };
 
 /* What a connection needs before it can go on. */
@@ -240,6 +242,23 @@ static enum need advance_input(struct connection *connection)
     return receive_input(connection);
 }
 
+/*
+ * Descriptors in flight count against the daemon's own limit, so their connection goes on counting
+ * against the user's. No event tells when they have been taken.
+ */
+static void connection_end(struct connection *connection)
+{
+    if (!has_unread_files(connection)) {
+        connection_close(connection);
+    } else if (!connection->is_lingering) {
+        connection->is_lingering = true;
+        uv_poll_stop(&connection->poll);
+        shutdown(connection->socket, SHUT_RDWR);
+        drop_request(connection);
+        drop_output(connection);
+    }
+}
+
 static void on_ready(uv_poll_t *poll, int status, int events)
 {
     struct connection *connection = poll->data;
@@ -255,7 +274,7 @@ static void on_ready(uv_poll_t *poll, int status, int events)
             need = advance_input(connection);
     }
     if (need == NEED_CLOSING)
-        connection_close(connection);
+        connection_end(connection);
     else
         uv_poll_start(poll, need == NEED_INPUT ? UV_READABLE : UV_WRITABLE, on_ready);
 }
@@ -279,7 +298,21 @@ static void turn_away(int socket, const struct account *account)
     free(text);
 }
 
-static bool admit(struct connection *connection, uv_loop_t *loop)
+/* A quick client can close one connection and make the next before the loop has had its turn. */
+static void notice_hang_ups(struct connections *connections, const struct account *account)
+{
+    struct connection *next = connections->first;
+
+    for (int i = 0; next && i < NEWEST; i++) {
+        struct connection *connection = next;
+
+        next = connection->next;
+        if (connection->account == account && !connection->is_lingering)
+            on_ready(&connection->poll, 0, UV_READABLE);
+    }
+}
+
+static bool admit(struct connection *connection, struct connections *connections)
 {
     struct quota *quota = &connection->store->quota;
 
@@ -287,11 +320,13 @@ static bool admit(struct connection *connection, uv_loop_t *loop)
         connection->account = quota_account(quota, connection->peer.uid);
     if (!connection->account)
         return false;
+    if (connection->account->connections >= quota->limits.connections)
+        notice_hang_ups(connections, connection->account);
     if (connection->account->connections >= quota->limits.connections) {
         turn_away(connection->socket, connection->account);
         return false;
     }
-    return uv_poll_init(loop, &connection->poll, connection->socket) == 0;
+    return uv_poll_init(connections->loop, &connection->poll, connection->socket) == 0;
 }
 
 void connections_add(struct connections *connections, int socket)
@@ -300,13 +335,12 @@ void connections_add(struct connections *connections, int socket)
 
     if (connection)
         *connection = (struct connection){
-            .next = connections->first,
             .link = &connections->first,
             .store = connections->store,
             .socket = socket,
             .files = {-1, -1},
         };
-    if (!connection || !admit(connection, connections->loop)) {
+    if (!connection || !admit(connection, connections)) {
         if (connection)
             peer_forget(&connection->peer);
         free(connection);
@@ -315,12 +349,22 @@ void connections_add(struct connections *connections, int socket)
     }
     connection->poll.data = connection;
     connection->account->connections++;
+    connection->next = connections->first;
     if (connection->next)
         connection->next->link = &connection->next;
     connections->first = connection;
 
     /* The request is usually there already. */
     on_ready(&connection->poll, 0, UV_READABLE);
+}
+
+void connections_sweep(struct connections *connections)
+{
+    for (struct connection *connection = connections->first, *next; connection; connection = next) {
+        next = connection->next;
+        if (connection->is_lingering)
+            connection_end(connection);
+    }
 }
 
 void connections_close(struct connections *connections)

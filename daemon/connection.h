@@ -18,5 +18,8 @@ struct connections {
 /* Takes over an accepted socket, which must not block. */
 void connections_add(struct connections *connections, int socket);
 
+/* Closes those that were kept only for descriptors that have since been taken. */
+void connections_sweep(struct connections *connections);
+
 /* They are freed when the loop next runs. */
 void connections_close(struct connections *connections);

@@ -61,6 +61,7 @@ static void on_sweep(uv_timer_t *timer)
     struct server *server = timer->loop->data;
 
     store_sweep(server->connections.store, false);
+    connections_sweep(&server->connections);
     if (!uv_is_active((uv_handle_t *)&server->listener))
         uv_poll_start(&server->listener, UV_READABLE, on_connection);
 }

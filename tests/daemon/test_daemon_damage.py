@@ -26,6 +26,7 @@ def truncate(length):
 NOISE = random.Random(1).randbytes(4 << 16)
 SCRIBBLES = {
     "all noise": overwrite(0, NOISE),
+    "all zeros": overwrite(0, bytes(4 << 16)),
     "ring size": overwrite(RING_SIZE, struct.pack("<Q", 1 << 35)),
     "tables of noise": overwrite(128, NOISE[:HOST_RING - 128]),
     "tables of ones": overwrite(128, b"\xff" * (HOST_RING - 128)),

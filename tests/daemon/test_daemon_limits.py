@@ -1,13 +1,15 @@
 """Each limit is reached. Its refusal gives its name, its value and a remedy that works."""
 
 import os
+import select
 import signal
+import socket
 
 import pytest
 
 from clients import (OWNER, STRANGER, Actor, Connection, Mounts, ask, assert_refused, assert_says,
                      create, describe, folder_bytes, line, needs_root)
-from support.harness import EMBERQD, wait_until
+from support.harness import EMBERQD, PATIENCE, wait_until
 
 
 def test_handles(daemon):
@@ -157,6 +159,35 @@ def test_connections(make_daemon):
         assert ask(daemon, "list", user=STRANGER)["ok"]
     assert connections[0].rest() == []
     daemon.emberq("list")
+
+
+def test_connections_that_have_just_closed_do_not_count(make_daemon):
+    daemon = make_daemon().start("--max-connections", 1)
+    with Connection(daemon) as earlier:
+        assert earlier.ask("info")["ok"]
+        daemon.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, daemon.process.pid, os.WSTOPPED)
+
+        # So that the daemon wakes to new connections first, and to the hang-up after them.
+        Connection(daemon).close()
+    later = Connection(daemon).send(line("info"))
+    daemon.process.send_signal(signal.SIGCONT)
+    assert later.read()["ok"]
+
+
+def test_descriptors_left_unread_count_as_a_connection(make_daemon):
+    daemon = make_daemon().start("--max-connections", 3)
+    create(daemon, "q")
+    connections = []
+    for _ in range(3):
+        connections.append(Connection(daemon).send(line("open", "q")))
+        connections[-1].socket.shutdown(socket.SHUT_WR)
+        ended = select.poll()
+        ended.register(connections[-1].socket, select.POLLRDHUP)
+        assert ended.poll(PATIENCE * 1000)
+    assert_says(daemon.emberq("list", status=1), "limit of 3 connections")
+    assert connections[0].read()["seat"] == 2
+    wait_until(lambda: daemon.emberq("list", status=None).returncode == 0)
 
 
 def test_the_daemons_open_files(make_daemon):

@@ -1,0 +1,8 @@
+/* Consumers of a port ring die before they have freed what they took. */
+#define PORTS 1
+#define WAVES 1
+#define PUSHES BOUND(1, 2)
+#define CONSUMERS 2
+#define DEATHS 1
+
+#include "protocol/all.pml"

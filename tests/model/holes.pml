@@ -1,0 +1,7 @@
+/* Two producers die ahead of a third, and the daemon pads their holes while the ring laps. */
+#define PRODUCERS 3
+#define IN_TURN BOUND(1, 0)
+#define MESSAGES 4
+#define DEATHS 2
+
+#include "protocol/all.pml"

@@ -1,0 +1,77 @@
+/*
+ * Builds a model from the cast and the bounds that the including file has defined. Whatever it
+ * leaves out is absent, or has the default given here.
+ */
+#ifndef LARGE
+#define LARGE 0
+#endif
+#define BOUND(small, large) (LARGE * (large) + (1 - LARGE) * (small))
+
+#ifndef SIZE
+#define SIZE 2 /* records in the ring */
+#endif
+#ifndef BATCH
+#define BATCH 1 /* the most records in one push or pop */
+#endif
+#ifndef PREFILLED
+#define PREFILLED 0 /* messages in the ring at the start */
+#endif
+#ifndef MESSAGES
+#define MESSAGES PREFILLED /* where the host ring's tail stops */
+#endif
+#ifndef DEATHS
+#define DEATHS 0 /* in one run, of clients and daemons together */
+#endif
+#ifndef RETURNS
+#define RETURNS 0 /* how often messages are handed back in one run */
+#endif
+#ifndef PRODUCERS
+#define PRODUCERS 0
+#endif
+#ifndef PORTS
+#define PORTS 0 /* push ports; with any, the model's ring is a port ring */
+#endif
+#ifndef STAYS_OPEN
+#define STAYS_OPEN 0 /* whether a port is left open when its kernel ends */
+#endif
+#ifndef SEALERS
+#define SEALERS 0
+#endif
+#ifndef CONSUMERS
+#define CONSUMERS 1
+#endif
+#ifndef HOLDS
+#define HOLDS 0 /* with none, consumers copy first and take no hold */
+#endif
+#ifndef TRAYS
+#define TRAYS 0 /* the first consumers have one each */
+#endif
+
+/* A process's seat is its pid, so the order of the includes matters. */
+#define me _pid
+#define FIRST_PORT (1 + PRODUCERS)
+#define FIRST_CONSUMER (FIRST_PORT + PORTS + SEALERS)
+#define SEATS (FIRST_CONSUMER + CONSUMERS)
+
+#if PORTS
+#define POSITIONS (PORTS * WAVES * PUSHES * BATCH + (PORTS - 1) * (3 * SIZE + 2))
+#else
+#define POSITIONS MESSAGES
+#endif
+
+#include "steps.pml"
+#include "ledger.pml"
+#include "ring.pml"
+#include "hold.pml"
+#include "bell.pml"
+#include "holder.pml"
+#include "tray.pml"
+#include "survey.pml"
+#include "scheduler.pml"
+#include "producer.pml"
+#include "region.pml"
+#include "feed.pml"
+#include "consumer.pml"
+#include "wave.pml"
+#include "recover.pml"
+#include "audit.pml"

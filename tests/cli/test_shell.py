@@ -120,6 +120,7 @@ def suspend(process):
     wait_until(lambda: state_of(process.pid) == "T", "it to stop")
 
 
+@pytest.mark.plain_only
 def test_ctrl_z_on_a_busy_push_holds_nobody_up(daemon):
     daemon.emberq("create", "q", "--size", "1M")
     source = daemon.spawn("yes", "x" * 5000, stdout=PIPE)

@@ -279,6 +279,22 @@ static int grip_starting_at(struct holder *holder, const emberq_message *message
     return 0;
 }
 
+/* Goes by the caller's copies: reading each record again would cost more than acquiring it did. */
+static size_t count_neighbours(const struct grip *grip, const emberq_message *messages, size_t count)
+{
+    size_t run = 1;
+
+    for (; run < count; run++) {
+        uint64_t next = messages[run - 1].private_position + position_span(messages[run - 1].size);
+
+        if (messages[run].private_position != next ||
+            messages[run].private_region != messages->private_region ||
+            next - grip->start >= grip->end - grip->start)
+            break;
+    }
+    return run;
+}
+
 /* Settles the leading messages that are neighbours in one grip, and returns how many. */
 static int settle_run(struct holder *holder, const emberq_message *messages, size_t count,
                       int verdict)
@@ -286,17 +302,17 @@ static int settle_run(struct holder *holder, const emberq_message *messages, siz
     struct grip *grip;
     struct record record;
     int error = grip_starting_at(holder, messages, &grip);
-    size_t run = 0;
 
     if (error)
         return error;
 
-    uint64_t end = grip->start;
+    size_t run = count_neighbours(grip, messages, count);
 
-    for (; run < count && grip_step(grip, &messages[run], end, &record); run++)
-        end = record.next;
-    if (!run)
+    if (!grip_step(grip, &messages[run - 1], messages[run - 1].private_position, &record))
         return -EBADMSG;
+
+    uint64_t end = record.next;
+
     if (verdict == EMBERQ_ACK) {
         grip_release(holder, grip, end);
         tally(&holder->seat->popped, run);

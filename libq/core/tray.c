@@ -87,6 +87,9 @@ bool tray_stage(struct tray *tray, emberq_message *message, uint64_t owner)
         uint32_t old = message->private_position & (tray->slots - 1);
         uint64_t length = tray->blocks[old].end - tray->blocks[old].offset;
 
+        /* An overwritten entry can name a slot that is not in the list. */
+        if (!tray->blocks[old].ticket || tray->blocks[old].ticket != message->private_position)
+            return false;
         tray->blocks[old].end -= length;
         block = link_block(tray, old, length);
     } else {

@@ -127,6 +127,16 @@ static void retire_regions(struct queue *queue)
         queue_recharge(queue);
 }
 
+/* A claim that has lost, or is not yet decided, keeps `freed` back just as one that has won. */
+static bool hold_pins(const struct view *view, uint32_t hold, uint64_t *start)
+{
+    uint64_t claim = load_acquire(&view->shared->holds[hold].claim);
+    uint64_t freed = load_acquire(&view->shared->counters[claim_ring(claim)].freed);
+
+    *start = position_of(load_acquire(&view->shared->holds[hold].start));
+    return claim && !position_before(*start, freed);
+}
+
 /* Pushes and pops read no clock, so ages come from seeing the same thing in sweep after sweep. */
 static int note_obstacles(struct mapping *mapping)
 {
@@ -147,11 +157,11 @@ static int note_obstacles(struct mapping *mapping)
         marks[seat] = load_relaxed(&view->shared->seats[seat].pushing);
     for (uint32_t hold = 1; hold < view_holds(view); hold++) {
         uint32_t seat = owner_who(load_acquire(&view->shared->holds[hold].owner));
-        struct range range;
+        uint64_t start;
 
-        if (seat < seats && !(marks[seat] & MARK_RESERVATION) && hold_read(view, hold, &range) &&
-            (!marks[seat] || position_before(range.start, position_of(marks[seat]))))
-            marks[seat] = range.start | MARK_HOLD;
+        if (seat < seats && !(marks[seat] & MARK_RESERVATION) && hold_pins(view, hold, &start) &&
+            (!marks[seat] || position_before(start, position_of(marks[seat]))))
+            marks[seat] = start | MARK_HOLD;
     }
     for (uint32_t seat = 0; seat < seats; seat++)
         if (mapping->obstacles[seat].mark != marks[seat])

@@ -179,6 +179,25 @@ void emberq_close(emberq *queue)
     free(queue);
 }
 
+/*
+ * A daemon that died before its reply may have opened a region all the same. Nobody would close
+ * that one, and an open ring keeps the stream from ending.
+ */
+static void close_strays(emberq *queue, uint64_t wanted)
+{
+    struct view *view = &queue->view;
+
+    for (uint32_t index = 1; index < EMBERQ_REGIONS; index++) {
+        uint64_t state = load_acquire(&view->shared->regions[index].state);
+        struct region *region;
+
+        if (index != wanted && !view->users[index] && region_phase(state) == EMBERQ_REGION_OPEN &&
+            region_owner(state) == queue->consumer.holder.who &&
+            view_region(view, index, &region, NULL) == 0 && region)
+            region_close(view, region);
+    }
+}
+
 int handle_attach(emberq *queue, uint64_t size, uint64_t slots, struct region **region)
 {
     struct stat file;
@@ -201,6 +220,8 @@ int handle_attach(emberq *queue, uint64_t size, uint64_t slots, struct region **
     uint64_t index = reply_number(call.reply, "region");
 
     call_end(&call);
+    if (call.repeated)
+        close_strays(queue, index);
     if (error)
         return view_fate(&queue->view) ? handle_result(queue, view_fate(&queue->view)) : error;
     STEP(region_attached);

@@ -1,0 +1,217 @@
+"""The processes of a crash test: one that reports its steps, and a puppet (puppet.h)."""
+
+import errno
+import itertools
+import json
+import os
+import signal
+import subprocess
+from collections import Counter
+from dataclasses import dataclass, field
+
+from crash.model import LEAVES, SETTLES, TAKES
+from support.harness import BUILD, PATIENCE
+
+QUEUE = "q"
+FOREVER = -1
+PATIENT = PATIENCE * 10**9
+MILLISECOND = 10**6
+
+SHORT = 40
+LONG = 5000  # more than a pop copies without a hold
+
+numbering = itertools.count(1)
+
+
+class Killed(Exception):
+    """The puppet has died at a crash point."""
+
+
+class Lines:
+    """The reading end of a pipe, for select()."""
+
+    def __init__(self, fd):
+        self.fd = fd
+        self.rest = b""
+        self.ended = False
+        os.set_blocking(fd, False)
+
+    def fileno(self):
+        return self.fd
+
+    def read(self):
+        """The whole lines that have come."""
+        try:
+            while chunk := os.read(self.fd, 1 << 16):
+                self.rest += chunk
+            self.ended = True
+        except BlockingIOError:
+            pass
+        *lines, self.rest = self.rest.split(b"\n")
+        return [line.decode() for line in lines]
+
+
+class Actor:
+    """A process. With `traps`, which are (step, arrival, "kill" or "stop"), it has crash points."""
+
+    def __init__(self, stage, command, traps, **options):
+        self.stage = stage
+        self.arrivals = Counter()
+        self.sprung = []
+        self.stopped_at = None
+        self.stays_stopped = False
+        self.steps = None
+        if traps is None:
+            self.process = stage.daemon.spawn(*command, **options)
+            return
+        ours, theirs = os.pipe()
+        env = {"EMBERQ_STEP_FD": str(theirs),
+               "EMBERQ_STEPS": ",".join(":".join(map(str, trap)) for trap in traps)}
+        self.process = stage.daemon.spawn(*command, env=env, pass_fds=[theirs], **options)
+        self.steps = Lines(ours)
+        os.close(theirs)
+
+    def read_steps(self):
+        """Returns the traps that have sprung since the last call, as (step, action)."""
+        reports = [line.split() for line in self.steps.read()] if self.steps else []
+        self.arrivals.update(step for step, _ in reports)
+        sprung = [(step, action) for step, action in reports if action != "pass"]
+        self.sprung += sprung
+        return sprung
+
+    def await_stop(self):
+        os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+
+    def stop(self):
+        self.process.send_signal(signal.SIGSTOP)
+        self.await_stop()
+
+    def resume(self):
+        self.stopped_at = None
+        self.process.send_signal(signal.SIGCONT)
+
+    def discard(self):
+        self.process.kill()
+        self.process.wait()
+        if self.steps:
+            os.close(self.steps.fd)
+        for pipe in filter(None, (self.process.stdin, self.process.stdout)):
+            pipe.close()
+
+
+@dataclass
+class Call:
+    verb: str
+    words: tuple
+    numbers: list
+    result: int = None
+    text: str = ""
+    messages: list = field(default_factory=list)  # (number, deliveries)
+
+
+class Puppet(Actor):
+    def __init__(self, stage, traps=None, wrapper=()):
+        program = BUILD / ("tests/crash/puppet" if traps is None else "crash/puppet")
+        super().__init__(stage, [*wrapper, program], traps, stdin=subprocess.PIPE,
+                         stdout=subprocess.PIPE, bufsize=0)
+        self.answers = Lines(self.process.stdout.fileno())
+        self.call = None
+        self.is_dead = False
+        self.prefetches = False
+        self.reserved = []
+
+    def begin(self, verb, *words, timeout=0, numbers=()):
+        if self.is_dead:
+            raise Killed
+        assert not self.call
+        self.call = Call(verb, words, list(numbers))
+        self.stage.model.begin(self, self.call)
+        try:
+            self.process.stdin.write(" ".join(map(str, [timeout, verb, *words])).encode() + b"\n")
+        except BrokenPipeError:
+            pass
+
+    def has_answered(self):
+        if self.call and self.call.result is None:
+            for line in self.answers.read():
+                result, _, self.call.text = line.partition(" ")
+                self.call.result = int(result)
+        return not self.call or self.call.result is not None
+
+    def end(self, *errors):
+        """Waits for the answer. A result below 0 has to be one of `errors`."""
+        self.stage.run_until(lambda: self.is_dead or self.has_answered(), self)
+        if self.is_dead:
+            raise Killed
+        call, self.call = self.call, None
+        assert call.result >= 0 or -call.result in errors, (call.verb, call.result, call.text)
+        if call.result >= 0 and call.verb in TAKES | SETTLES | {"keep"}:
+            call.messages = [tuple(map(int, word.split(":"))) for word in call.text.split()]
+        self.stage.model.end(self, call)
+        self.prefetches &= call.verb not in LEAVES
+        return call
+
+    def do(self, verb, *words, timeout=PATIENT, numbers=(), errors=()):
+        self.begin(verb, *words, timeout=timeout, numbers=numbers)
+        return self.end(*errors)
+
+    def note_death(self, step):
+        if not self.is_dead:
+            self.is_dead = True
+            self.stage.model.die(self, self.call, step)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+        sprung = self.read_steps()
+        self.note_death(sprung[-1][0] if sprung else self.stopped_at)
+
+    def open(self, name=QUEUE):
+        self.do("open", name)
+        return self
+
+    def open_port(self, prefetch=0):
+        self.prefetches = prefetch > 0
+        self.do("port", QUEUE, prefetch)
+        return self
+
+    def begin_push(self, *sizes, verb="push", timeout=0):
+        numbers = [next(numbering) for _ in sizes]
+        self.begin(verb, *(f"{number}:{size}" for number, size in zip(numbers, sizes)),
+                   timeout=timeout, numbers=numbers)
+
+    def push(self, *sizes, verb="push", timeout=0, errors=()):
+        self.begin_push(*sizes, verb=verb, timeout=timeout)
+        return self.end(*errors)
+
+    def reserve(self, size=SHORT):
+        self.reserved = self.push(size, verb="reserve").numbers
+
+    def commit(self):
+        self.do("commit", numbers=self.reserved)
+
+    def take(self, verb, count=1, timeout=0):
+        """Returns the numbers of the messages that it got, if any."""
+        call = self.do(verb, count, timeout=timeout,
+                       errors=(errno.EAGAIN, errno.ETIMEDOUT, errno.EPIPE))
+        return [number for number, _ in call.messages]
+
+    def settle(self, verb, numbers):
+        if numbers:
+            self.do(verb, *numbers, numbers=numbers)
+
+    def drain(self):
+        """Acquires and acknowledges all that waits. Returns (number, deliveries) of each."""
+        messages = []
+        while numbers := self.take("acquire", 16):
+            messages += [(number, self.stage.model.held[number][1]) for number in numbers]
+            self.settle("ack", numbers)
+        return messages
+
+    def stat(self):
+        request = json.dumps({"request": "stat", "name": QUEUE}, separators=",:")
+        return json.loads(self.do("control", request).text)["queue"]
+
+    def tables(self):
+        """Reads the queue's file. Unlike a stat, this does not prompt the daemon to recover."""
+        return json.loads(self.do("tables", QUEUE).text)

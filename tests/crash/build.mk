@@ -1,0 +1,27 @@
+# The daemon and a test client, built again with crash points. The client also comes without.
+
+CRASH := $(BUILD)/obj/crash
+PUPPET_OBJECTS := $(call objects,tests/crash/puppet.c $(wildcard tests/crash/verbs_*.c))
+STEP_OBJECTS := $(CRASH)/tests/crash/step.o
+
+# The host back end has no steps, so its objects are shared.
+with_steps = $(filter $(BUILD)/obj/libq/host/%,$(1)) \
+	$(patsubst $(BUILD)/obj/%,$(CRASH)/%,$(filter-out $(BUILD)/obj/libq/host/%,$(1)))
+
+TEST_PROGRAMS += $(BUILD)/crash/emberqd $(BUILD)/crash/puppet $(BUILD)/tests/crash/puppet
+PACKAGES += util-linux
+
+$(CRASH)/%.o: %.c
+	$(call quiet,CC) mkdir -p $(@D) && \
+		$(CC) $(ALL_CPPFLAGS) -DEMBERQ_CRASH_POINTS $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/crash/emberqd: $(call with_steps,$(DAEMON_OBJECTS) $(CORE_OBJECTS)) $(STEP_OBJECTS)
+	$(LINK) $(UV_LIBS) $(CJSON_LIBS)
+
+$(BUILD)/crash/puppet: $(PUPPET_OBJECTS) $(call with_steps,$(LIB_OBJECTS)) $(STEP_OBJECTS)
+	$(LINK) $(CJSON_LIBS)
+
+$(BUILD)/tests/crash/puppet: $(PUPPET_OBJECTS) $(LIB_OBJECTS)
+	$(LINK) $(CJSON_LIBS)
+
+tidy/tests/crash/step.c: TIDY_FLAGS += -DEMBERQ_CRASH_POINTS

@@ -4,6 +4,7 @@ import os
 import select
 import signal
 import socket
+from pathlib import Path
 
 import pytest
 
@@ -165,6 +166,7 @@ def test_connections_that_have_just_closed_do_not_count(make_daemon):
     daemon = make_daemon().start("--max-connections", 1)
     with Connection(daemon) as earlier:
         assert earlier.ask("info")["ok"]
+        wait_until(lambda: ") S " in Path(f"/proc/{daemon.process.pid}/stat").read_text())
         daemon.process.send_signal(signal.SIGSTOP)
         os.waitid(os.P_PID, daemon.process.pid, os.WSTOPPED)
 

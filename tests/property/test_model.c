@@ -282,6 +282,10 @@ static size_t choose_held(int handle, struct item **chosen, emberq_message *mess
         expect(item_has_bytes(item, item->message.data, item->message.size), true);
         expect((uintptr_t)item->message.data % 16, 0);
 
+        /* Some are long jobs, which stay while their tray is used over and over. */
+        if (item->kept && item->id % 16 == 0 && below(100))
+            continue;
+
         size_t place = shuffle ? below(count + 1) : count;
 
         chosen[count++] = item;

@@ -421,8 +421,11 @@ static void do_purge(int handle)
     model.purged += dropped;
 }
 
+/* The first handle lasts, so that its trays fill up. */
 static void do_reopen(int handle)
 {
+    if (handle == 0 && step < STEPS)
+        return;
     for (struct item *item = model.items; item < model.items + model.count; item++) {
         if (item->handle == handle && item->state == ITEM_RESERVED)
             item->state = ITEM_PAD;
@@ -450,7 +453,7 @@ static const struct {
     {do_push, {220, 100}},   {do_push_many, {140, 40}},
     {do_reserve, {30, 20}},  {do_end_reservation, {130, 130}},
     {do_pop, {130, 280}},    {do_acquire, {90, 120}},
-    {do_settle, {150, 200}}, {do_keep, {40, 40}},
+    {do_settle, {120, 160}}, {do_keep, {70, 80}},
     {do_peek, {15, 15}},     {do_ask_handle, {25, 25}},
     {do_stat, {8, 8}},       {do_purge, {2, 2}},
     {do_reopen, {5, 5}},     {do_seal, {15, 15}},

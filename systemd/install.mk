@@ -36,7 +36,7 @@ $(call $(1)_files,$(INCLUDEDIR)/emberq/detail,$(wildcard libq/include/emberq/det
 $(call $(1)_texts,$(LIBDIR)/pkgconfig,systemd/emberq.pc.in)
 $(call $(1)_texts,$(LIBDIR)/cmake/emberq,$(wildcard systemd/*.cmake.in))
 $(call $(1)_texts,$(UNITDIR),$(wildcard systemd/system/*))
-$(if $(BRIDGE_PROGRAM),$(call $(1)_texts,$(UNITDIR),$(wildcard systemd/*@.service)))
+$(if $(BRIDGE_PROGRAM),$(call $(1)_texts,$(UNITDIR),systemd/emberq-bridge@.service))
 $(call $(1)_texts,$(USERUNITDIR),$(wildcard systemd/user/*))
 $(call $(1)_file,$(SYSUSERSDIR),systemd/emberq.sysusers,emberq.conf)
 $(call $(1)_file,$(DATADIR)/bash-completion/completions,client/completions/emberq.bash,emberq)
@@ -86,7 +86,7 @@ install: all
 	@$(MAKE) install-files
 
 install-files: all
-	@$(CHECK_PREFIX)mkdir -p -m 755 '$(DESTDIR)$(BINDIR)' && [ -w '$(DESTDIR)$(BINDIR)' ] || \
+	@$(CHECK_PREFIX)umask 022; mkdir -p '$(DESTDIR)$(BINDIR)'; [ -w '$(DESTDIR)$(BINDIR)' ] || \
 		{ echo 'Cannot write to $(DESTDIR)$(BINDIR); use sudo, or PREFIX=$$HOME/.local' >&2; false; }
 	@$(call installed,put)
 	@$(REFRESH_LOADER)

@@ -127,8 +127,10 @@ static int act_cycle(void)
     };
     int error = 0;
 
-    for (int cycle = 0; cycle < 1000 && !error; cycle++)
+    for (int cycle = 0; cycle < 1000 && !error; cycle++) {
+        held_count = 0; /* what the last one held went back when it closed */
         error = run_all(cycle % 10 ? plain : with_regions[cycle % 3]);
+    }
     return error;
 }
 

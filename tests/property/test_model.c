@@ -205,7 +205,7 @@ static void expect_full_batch(size_t count, struct request left)
 
 static void do_pop(int handle)
 {
-    size_t sizes[BATCH];
+    size_t sizes[BATCH] = {0};
     size_t way = below(4);
     bool returned = model_begin_take();
     struct request request = {way < 2 ? 1 : 1 + below(BATCH),

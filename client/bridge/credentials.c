@@ -154,11 +154,15 @@ int credentials_apply(natsOptions *options, struct link *link, const struct plan
     return result == CARRY_ON ? apply_tls(options, link, plan) : result;
 }
 
-int credentials_check(const struct plan *plan)
+int credentials_init(const struct plan *plan)
 {
     struct link link = {.server = plan->address.servers};
     natsOptions *options;
 
+    /* libnats would trust the system's authorities as well as the given ones. */
+    if (plan->ca_file &&
+        (setenv("SSL_CERT_FILE", "/dev/null", true) || setenv("SSL_CERT_DIR", "/dev/null", true)))
+        return report(STATUS_FAILED, "out of memory");
     if (natsOptions_Create(&options) != NATS_OK)
         return report(STATUS_FAILED, "out of memory");
 

@@ -9,5 +9,5 @@
 /* Returns CARRY_ON or LINK_REFUSED. */
 int credentials_apply(natsOptions *options, struct link *link, const struct plan *plan);
 
-/* Tries the same with no server, so that a mistake shows at once. Returns a status. */
-int credentials_check(const struct plan *plan);
+/* Call before libnats. It tries the files, so that a mistake shows at once. Returns a status. */
+int credentials_init(const struct plan *plan);

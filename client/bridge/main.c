@@ -16,7 +16,7 @@ static int run_on_queue(struct bridge *bridge)
 
     if (status)
         return status;
-    status = credentials_check(bridge->plan);
+    status = credentials_init(bridge->plan);
     if (!status)
         status = bridge->plan->outward ? bridge_out(bridge) : bridge_in(bridge);
 

@@ -27,7 +27,6 @@ enum stage {
     WAITING,
     FLYING,
     STORED,
-    SET_ASIDE, /* the siding has it */
 };
 
 struct out {
@@ -60,18 +59,16 @@ static int out_settle_run(struct out *out)
     while (count < most && out->stages[first + count] == stage)
         count++;
     out->head += count;
-    if (stage == SET_ASIDE)
-        return 0;
     return emberq_settle(out->bridge->queue, &out->messages[first], count,
                          stage == STORED ? EMBERQ_ACK : EMBERQ_UNREAD);
 }
 
-/* Settles the finished messages at the head, or with `all` hands the others back as well. */
+/* Settles the stored messages at the head, or with `all` hands the others back as well. */
 static int out_settle(struct out *out, bool all)
 {
     int error = 0;
 
-    while (!error && out->head < out->tail && (all || out->stages[out->head % out->size] >= STORED))
+    while (!error && out->head < out->tail && (all || out->stages[out->head % out->size] == STORED))
         error = out_settle_run(out);
     if (out->cursor < out->head)
         out->cursor = out->head;
@@ -134,12 +131,6 @@ static bool out_may_send(const struct out *out)
     return !out->refused && out->flying < out->allowance && out->flying_bytes < WINDOW_BYTES;
 }
 
-static void out_set_aside(struct out *out, size_t slot)
-{
-    out->stages[slot] = SET_ASIDE;
-    siding_add(&out->siding, &out->messages[slot]);
-}
-
 static int out_send(struct out *out)
 {
     bool was_idle = !out->flying;
@@ -152,7 +143,11 @@ static int out_send(struct out *out)
         if (out->stages[slot] != WAITING)
             continue;
         if (message->size > out->bridge->stream.max_message) {
-            out_set_aside(out, slot);
+            /* Anywhere but at the head it would split a hold, and a handle has few of those. */
+            if (out->cursor != out->head)
+                break;
+            siding_add(&out->siding, message);
+            out->head++;
             continue;
         }
         out->stages[slot] = FLYING;

@@ -94,12 +94,18 @@ def tls_server(make_server, pki, more=""):
     return f"tls://localhost:{server.port}/s"
 
 
+@pytest.mark.plain_only
 def test_tls_checks_the_servers_certificate_and_name(daemon, make_server, cross, pki):
     url = tls_server(make_server, pki)
     cross(url, "--tls-ca", pki / "ca.pem")
     for wrong in ([url], [url.replace("tls:", "nats:")], [url, "--tls-ca", pki / "other-ca.pem"],
                   [url.replace("localhost", "127.0.0.1"), "--tls-ca", pki / "ca.pem"]):
         assert "TLS failed" in failure(daemon, "out", *wrong)
+
+    # The system's authorities count only where none is given.
+    system = {"SSL_CERT_FILE": f"{pki}/ca.pem"}
+    Bridge(daemon, "out", url, env=system).connected()
+    assert "TLS failed" in failure(daemon, "out", url, "--tls-ca", pki / "other-ca.pem", env=system)
 
 
 def test_tls_with_a_client_certificate(daemon, make_server, cross, pki):

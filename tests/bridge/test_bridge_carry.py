@@ -36,8 +36,9 @@ def test_in_takes_from_a_plain_client_unchanged(daemon, server):
     assert "error" not in consumer(server)
 
 
-@pytest.mark.parametrize("count, size, window", [(20000, 0, 1024), (300, 0, 1), (1000, 0, 7),
-                                                 (100, 300000, 1024)])
+@pytest.mark.parametrize("count, size, window", [
+    (1000, 0, 7), *(pytest.param(*case, marks=pytest.mark.plain_only)
+                    for case in [(20000, 0, 1024), (300, 0, 1), (100, 300000, 1024)])])
 def test_one_out_and_one_in_keep_the_order(make_daemon, server, count, size, window):
     here, there = make_daemon().start(), make_daemon().start()
     there.emberq("create", "q", "--size", "2M", "--max-message", "512k")
@@ -50,6 +51,7 @@ def test_one_out_and_one_in_keep_the_order(make_daemon, server, count, size, win
     assert there.stat("q")["pushed"] == count
 
 
+@pytest.mark.plain_only
 def test_several_in_bridges_share_a_stream(make_daemon, server):
     daemons = [make_daemon().start() for _ in range(3)]
     for one in daemons:
@@ -64,6 +66,7 @@ def test_several_in_bridges_share_a_stream(make_daemon, server):
     assert sorted(sum(shares, [])) == sorted(numbered(160, 1000))
 
 
+@pytest.mark.plain_only
 def test_consumers_of_their_own_each_get_everything(make_daemon, server):
     server.add_stream(retention="limits")
     server.publish(numbered(10))
@@ -132,18 +135,21 @@ def test_an_ended_queue_ends_out_even_with_no_server(daemon, make_server):
 
 @pytest.mark.parametrize("direction", ["in", "out"])
 @pytest.mark.parametrize("up", [False, True])
+@pytest.mark.plain_only
 def test_a_timeout_bounds_every_wait(daemon, make_server, direction, up):
     server = make_server().start() if up else make_server()
     assert "timed out" in Bridge(daemon, direction, server.url(), "--timeout", "0.2").ends(3).log
 
 
 @pytest.mark.parametrize("direction", ["in", "out"])
+@pytest.mark.plain_only
 def test_a_deleted_queue_ends_an_idle_bridge(daemon, server, direction):
     bridge = Bridge(daemon, direction, server.url()).connected()
     daemon.emberq("delete", "q")
     assert "deleted" in bridge.ends(1).log
 
 
+@pytest.mark.plain_only
 def test_a_sealed_queue_ends_an_idle_in(daemon, server):
     bridge = Bridge(daemon, "in", server.url()).connected()
     daemon.emberq("seal", "q")
@@ -171,6 +177,7 @@ def test_in_hands_back_what_it_held_when_it_ends(make_daemon, server, how, statu
     await_drained(server)
 
 
+@pytest.mark.plain_only
 def test_sigterm_under_traffic_neither_loses_nor_repeats_going_out(daemon, server):
     push(daemon, numbered(100000))
     bridge = Bridge(daemon, "out", server.url())
@@ -180,6 +187,7 @@ def test_sigterm_under_traffic_neither_loses_nor_repeats_going_out(daemon, serve
     assert (left["messages"] + server.stored(), left["held"]) == (100000, 0)
 
 
+@pytest.mark.plain_only
 def test_a_second_signal_does_not_wait(daemon, server):
     bridge = Bridge(daemon, "out", server.url(), "--ack-wait", "1h").connected()
     server.signal(signal.SIGSTOP)

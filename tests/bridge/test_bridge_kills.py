@@ -76,6 +76,7 @@ def test_nothing_is_lost_while_each_part_is_killed_in_turn(make_daemon, server):
     traffic.finish()
 
 
+@pytest.mark.plain_only
 def test_a_drained_stream_works_on_after_its_server_is_killed(make_daemon, server):
     here, there = make_daemon().start(), make_daemon().start()
     Bridge(here, "out", server.url()).connected()
@@ -90,6 +91,7 @@ def test_a_drained_stream_works_on_after_its_server_is_killed(make_daemon, serve
         server.start()
 
 
+@pytest.mark.plain_only
 def test_what_a_killed_in_held_goes_to_another(make_daemon, server):
     first, second = make_daemon().start(), make_daemon().start()
     first.emberq("create", "q", "--size", "64k")

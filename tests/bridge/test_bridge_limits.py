@@ -91,6 +91,16 @@ def test_too_large_for_the_stream_goes_to_dead_letters(daemon, server, stream, l
         assert daemon.stat("q.dead")[setting] == daemon.stat("q")[setting]
 
 
+@pytest.mark.plain_only
+def test_more_oversized_messages_in_a_window_than_a_handle_has_holds(daemon, server):
+    server.add_stream(max_msg_size=10)
+    pairs = zip(numbered(300), numbered(300, 11))
+    push(daemon, [message for pair in pairs for message in pair], "--seal")
+    Bridge(daemon, "out", server.url()).ends()
+    assert server.take(300) == numbered(300)
+    assert pop(daemon, daemon.stat("q.dead")["messages"], "q.dead") == numbered(300, 11)
+
+
 def test_a_limit_that_is_lowered_under_out_is_noticed(daemon, server):
     bridge = Bridge(daemon, "out", server.url(), "--dead-letter", "big").connected()
     server.api("STREAM.UPDATE.s", {**server.api("STREAM.INFO.s")["config"], "max_msg_size": 100})

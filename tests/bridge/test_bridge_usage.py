@@ -102,6 +102,7 @@ def test_an_unfit_stream_is_refused(daemon, server, stream, options, complaint):
     ("limits", "emberq", {"ack_policy": "all"}, "no explicit acknowledgements"),
     ("limits", "emberq", {"headers_only": True}, "no payloads"),
 ])
+@pytest.mark.plain_only
 def test_an_unfit_consumer_is_refused(daemon, server, retention, name, settings, complaint):
     server.add_stream(retention=retention)
     assert "error" not in server.api(f"CONSUMER.DURABLE.CREATE.s.{name}", {

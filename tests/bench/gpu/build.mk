@@ -19,5 +19,5 @@ $(GPU_BENCH)-cuda: $(GPU_BENCH_RUNS)-cuda.o $(GPU_BENCH_REST)
 .PHONY: gpu-bench
 
 gpu-bench:
-	@$(MAKE) -j$(JOBS) all $(GPU_BENCH)$(GPU_SUFFIX)
+	@$(MAKE) -j$(JOBS) $(BUILD)/bin/emberqd $(GPU_BENCH)$(GPU_SUFFIX)
 	@$(TEST_ENV) $(GPU_BENCH)$(GPU_SUFFIX) --json $(BUILD)/gpu-bench.json

@@ -118,7 +118,7 @@ EMBERQ_KERNEL(consume, struct job, work)
         result = emberq_gpu_acquire(work.port, &message, PATIENCE);
         if (result < 0)
             continue;
-        if (!is_whole(work.shared, message.data, message.size, work.max_body))
+        if (!message.data || !is_whole(work.shared, message.data, message.size, work.max_body))
             break;
 
         struct label label = *(const struct label *)message.data;

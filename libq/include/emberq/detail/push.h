@@ -75,8 +75,7 @@ EMBERQ_INLINE struct emberq_copy emberq_push_prefix(unsigned char *payload,
         struct emberq_chunk chunk = {0, 0};
 
         for (emberq_u32 at = done; at < done + 16 && at < message->size; at++)
-            /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): it cannot read a struct's bytes
-             */
+            /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): misreads a struct's bytes */
             emberq_chunk_put(&chunk, at - done,
                              at < message->prefix_size ? message->prefix[at]
                                                        : message->body[at - message->prefix_size]);

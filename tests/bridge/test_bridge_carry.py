@@ -58,12 +58,19 @@ def test_several_in_bridges_share_a_stream(make_daemon, server):
         one.emberq("create", "q", "--size", "64k")
         Bridge(one, "in", server.url(), "--window", 16).connected()
 
-    # More than any two can take.
-    server.publish(numbered(160, 1000))
+    # More than the queues and the windows of any two can take.
+    server.publish(numbered(200, 1000))
+    wait_until(lambda: all(one.stat("q")["messages"] for one in daemons), "each to have a share")
+    arrived = []
+
+    def all_arrived():
+        for one in daemons:
+            arrived.extend(one.emberq("pop", "q", "--all").stdout.split())
+        return len(arrived) >= 200
+
+    wait_until(all_arrived)
     await_drained(server)
-    shares = [pop(one, one.stat("q")["messages"]) for one in daemons]
-    assert all(shares)
-    assert sorted(sum(shares, [])) == sorted(numbered(160, 1000))
+    assert sorted(arrived) == sorted(numbered(200, 1000))
 
 
 @pytest.mark.plain_only

@@ -7,7 +7,8 @@
 #include "clock.h"
 
 #define CONNECT_MS 5000
-#define REQUEST_MS 5000
+#define REQUEST_MS_MIN 1000
+#define REQUEST_MS_MAX 5000
 #define PING_MS 10000
 
 int link_fail(struct link *link, int verdict, const char *format, ...)
@@ -123,6 +124,14 @@ static int link_connect(struct link *link, const struct plan *plan)
     return result;
 }
 
+/* A cluster with no leader leaves a request unanswered, so asking again soon is what helps. */
+static int64_t request_ms(const struct plan *plan)
+{
+    int64_t wish = plan->ack_wait / MILLISECOND;
+
+    return wish < REQUEST_MS_MIN ? REQUEST_MS_MIN : wish > REQUEST_MS_MAX ? REQUEST_MS_MAX : wish;
+}
+
 int link_open(struct link *link, const struct plan *plan)
 {
     char pattern[REPLY_SUBJECT_MAX];
@@ -142,7 +151,7 @@ int link_open(struct link *link, const struct plan *plan)
         status = natsSubscription_SetPendingLimits(link->replies, -1, -1);
     if (!status)
         status = natsConnection_JetStream(&link->jetstream, link->connection,
-                                          &(jsOptions){.Wait = REQUEST_MS});
+                                          &(jsOptions){.Wait = request_ms(plan)});
     return link_check(link, status);
 }
 

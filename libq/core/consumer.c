@@ -288,6 +288,10 @@ int consumer_take(struct consumer *consumer, struct order *order)
 
     if (result)
         return result;
+
+    /* The end is final, even if a dead port's GPU publishes once more. */
+    if (sources->sealed && load_acquire(&sources->view->shared->ended))
+        return -EPIPE;
     result = sources->has_orphans ? consumer_take_orphans(consumer, order) : -EAGAIN;
     if (result == -EAGAIN)
         result = take_from_rings(consumer, order);

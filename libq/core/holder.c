@@ -122,7 +122,18 @@ static struct grip *grip_split(struct holder *holder, struct grip *grip, uint64_
 int holder_claim(struct holder *holder, const struct region *ring, uint64_t *head, uint64_t end,
                  struct grip **grip)
 {
-    if (!find_spare(holder, HOLDS_FOR_ALL))
+    if (!holder->spare) {
+        uint64_t seen = *head;
+
+        if (!find_spare(holder, HOLDS_FOR_ALL))
+            return -ENOBUFS;
+
+        /* The hold's last owner may have won this very range with it, and `head` would say so. */
+        *head = load_acquire(&ring->counters->head);
+        if (*head != seen)
+            return 0;
+    }
+    if (holder->grip_count == GRIPS_MAX)
         return -ENOBUFS;
 
     struct emberq_hold *hold = hold_at(holder, holder->spare);
@@ -280,7 +291,8 @@ static int grip_starting_at(struct holder *holder, const emberq_message *message
 }
 
 /* Goes by the caller's copies: reading each record again would cost more than acquiring it did. */
-static size_t count_neighbours(const struct grip *grip, const emberq_message *messages, size_t count)
+static size_t count_neighbours(const struct grip *grip, const emberq_message *messages,
+                               size_t count)
 {
     size_t run = 1;
 

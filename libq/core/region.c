@@ -116,7 +116,10 @@ void region_abandon(const struct region *region)
     set_phase(region->shared, 0, region->counters ? EMBERQ_REGION_ABANDONED : EMBERQ_REGION_CLOSED);
 }
 
-/* Finds the end of the records. False if there are more beyond: a kernel was cut off in a push. */
+/*
+ * Finds the end of the records. False if there is any stamp beyond: a kernel was cut off in a push,
+ * and in the next port's run even an inner stamp could pass for a message.
+ */
 static bool find_clean_end(const struct region *ring, uint64_t *end)
 {
     struct walk walk = walk_begin(ring, EMBERQ_REGION_OPEN);
@@ -130,7 +133,7 @@ static bool find_clean_end(const struct region *ring, uint64_t *end)
 
     uint64_t limit = last_possible_end(ring);
 
-    return found == 0 && ring_find_lead(ring, *end, limit) == limit;
+    return found == 0 && ring_find_stamp(ring, *end, limit, EMBERQ_STAMP_INNER) == limit;
 }
 
 void region_close(struct view *view, const struct region *region)
@@ -148,16 +151,27 @@ void region_close(struct view *view, const struct region *region)
     view_announce(view);
 }
 
-static bool region_is_spent(struct view *view, const struct region *region)
+static bool region_is_spent(struct view *view, const struct region *region, uint32_t phase)
 {
     if (!region->counters)
         return !survey_tray_is_used(region);
-    return !position_before(ring_reclaim(view, region), load_seq_cst(&region->counters->tail));
+
+    uint64_t head = load_seq_cst(&region->counters->head);
+    uint64_t freed = ring_reclaim(view, region);
+
+    if (position_before(freed, load_seq_cst(&region->counters->tail)))
+        return false;
+
+    /* A dead port's GPU can publish past `tail`. A consumer that has read there must lose. */
+    return phase != EMBERQ_REGION_ABANDONED ||
+           (freed == position_of(head) &&
+            head_advance(view, region, &head, freed + POSITION_STEP, 0));
 }
 
 bool region_retire(struct view *view, const struct region *region, uint64_t state)
 {
-    if (region_phase(state) == EMBERQ_REGION_OPEN || !region_is_spent(view, region))
+    if (region_phase(state) == EMBERQ_REGION_OPEN ||
+        !region_is_spent(view, region, region_phase(state)))
         return false;
     set_phase(region->shared, 0, EMBERQ_REGION_FREE);
     STEP(region_retired);

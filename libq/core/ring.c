@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-uint64_t ring_find_lead(const struct region *ring, uint64_t from, uint64_t limit)
+uint64_t ring_find_stamp(const struct region *ring, uint64_t from, uint64_t limit, uint64_t kind)
 {
     uint64_t position = from;
 
@@ -10,7 +10,7 @@ uint64_t ring_find_lead(const struct region *ring, uint64_t from, uint64_t limit
     for (uint64_t left = ring->size / 16; left && position_before(position, limit); left--) {
         uint64_t stamp = load_acquire(&ring_record(ring, position)->stamp); /* [stamp] */
 
-        if (stamp == (position ^ ring->key ^ EMBERQ_STAMP_LEAD)) {
+        if ((stamp ^ position ^ ring->key) <= kind) {
             limit = position;
             break;
         }

@@ -115,8 +115,16 @@ ALWAYS_INLINE enum record_kind ring_read(const struct region *ring, uint64_t pos
     return record->size == EMBERQ_PAD && span && span <= ring->size ? RECORD_PAD : RECORD_BAD;
 }
 
-/* The first position in [from, limit) that publishes a batch, else `limit`. At most one lap. */
-uint64_t ring_find_lead(const struct region *ring, uint64_t from, uint64_t limit);
+/*
+ * The first position in [from, limit) that has a lead's stamp, or with EMBERQ_STAMP_INNER any
+ * stamp; else `limit`. It looks at one lap at most.
+ */
+uint64_t ring_find_stamp(const struct region *ring, uint64_t from, uint64_t limit, uint64_t kind);
+
+static inline uint64_t ring_find_lead(const struct region *ring, uint64_t from, uint64_t limit)
+{
+    return ring_find_stamp(ring, from, limit, EMBERQ_STAMP_LEAD);
+}
 
 /* A pass over a ring's waiting messages that takes none, and keeps ahead of the consumers. */
 struct walk {

@@ -34,10 +34,11 @@ static void *run(void *context)
 {
     struct feeder *feeder = context;
     emberq *queue = feeder->queue;
-    struct wait messages = {attempt_feed, longest_nap, feeder, &queue->view.shared->readable, 1};
+    struct wait messages = {
+        attempt_feed, longest_nap, feeder, &queue->view.shared->readable, true, 0};
 
     /* On a bell of its own, or producers would wake it for every message. */
-    struct wait room = {attempt_collect, longest_nap, feeder, &queue->waiter.bell, 1};
+    struct wait room = {attempt_collect, longest_nap, feeder, &queue->waiter.bell, true, 0};
 
     while (!load_acquire(&feeder->stopping)) {
         int result = waiter_run(&queue->waiter, &messages, EMBERQ_FOREVER);

@@ -43,7 +43,7 @@ int handle_result(const emberq *queue, int result)
         return fail(result,
                     "too many separate holds on queue '%s' (the fixed limits are %u for a handle "
                     "and %u in all); settle some, acquire in batches, or use emberq_keep",
-                    queue->name, GRIPS_MAX, EMBERQ_HOLDS - 1);
+                    queue->name, GRIPS_MAX, HOLDS_FOR_ALL - 1);
     default:
         return result;
     }
@@ -87,6 +87,7 @@ static int handle_init(emberq *queue, struct call *call, const emberq_options *o
     queue->daemon_timeout_ns = options->daemon_timeout_ns;
     producer_init(&queue->producer, &queue->view, &queue->view.shared->seats[seat]);
     consumer_init(&queue->consumer, &queue->view, seat);
+    stream_stop(&queue->stream);
     introduce(queue->producer.seat, options->role);
     return 0;
 }
@@ -281,7 +282,8 @@ int emberq_wait_empty(emberq *queue, int64_t timeout_ns)
     if (error)
         return error;
 
-    struct wait wait = {attempt_empty, empty_poll_interval, &queue->view, &queue->waiter.bell, 0};
+    struct wait wait = {
+        attempt_empty, empty_poll_interval, &queue->view, &queue->waiter.bell, false, 0};
 
     error = waiter_run(&queue->waiter, &wait, timeout_ns);
     if (error == -EAGAIN || error == -ETIMEDOUT)

@@ -6,6 +6,7 @@
 #include "api/waiter.h"
 #include "core/consumer.h"
 #include "core/producer.h"
+#include "core/stream.h"
 #include "core/tray.h"
 #include "util/wire.h"
 
@@ -13,8 +14,10 @@ struct emberq {
     uint32_t generation; /* of the process that opened it */
     struct waiter waiter;
     struct producer producer;
+    struct stream stream;
     struct view view;
     struct consumer consumer;
+    size_t lent;             /* the size of the last message that was acquired by itself, or 0 */
     struct tray *trays;      /* the newest; emberq_keep() adds them */
     struct watcher *watcher; /* behind emberq_fd() */
     void *seat_mapping;

@@ -5,6 +5,8 @@
 #include "api/handle.h"
 #include "api/watcher.h"
 
+#define LULL_FOR_EACH_NS 250
+
 #define FIRST_TRAY_SIZE (64 << 10)
 #define FIRST_TRAY_SLOTS 64
 
@@ -25,13 +27,21 @@ static int64_t nap_while_empty(void *context)
     return sources_longest_nap(&((struct popping *)context)->consumer->sources);
 }
 
+static int report_empty(emberq *queue)
+{
+    stream_stop(&queue->stream);
+    if (queue->watcher)
+        watcher_reset(queue->watcher);
+    return fail_plainly(-EAGAIN, "the queue is empty");
+}
+
 static int take_result(emberq *queue, int result, const struct order *order)
 {
-    if (queue->watcher && (result == -EAGAIN || result == -EDEADLK || result == -ETIMEDOUT))
-        watcher_reset(queue->watcher);
+    if (result == -EAGAIN || result == -EDEADLK || result == -ETIMEDOUT)
+        report_empty(queue);
     switch (result) {
     case -EAGAIN:
-        return fail_plainly(result, "the queue is empty");
+        return result;
     case -EDEADLK:
         return fail_plainly(-EAGAIN, "the queue is sealed and empty, but for messages that are "
                                      "held; settle this handle's");
@@ -52,6 +62,21 @@ static int take_result(emberq *queue, int result, const struct order *order)
     }
 }
 
+/* The lull grows with the streak, so that a message that comes by itself meets none. */
+static int take_waiting(emberq *queue, struct order *order, int64_t timeout_ns)
+{
+    int64_t earned =
+        queue->stream.streak < 2 ? 0 : (int64_t)queue->stream.streak * LULL_FOR_EACH_NS;
+    int64_t lull = earned ? waiter_lull(&queue->view, queue->lent) : 0;
+    struct popping popping = {&queue->consumer, order};
+    struct wait wait = {attempt_take, nap_while_empty,
+                        &popping,     &queue->view.shared->readable,
+                        true,         earned < lull ? earned : lull};
+
+    stream_stop(&queue->stream);
+    return waiter_wait(&queue->waiter, &wait, timeout_ns);
+}
+
 static int take(emberq *queue, struct order *order, int64_t timeout_ns)
 {
     int error = handle_check(queue);
@@ -66,10 +91,17 @@ static int take(emberq *queue, struct order *order, int64_t timeout_ns)
     if (order->count > INT_MAX)
         order->count = INT_MAX;
 
-    struct popping popping = {&queue->consumer, order};
-    struct wait wait = {attempt_take, nap_while_empty, &popping, &queue->view.shared->readable, 1};
-    int result = waiter_run(&queue->waiter, &wait, timeout_ns);
+    stream_suspend(&queue->stream);
 
+    int result = consumer_take(&queue->consumer, order);
+
+    if (result == -EAGAIN && timeout_ns)
+        result = take_waiting(queue, order, timeout_ns);
+    if (result > 0) {
+        queue->stream.streak++;
+        queue->stream.head = load_relaxed(&queue->view.host.counters->head);
+        queue->lent = order->messages && order->count == 1 ? order->messages->size : 0;
+    }
     return result >= 0 ? result : take_result(queue, result, order);
 }
 
@@ -92,21 +124,36 @@ int emberq_pop_records(emberq *queue, void *records, size_t size, size_t count, 
     return take(queue, &order, timeout_ns);
 }
 
-static NEVER_INLINE int pop_slowly(emberq *queue, void *buffer, size_t capacity, size_t *size,
-                                   int64_t timeout_ns)
+static NEVER_INLINE int pop_otherwise(emberq *queue, void *buffer, size_t capacity, size_t *size,
+                                      int64_t timeout_ns)
 {
+    if (handle_is_usable(queue) && buffer) {
+        if (stream_has_rival(&queue->stream, &queue->view) && timeout_ns)
+            waiter_give_way(&queue->waiter, waiter_lull(&queue->view, 0));
+
+        enum quick_pop outcome =
+            stream_pop_any(&queue->stream, &queue->consumer, buffer, capacity, size);
+
+        if (outcome == QUICK_POPPED)
+            return bell_ring(&queue->view.shared->writable);
+        if (outcome == QUICK_EMPTY && !timeout_ns)
+            return report_empty(queue);
+    }
+
     struct order order = {1, capacity, ANY_SIZE, .buffer = buffer, .sizes = size};
     int result = take(queue, &order, timeout_ns);
 
     return result < 0 ? result : 0;
 }
 
+/* Every call in here is a tail call, which spares saving registers. */
 int emberq_pop(emberq *queue, void *buffer, size_t capacity, size_t *size, int64_t timeout_ns)
 {
-    if (likely(handle_is_usable(queue) && buffer &&
-               consumer_pop_quickly(&queue->consumer, &queue->view, buffer, capacity, size)))
-        return 0;
-    return pop_slowly(queue, buffer, capacity, size, timeout_ns);
+    if (unlikely(!handle_is_usable(queue) || !buffer ||
+                 stream_pop(&queue->stream, &queue->consumer, &queue->view, buffer, capacity, size,
+                            SHORT_MESSAGE) != QUICK_POPPED))
+        return pop_otherwise(queue, buffer, capacity, size, timeout_ns);
+    return bell_ring(&queue->view.shared->writable);
 }
 
 int emberq_acquire_batch(emberq *queue, emberq_message *messages, size_t count, int64_t timeout_ns)
@@ -122,16 +169,21 @@ int emberq_acquire(emberq *queue, emberq_message *message, int64_t timeout_ns)
     return result < 0 ? result : 0;
 }
 
-static int check_messages(const emberq *queue, const emberq_message *messages, size_t count)
+static int begin_settling(emberq *queue, const emberq_message *messages, size_t count)
 {
     if (!messages && count)
         return fail_plainly(-EINVAL, "the messages are NULL");
-    return handle_check(queue);
+
+    int error = handle_check(queue);
+
+    if (!error)
+        stream_suspend(&queue->stream);
+    return error;
 }
 
 int emberq_settle(emberq *queue, const emberq_message *messages, size_t count, int verdict)
 {
-    int error = check_messages(queue, messages, count);
+    int error = begin_settling(queue, messages, count);
 
     if (error)
         return error;
@@ -200,7 +252,7 @@ static int keep_some(emberq *queue, emberq_message *messages, size_t count)
 
 int emberq_keep(emberq *queue, emberq_message *messages, size_t count)
 {
-    int error = check_messages(queue, messages, count);
+    int error = begin_settling(queue, messages, count);
     bool has_new_tray = false;
 
     for (size_t done = 0; !error && done < count;) {

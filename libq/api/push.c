@@ -5,9 +5,6 @@
 #include "api/error.h"
 #include "api/handle.h"
 
-/* Each attempt takes `head` from the consumer's cache, so leave it time to make some room. */
-#define PAUSES_WHILE_FULL 32
-
 struct pushing {
     struct producer *producer;
     const struct batch *batch;
@@ -61,10 +58,16 @@ static int push_waiting(emberq *queue, struct pushing *pushing, int64_t timeout_
         return fail_plainly(-EBUSY, "this handle has a reservation; commit or abort it first");
     if (pushing->batch && !pushing->batch->count)
         return 0;
+
+    int64_t lull = waiter_lull(&queue->view, pushing->batch ? 0 : pushing->size);
+
+    if (queue->producer.is_crowded && timeout_ns)
+        waiter_give_way(&queue->waiter, lull);
+    queue->producer.is_crowded = false;
     pushing->producer = &queue->producer;
 
-    struct wait wait = {attempt_push, nap_while_full, pushing, &queue->view.shared->writable,
-                        PAUSES_WHILE_FULL};
+    struct wait wait = {attempt_push, nap_while_full, pushing, &queue->view.shared->writable, true,
+                        lull};
     int result = waiter_run(&queue->waiter, &wait, timeout_ns);
 
     return result >= 0 ? result : push_result(queue, result, pushing->size);
@@ -102,12 +105,25 @@ static NEVER_INLINE int push_slowly(emberq *queue, const void *data, size_t size
     return result < 0 ? result : 0;
 }
 
+ALWAYS_INLINE int push_one(emberq *queue, const void *data, size_t size, int64_t timeout_ns)
+{
+    if (unlikely(!handle_is_usable(queue) || !data ||
+                 !producer_push_quickly(&queue->producer, &queue->view, data, size)))
+        return push_slowly(queue, data, size, timeout_ns);
+    return bell_ring(&queue->view.shared->readable);
+}
+
+static NEVER_INLINE int push_long(emberq *queue, const void *data, size_t size, int64_t timeout_ns)
+{
+    return push_one(queue, data, size, timeout_ns);
+}
+
+/* For a short message every call in here is a tail call, which spares saving registers. */
 int emberq_push(emberq *queue, const void *data, size_t size, int64_t timeout_ns)
 {
-    if (likely(handle_is_usable(queue) && data &&
-               producer_push_quickly(&queue->producer, &queue->view.host, data, size)))
-        return 0;
-    return push_slowly(queue, data, size, timeout_ns);
+    if (unlikely(size > SHORT_MESSAGE))
+        return push_long(queue, data, size, timeout_ns);
+    return push_one(queue, data, size, timeout_ns);
 }
 
 int emberq_reserve(emberq *queue, void **data, size_t size, int64_t timeout_ns)

@@ -9,6 +9,9 @@
 #define SPIN_NS 30000
 #define ATTEMPTS_PER_CLOCK 16
 
+#define LULL_MAX_NS 30000
+#define MEETINGS_APART_NS 5000
+
 #define FIRST_NAP_NS 100000
 
 /*
@@ -20,12 +23,38 @@ static bool spin_is_due(uint32_t misses)
     return misses < 4 || (misses & (misses - 1)) == 0 || misses % 256 == 0;
 }
 
+static int64_t earlier(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static void pause_until(int64_t time)
+{
+    while (monotonic_ns() < time)
+        cpu_relax();
+}
+
+int64_t waiter_lull(const struct view *view, size_t lent)
+{
+    uint64_t size = view->host.size;
+
+    return earlier((int64_t)(lent ? 2 * size / EMBERQ_SPAN(lent) : size / 32), LULL_MAX_NS);
+}
+
+void waiter_give_way(struct waiter *waiter, int64_t lull_ns)
+{
+    int64_t now = monotonic_ns();
+
+    if (now - waiter->met_at < MEETINGS_APART_NS)
+        pause_until(now + lull_ns);
+    waiter->met_at = now;
+}
+
 static int spin(const struct wait *wait, int64_t until)
 {
     do {
         for (int attempt = 0; attempt < ATTEMPTS_PER_CLOCK; attempt++) {
-            for (uint32_t pause = 0; pause < wait->spin_pauses; pause++)
-                cpu_relax();
+            cpu_relax();
 
             int result = wait->attempt(wait->context);
 
@@ -68,22 +97,28 @@ static int sleep_until(struct waiter *waiter, const struct wait *wait, int64_t d
     }
 }
 
+int waiter_wait(struct waiter *waiter, const struct wait *wait, int64_t timeout_ns)
+{
+    int result = -EAGAIN;
+    int64_t now = monotonic_ns();
+    int64_t deadline = deadline_after(now, timeout_ns);
+
+    if (wait->spins && !load_relaxed(&waiter->interrupted)) {
+        if (spin_is_due(waiter->misses)) {
+            if (wait->lull_ns)
+                pause_until(earlier(now + wait->lull_ns, deadline));
+            result = spin(wait, earlier(now + SPIN_NS, deadline));
+        }
+        waiter->misses = result == -EAGAIN ? waiter->misses + 1 : 0;
+    }
+    return result == -EAGAIN ? sleep_until(waiter, wait, deadline) : result;
+}
+
 int waiter_run(struct waiter *waiter, const struct wait *wait, int64_t timeout_ns)
 {
     int result = wait->attempt(wait->context);
 
-    if (result != -EAGAIN || timeout_ns == 0)
-        return result;
-
-    int64_t now = monotonic_ns();
-    int64_t deadline = deadline_after(now, timeout_ns);
-
-    if (wait->spin_pauses && !load_relaxed(&waiter->interrupted)) {
-        if (spin_is_due(waiter->misses))
-            result = spin(wait, deadline - now < SPIN_NS ? deadline : now + SPIN_NS);
-        waiter->misses = result == -EAGAIN ? waiter->misses + 1 : 0;
-    }
-    return result == -EAGAIN ? sleep_until(waiter, wait, deadline) : result;
+    return result == -EAGAIN && timeout_ns ? waiter_wait(waiter, wait, timeout_ns) : result;
 }
 
 void waiter_interrupt(struct waiter *waiter, struct view *view)

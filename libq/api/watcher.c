@@ -36,8 +36,8 @@ static int64_t longest_nap(void *sources)
 static void *watch(void *context)
 {
     struct watcher *watcher = context;
-    struct wait wait = {attempt_ready, longest_nap, &watcher->sources,
-                        &watcher->view.shared->readable, 0};
+    struct wait wait = {
+        attempt_ready, longest_nap, &watcher->sources, &watcher->view.shared->readable, false, 0};
 
     pthread_mutex_lock(&watcher->lock);
     while (!watcher->stopping) {

@@ -18,7 +18,7 @@ void bell_sleep(uint32_t *bell, uint32_t key, int64_t timeout_ns)
 }
 
 /* Two wakers at once leave the word odd again, which costs the next one a needless call. */
-void bell_wake(uint32_t *bell)
+int bell_wake(uint32_t *bell)
 {
     int saved = errno; /* signal handlers come here */
 
@@ -26,4 +26,5 @@ void bell_wake(uint32_t *bell)
     syscall(SYS_futex, bell, FUTEX_WAKE_OP, INT_MAX, 0L, bell,
             FUTEX_OP(FUTEX_OP_ADD, 1, FUTEX_OP_CMP_EQ, 0));
     errno = saved;
+    return 0;
 }

@@ -28,11 +28,13 @@ static inline uint32_t bell_arm(uint32_t *bell)
 /* Returns at a wake, a signal or after `timeout_ns`, where a negative one has no limit. */
 void bell_sleep(uint32_t *bell, uint32_t key, int64_t timeout_ns);
 
-void bell_wake(uint32_t *bell);
+int bell_wake(uint32_t *bell);
 
-/* For use after a read-modify-write, where it costs one load, or where sleepers also time out. */
-ALWAYS_INLINE void bell_ring(uint32_t *bell)
+/*
+ * For use after a read-modify-write, where it costs one load, or where sleepers also time out. It
+ * returns 0, as bell_wake() does, so that it can be the tail call of a push or a pop.
+ */
+ALWAYS_INLINE int bell_ring(uint32_t *bell)
 {
-    if (unlikely(load_seq_cst(bell) & 1))
-        bell_wake(bell);
+    return unlikely(load_seq_cst(bell) & 1) ? bell_wake(bell) : 0;
 }

@@ -1,5 +1,6 @@
 #include "core/consumer.h"
 
+#include "core/step.h"
 #include "core/survey.h"
 
 void consumer_init(struct consumer *consumer, struct view *view, uint32_t seat)
@@ -42,6 +43,7 @@ static int refuse_first(struct run *run, struct order *order, enum record_kind k
         run->end = record.next;
         return 0;
     case RECORD_MISSING:
+        ring_expect(run->ring, run->end);
         return -EAGAIN;
     default:
         return -EBADMSG;
@@ -51,7 +53,8 @@ static int refuse_first(struct run *run, struct order *order, enum record_kind k
 /* Fills the order and returns the count. -E2BIG is COPY_SHORT's refusal. */
 ALWAYS_INLINE int gather_by(struct run *run, struct order *order, enum method method)
 {
-    const struct region ring = *run->ring;
+    const struct region ring = ring_in_registers(run->ring);
+    const uint32_t index = run->ring->index;
     const struct order wanted = *order;
     enum record_kind kind = RECORD_MISSING;
     struct record record = {0};
@@ -70,8 +73,9 @@ ALWAYS_INLINE int gather_by(struct run *run, struct order *order, enum method me
 
         if (method == IN_PLACE) {
             wanted.messages[count] =
-                (emberq_message){payload, record.size, run->deliveries, ring.index, position};
+                (emberq_message){payload, record.size, run->deliveries, index, position};
         } else if (method != MEASURE) {
+            ring_read_ahead(payload);
             copy_payload(wanted.buffer + filled, payload, record.size);
             if (wanted.sizes)
                 wanted.sizes[count] = record.size;

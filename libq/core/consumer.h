@@ -9,10 +9,8 @@
 
 #include <errno.h>
 
-#include "core/bell.h"
 #include "core/holder.h"
 #include "core/sources.h"
-#include "core/step.h"
 
 /* Longer messages are claimed first, so that consumers copy side by side and never in vain. */
 #define COPY_FIRST_MAX 4096
@@ -48,35 +46,3 @@ int consumer_take(struct consumer *consumer, struct order *order);
 /* The two parts of consumer_take(), for use after sources_refresh(). */
 int consumer_take_orphans(struct consumer *consumer, struct order *order);
 int consumer_take_from(struct consumer *consumer, const struct region *ring, struct order *order);
-
-/* The short way for one message: false if it has to go through consumer_take(). */
-ALWAYS_INLINE bool consumer_pop_quickly(struct consumer *consumer, struct view *view, void *buffer,
-                                        size_t capacity, size_t *size)
-{
-    const struct region *ring = &view->host;
-    struct record record;
-
-    if (unlikely(!sources_are_plain(&consumer->sources, view->shared)))
-        return false;
-
-    uint64_t head = load_acquire(&ring->counters->head); /* [head] */
-
-    speculation_begin();
-    bool fits = ring_read(ring, position_of(head), &record) == RECORD_MESSAGE &&
-                record.size <= capacity && record.size <= COPY_FIRST_MAX;
-
-    if (likely(fits))
-        copy_payload(buffer, ring_payload(ring, position_of(head)), record.size);
-    speculation_end();
-    if (unlikely(!fits))
-        return false;
-    STEP(pop_copied);
-    if (unlikely(!head_advance(view, ring, &head, record.next, 0)))
-        return false;
-    STEP(pop_acknowledged);
-    tally(&consumer->holder.seat->popped, 1);
-    bell_ring(&view->shared->writable);
-    if (size)
-        *size = record.size;
-    return true;
-}

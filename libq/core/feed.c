@@ -1,5 +1,7 @@
 #include "core/feed.h"
 
+#include "core/step.h"
+
 #define FEED_BATCH 128
 
 /* What the device has said about the message in a slot, or 0. */

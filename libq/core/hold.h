@@ -42,6 +42,13 @@ static inline uint64_t claim_phase(uint64_t claim)
     return claim & 3;
 }
 
+ALWAYS_INLINE void hold_announce(struct emberq_hold *hold, uint32_t ring, uint64_t start,
+                                 uint64_t end)
+{
+    store_release(&hold->start, start);
+    store_release(&hold->claim, claim_word(ring, end, EMBERQ_CLAIM_TRYING)); /* [hold] */
+}
+
 /* If the hold that `head` names is still trying for that position, notes that it won. */
 void hold_mark_won(struct view *view, uint32_t ring, uint64_t head);
 

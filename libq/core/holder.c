@@ -6,9 +6,6 @@
 #include "core/step.h"
 #include "core/tray.h"
 
-/* The last holds are kept for dividing orphans, so that a table full of them can still drain. */
-#define HOLDS_FOR_ALL (EMBERQ_HOLDS - 16)
-
 static struct emberq_hold *hold_at(const struct holder *holder, uint32_t hold)
 {
     return &holder->view->shared->holds[hold];
@@ -29,6 +26,11 @@ static bool find_spare(struct holder *holder, uint32_t limit)
         STEP(hold_allocated);
     }
     return holder->spare;
+}
+
+bool holder_find_spare(struct holder *holder)
+{
+    return find_spare(holder, HOLDS_FOR_ALL);
 }
 
 static struct grip *grip_add(struct holder *holder, struct grip grip)
@@ -125,7 +127,7 @@ int holder_claim(struct holder *holder, const struct region *ring, uint64_t *hea
     if (!holder->spare) {
         uint64_t seen = *head;
 
-        if (!find_spare(holder, HOLDS_FOR_ALL))
+        if (!holder_find_spare(holder))
             return -ENOBUFS;
 
         /* The hold's last owner may have won this very range with it, and `head` would say so. */
@@ -139,8 +141,7 @@ int holder_claim(struct holder *holder, const struct region *ring, uint64_t *hea
     struct emberq_hold *hold = hold_at(holder, holder->spare);
     uint64_t start = position_of(*head);
 
-    store_release(&hold->start, start);
-    store_release(&hold->claim, claim_word(ring->index, end, EMBERQ_CLAIM_TRYING)); /* [hold] */
+    hold_announce(hold, ring->index, start, end);
     STEP(claim_announced);
     if (!head_advance(holder->view, ring, head, end, holder->spare)) {
         STEP(claim_lost);

@@ -10,6 +10,9 @@
 
 #define GRIPS_MAX 256
 
+/* The last holds are kept for dividing orphans, so that a table full of them can still drain. */
+#define HOLDS_FOR_ALL (EMBERQ_HOLDS - 16)
+
 /* The private copy of a hold in use. */
 struct grip {
     const struct region *ring;
@@ -35,6 +38,8 @@ static inline bool holder_is_empty(const struct holder *holder)
 {
     return !holder->grip_count && !holder->entries;
 }
+
+bool holder_find_spare(struct holder *holder);
 
 /*
  * Tries to claim a ring's records from `*head` to `end`. Returns 1 with the new grip, -ENOBUFS, or

@@ -5,40 +5,59 @@
 void producer_init(struct producer *producer, struct view *view, struct emberq_seat *seat)
 {
     /* No room is known yet, so the first push takes the long way and notes the role. */
+    uint64_t tail = position_of(load_relaxed(&view->host.counters->tail));
+
     *producer = (struct producer){
         .view = view,
         .seat = seat,
-        .limit = position_of(load_relaxed(&view->host.counters->tail)),
+        .tail = tail,
+        .limit = tail,
+        .quick_sizes = view->host.max_message + 1,
     };
 }
 
-int producer_find_room(struct producer *producer, uint64_t *tail, uint64_t span)
+/* Brings `tail` up to date, and the limit too if there is less room than `wanted`. */
+static int refresh(struct producer *producer, uint64_t wanted)
 {
     const struct region *ring = &producer->view->host;
     uint64_t size = EMBERQ_POSITION(ring->size);
+    uint64_t tail = load_relaxed(&ring->counters->tail);
+    uint64_t limit = producer->limit;
 
-    if (!(load_relaxed(&producer->seat->role) & EMBERQ_PUSH))
-        fetch_or(&producer->seat->role, EMBERQ_PUSH);
-    for (;;) {
-        if (*tail & EMBERQ_TAG_MASK) {
-            int fate = view_fate(producer->view);
+    /* A limit that has fallen behind `tail` wraps to more room than the ring has. */
+    while (!(tail & EMBERQ_TAG_MASK) && (limit - tail < wanted || limit - tail > size)) {
+        uint64_t seen = tail;
 
-            return fate ? fate : -EPIPE;
-        }
-        producer->limit = position_of(ring_reclaim(producer->view, ring)) + size;
-        if (producer_has_room(producer, ring, *tail, span))
-            return 0;
+        if (!(load_relaxed(&producer->seat->role) & EMBERQ_PUSH))
+            fetch_or(&producer->seat->role, EMBERQ_PUSH);
+        limit = position_of(ring_reclaim(producer->view, ring)) + size;
+        producer->is_crowded |= limit - tail < size / 32;
+        if (limit - tail <= size)
+            break;
 
-        /* Full, unless `tail` was so old that `freed` has overtaken it. */
-        uint64_t seen = *tail;
-
-        *tail = load_seq_cst(&ring->counters->tail);
-        if (*tail == seen)
-            return producer->limit - seen <= size ? -EAGAIN : -EBADMSG;
+        /* `freed` has overtaken it, so it was old. */
+        tail = load_seq_cst(&ring->counters->tail);
+        if (tail == seen)
+            return -EBADMSG;
     }
+    if (tail & EMBERQ_TAG_MASK) {
+        int fate = view_fate(producer->view);
+
+        return fate ? fate : -EPIPE;
+    }
+    producer->tail = tail;
+    producer->limit = limit;
+    return 0;
 }
 
-static emberq_slice batch_message(const struct batch *batch, size_t index)
+/* A sleeper who armed the bell after the claim saw `tail` ahead, and sleeps with a timeout. */
+static void publish(struct producer *producer, uint64_t position, size_t messages)
+{
+    producer_publish(producer, &producer->view->host, position, messages);
+    bell_ring(&producer->view->shared->readable);
+}
+
+ALWAYS_INLINE emberq_slice batch_message(const struct batch *batch, size_t index)
 {
     if (batch->slices)
         return batch->slices[index];
@@ -72,40 +91,33 @@ static size_t batch_measure(const struct batch *batch, uint64_t max_message, uin
 static int reserve_batch(struct producer *producer, const struct batch *batch, uint64_t *position)
 {
     const struct region *ring = &producer->view->host;
-    size_t first = batch_message(batch, 0).size;
-    uint64_t tail = load_relaxed(&ring->counters->tail);
+    uint64_t span;
 
-    if (first > ring->max_message)
+    if (batch_message(batch, 0).size > ring->max_message)
         return -EMSGSIZE;
+
+    size_t count = batch_measure(batch, ring->max_message, EMBERQ_POSITION(ring->size), &span);
+
     for (;;) {
-        uint64_t span = 0;
-        size_t count = 0;
+        int error = refresh(producer, span);
 
-        if (producer_has_room(producer, ring, tail, position_span(first)))
-            count = batch_measure(batch, ring->max_message, producer->limit - tail, &span);
-        if (count < batch->count) {
-            int error = producer_find_room(producer, &tail, position_span(first));
-
-            if (error)
-                return error;
-            count = batch_measure(batch, ring->max_message, producer->limit - tail, &span);
-        }
-        if (producer_claim(producer, ring, &tail, span)) {
-            *position = tail;
+        if (error)
+            return error;
+        if (span > producer->limit - producer->tail)
+            count =
+                batch_measure(batch, ring->max_message, producer->limit - producer->tail, &span);
+        if (!count)
+            return -EAGAIN;
+        *position = producer->tail;
+        if (producer_claim(producer, producer->view->shared, span))
             return (int)count;
-        }
     }
 }
 
-int producer_push(struct producer *producer, const struct batch *batch)
+ALWAYS_INLINE void write_batch(struct region ring, uint64_t position, struct batch batch)
 {
-    const struct region ring = producer->view->host;
-    uint64_t first = 0;
-    int count = reserve_batch(producer, batch, &first);
-    uint64_t position = first;
-
-    for (int index = 0; index < count; index++) {
-        emberq_slice message = batch_message(batch, index);
+    for (size_t index = 0; index < batch.count; index++) {
+        emberq_slice message = batch_message(&batch, index);
         uint64_t span = position_span(message.size);
 
         copy_payload(ring_payload(&ring, position), message.data, message.size);
@@ -116,9 +128,30 @@ int producer_push(struct producer *producer, const struct batch *batch)
         }
         position += span;
     }
-    if (count > 0)
-        producer_publish(producer, &ring, first, count);
+}
+
+int producer_push(struct producer *producer, const struct batch *batch)
+{
+    const struct region ring = ring_in_registers(&producer->view->host);
+    uint64_t first = 0;
+    int count = reserve_batch(producer, batch, &first);
+
+    if (count < 0)
+        return count;
+
+    /* One loop for each kind of batch. */
+    if (batch->slices)
+        write_batch(ring, first, (struct batch){batch->slices, NULL, 0, count});
+    else
+        write_batch(ring, first, (struct batch){NULL, batch->records, batch->size, count});
+    publish(producer, first, count);
     return count;
+}
+
+static void set_reserving(struct producer *producer, bool reserving)
+{
+    producer->reserving = reserving;
+    producer->quick_sizes = reserving ? 0 : producer->view->host.max_message + 1;
 }
 
 int producer_reserve(struct producer *producer, size_t size, void **data)
@@ -129,7 +162,7 @@ int producer_reserve(struct producer *producer, size_t size, void **data)
     if (count < 0)
         return count;
     producer->reserved = size;
-    producer->reserving = true;
+    set_reserving(producer, true);
     *data = ring_payload(&producer->view->host, producer->reservation);
     return 0;
 }
@@ -145,8 +178,8 @@ void producer_commit(struct producer *producer, size_t size)
         ring_shape(ring, producer->reservation + span, EMBERQ_PAD, unused);
         ring_stamp_inner(ring, producer->reservation + span);
     }
-    producer->reserving = false;
-    producer_publish(producer, ring, producer->reservation, 1);
+    set_reserving(producer, false);
+    publish(producer, producer->reservation, 1);
 }
 
 void producer_abort(struct producer *producer)
@@ -154,6 +187,6 @@ void producer_abort(struct producer *producer)
     const struct region *ring = &producer->view->host;
 
     ring_shape(ring, producer->reservation, EMBERQ_PAD, position_span(producer->reserved));
-    producer->reserving = false;
-    producer_publish(producer, ring, producer->reservation, 0);
+    set_reserving(producer, false);
+    publish(producer, producer->reservation, 0);
 }

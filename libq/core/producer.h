@@ -16,10 +16,13 @@
 struct producer {
     struct view *view;
     struct emberq_seat *seat;
-    uint64_t limit;       /* `freed` plus the ring's size, as last seen */
+    uint64_t tail;        /* as last seen, with no tag */
+    uint64_t limit;       /* `freed` plus the ring's size, as last seen; never before `tail` */
+    uint64_t quick_sizes; /* those below this may go the short way: none during a reservation */
     uint64_t reservation; /* where the open one starts */
     uint64_t reserved;    /* its payload bytes */
     bool reserving;
+    bool is_crowded; /* it has lost a claim, or is at the consumers' heels; the caller clears it */
 };
 
 /* What a batch is made of: slices, or else an array of records of one size. */
@@ -32,61 +35,59 @@ struct batch {
 
 void producer_init(struct producer *producer, struct view *view, struct emberq_seat *seat);
 
-/* Brings `*tail` and the limit up to date. Returns 0 if `span` fits, or why not. */
-int producer_find_room(struct producer *producer, uint64_t *tail, uint64_t span);
-
-/* A limit that fell behind `tail` wraps to something larger than the ring. */
-ALWAYS_INLINE bool producer_has_room(const struct producer *producer, const struct region *ring,
-                                     uint64_t tail, uint64_t span)
+/* One try at reserving `span` from the `tail` last seen, which it updates either way. */
+ALWAYS_INLINE bool producer_claim(struct producer *producer, struct emberq_shared *shared,
+                                  uint64_t span)
 {
-    uint64_t room = producer->limit - tail;
+    uint64_t tail = producer->tail;
+    uint64_t end = tail + span;
 
-    return !(tail & EMBERQ_TAG_MASK) && room >= span && room <= EMBERQ_POSITION(ring->size);
-}
-
-/* One try at reserving `span` from `*tail`, which a failure updates. */
-ALWAYS_INLINE bool producer_claim(struct producer *producer, const struct region *ring,
-                                  uint64_t *tail, uint64_t span)
-{
-    store_release(&producer->seat->pushing, *tail | 1); /* [pushing] */
+    store_release(&producer->seat->pushing, tail | 1); /* [pushing] */
     STEP(push_announced);
-    if (likely(compare_swap(&ring->counters->tail, tail, *tail + span))) {
+    if (likely(compare_swap(&shared->counters[0].tail, &tail, end))) {
         STEP(push_reserved);
+        producer->tail = end;
         return true;
     }
     STEP(push_lost);
     store_release(&producer->seat->pushing, 0);
+    producer->is_crowded = true;
     return false;
 }
 
+/* The caller then rings `readable`. */
 ALWAYS_INLINE void producer_publish(struct producer *producer, const struct region *ring,
                                     uint64_t position, size_t messages)
 {
+    struct emberq_seat *seat = producer->seat;
+
     STEP(push_written);
     ring_stamp_lead(ring, position);
     STEP(push_stamped);
-    tally(&producer->seat->pushed, messages);
-    store_release(&producer->seat->pushing, 0); /* [pushing] */
+    tally(&seat->pushed, messages);
+    store_release(&seat->pushing, 0); /* [pushing] */
     STEP(push_cleared);
-
-    /* A sleeper who armed the bell after the claim saw `tail` ahead, and sleeps with a timeout. */
-    bell_ring(&producer->view->shared->readable);
 }
 
-/* The short way for one message: false if it has to go through producer_push(). */
-ALWAYS_INLINE bool producer_push_quickly(struct producer *producer, const struct region *ring,
+/*
+ * The short way for one message: it bets that `tail` is where this producer left it. False if the
+ * message has to go through producer_push().
+ */
+ALWAYS_INLINE bool producer_push_quickly(struct producer *producer, struct view *view,
                                          const void *data, size_t size)
 {
+    uint64_t position = producer->tail;
     uint64_t span = position_span(size);
-    uint64_t tail = load_relaxed(&ring->counters->tail);
 
-    if (unlikely(size > ring->max_message || producer->reserving ||
-                 !producer_has_room(producer, ring, tail, span) ||
-                 !producer_claim(producer, ring, &tail, span)))
+    if (unlikely(size >= producer->quick_sizes || span > producer->limit - position ||
+                 !producer_claim(producer, view->shared, span)))
         return false;
-    copy_payload(ring_payload(ring, tail), data, size);
-    ring_shape(ring, tail, size, span);
-    producer_publish(producer, ring, tail, 1);
+
+    const struct region ring = ring_in_registers(&view->host);
+
+    copy_payload(ring_payload(&ring, position), data, size);
+    ring_shape(&ring, position, size, span);
+    producer_publish(producer, &ring, position, 1);
     return true;
 }
 

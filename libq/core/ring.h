@@ -23,6 +23,13 @@ static inline uint64_t position_span(uint64_t size)
     return EMBERQ_POSITION(EMBERQ_SPAN(size));
 }
 
+/* A copy that the compiler can keep in registers, which no store to the ring could have changed. */
+ALWAYS_INLINE struct region ring_in_registers(const struct region *ring)
+{
+    return (struct region){
+        .data = ring->data, .size = ring->size, .key = ring->key, .max_message = ring->max_message};
+}
+
 static inline struct emberq_record *ring_record(const struct region *ring, uint64_t position)
 {
     return (struct emberq_record *)(ring->data + (EMBERQ_BYTES(position) & (ring->size - 1)));
@@ -33,28 +40,71 @@ static inline char *ring_payload(const struct region *ring, uint64_t position)
     return (char *)(ring_record(ring, position) + 1);
 }
 
-/* A call to memcpy costs more than a short message does. */
+/* A call to memcpy costs more than a message of up to this many bytes does. */
+#define SHORT_MESSAGE 128
+
+/* Two moves that may overlap cover any size from `width` to twice that. */
+ALWAYS_INLINE void copy_ends(char *to, const char *from, size_t size, size_t width)
+{
+    memcpy(to + size - width, from + size - width, width);
+    memcpy(to, from, width);
+}
+
 ALWAYS_INLINE void copy_payload(char *to, const char *from, size_t size)
 {
-    if (size > 64) {
-        memcpy(to, from, size);
-    } else if (size >= 32) {
-        memcpy(to, from, 32);
-        memcpy(to + size - 32, from + size - 32, 32);
-    } else if (size >= 16) {
-        memcpy(to, from, 16);
-        memcpy(to + size - 16, from + size - 16, 16);
+    if (size > 32) {
+        if (size <= 64)
+            copy_ends(to, from, size, 32);
+        else if (size <= SHORT_MESSAGE)
+            copy_ends(to, from, size, 64);
+        else
+            memcpy(to, from, size);
     } else if (size >= 8) {
-        memcpy(to, from, 8);
-        memcpy(to + size - 8, from + size - 8, 8);
+        if (size >= 16)
+            copy_ends(to, from, size, 16);
+        else
+            copy_ends(to, from, size, 8);
     } else if (size >= 4) {
-        memcpy(to, from, 4);
-        memcpy(to + size - 4, from + size - 4, 4);
+        copy_ends(to, from, size, 4);
     } else if (size) {
-        to[0] = from[0];
+        copy_ends(to, from, size, 1);
         to[size / 2] = from[size / 2];
-        to[size - 1] = from[size - 1];
     }
+}
+
+/* For one who polls: so that a message's second cache line does not come only after its first. */
+ALWAYS_INLINE void ring_expect(const struct region *ring, uint64_t position)
+{
+    __builtin_prefetch((const char *)ring_record(ring, position) + CACHE_LINE);
+}
+
+ALWAYS_INLINE void rewrite_byte(char *byte)
+{
+    speculation_begin();
+    store_relaxed(byte, load_relaxed(byte));
+    speculation_end();
+}
+
+/*
+ * A cache line that a consumer has only read stays shared with the producer, whose next lap then
+ * waits for the line to be invalidated, one line after another; prefetching does not hide that on
+ * AMD. So a consumer that holds a record writes one byte of each line back as it was.
+ */
+ALWAYS_INLINE void take_lines_over(const char *payload, size_t size)
+{
+    char *record = (char *)payload - sizeof(struct emberq_record);
+
+    rewrite_byte(record);
+    for (size_t at = CACHE_LINE; at < size; at += CACHE_LINE)
+        rewrite_byte(record + at);
+    rewrite_byte(record + size + sizeof(struct emberq_record) - 1);
+}
+
+/* The next best for one that holds nothing: lines that were fetched as non-temporal leave soon. */
+ALWAYS_INLINE void ring_read_ahead(const char *payload)
+{
+    __builtin_prefetch(payload + 8 * CACHE_LINE, 0, 0);
+    __builtin_prefetch(payload + 9 * CACHE_LINE, 0, 0);
 }
 
 ALWAYS_INLINE void ring_shape(const struct region *ring, uint64_t position, uint32_t size,

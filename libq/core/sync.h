@@ -62,6 +62,8 @@ static inline void cpu_relax(void)
 #endif
 }
 
+#define CACHE_LINE 64
+
 /* Raises a high-water mark. */
 static inline void raise_mark(uint32_t *mark, uint32_t value)
 {

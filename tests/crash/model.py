@@ -10,8 +10,9 @@ SETTLES = {"ack", "nack", "unread", "gpu_ack", "gpu_nack"}
 LEAVES = {"close", "port_finish", "port_close"}
 
 # A copying pop acknowledges as it returns, like read(2). These steps can come after that.
-AFTER_ACKNOWLEDGING = {"pop_acknowledged", "take_acknowledged", "hold_cleared", "hold_released",
-                       "entry_settled", "reclaim_scanned", "announce_due", "wake_due"}
+AFTER_ACKNOWLEDGING = {"pop_acknowledged", "take_acknowledged", "stream_acknowledged",
+                       "hold_cleared", "hold_released", "entry_settled", "reclaim_scanned",
+                       "announce_due", "wake_due"}
 
 
 class Model:

@@ -127,6 +127,14 @@ def popping(stage, victim):
 
 
 @client()
+def streaming(stage, victim):
+    stage.supply(*[SHORT] * 19, LONG)
+    victim.open()
+    for _ in range(20):
+        victim.take("pop")
+
+
+@client()
 def settling_out_of_order(stage, victim):
     stage.supply(*[SHORT] * 7)
     held = victim.open().take("acquire", 6)

@@ -30,10 +30,10 @@ def only(field: Field, *names: str) -> Field:
     return {name: waits for name, waits in field.items() if name.split("-")[0] in names}
 
 
-def rivals(workload: str, options: str, field: Field) -> list[Contender]:
+def rivals(workload: str, options: str, field: Field, *notes: str) -> list[Contender]:
     """A name such as rte_ring-rts is one more setting of rte_ring."""
     return [trial(name.split("-")[0], f"{workload} {name} --wait {wait} {options}",
-                  ", ".join([*name.split("-")[1:], wait]))
+                  ", ".join([*name.split("-")[1:], wait, *notes]))
             for name, waits in field.items() for wait in waits]
 
 
@@ -57,8 +57,12 @@ ROWS = [
          only(STREAMING, "rte_ring", "pipe"), [Goal(RATE, 1.5, ["rte_ring"])], charted=True),
     race("copy-1k", "1 to 1, 1 KiB, copied", "stream --size 1k",
          STREAMING, [Goal(RATE, 1, PEERS)], charted=True),
-    race("copy-64k", "1 to 1, 64 KiB, copied", "stream --size 64k --ring 8M",
-         STREAMING, [Goal(RATE, 1, PEERS)]),
+    # What counts here is how much of the cache a lap takes. Rings of slots round their count down
+    # to a power of two, so that 8M gives them the 64 messages that 4M gives emberq.
+    Row("copy-64k", "1 to 1, 64 KiB, copied", trial("emberq", "stream emberq --size 64k --ring 4M"),
+        [Goal(RATE, 1, PEERS)],
+        [*rivals("stream", "--size 64k --ring 8M", STREAMING),
+         *rivals("stream", "--size 64k --ring 4M", only(STREAMING, "baseline"), "4M")], rounds=7),
     race("zero-copy-64k", "1 to 1, 64 KiB, zero-copy", "stream --size 64k --ring 8M --zero-copy",
          {"iceoryx": ["spin", "backoff"]}, [Goal(RATE, 5, ["iceoryx"])], charted=True),
     race("trip-spinning", "Round trip, 64 B, spinning", "roundtrip --size 64",

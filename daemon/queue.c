@@ -80,7 +80,16 @@ static int queue_map(struct queue *queue)
     return 0;
 }
 
-/* Regions that overlap could make the daemon walk far more than it ever allocated. */
+bool queue_may_take(const struct queue *queue, uint64_t bytes)
+{
+    struct refusal unused;
+
+    return bytes <= queue->charge.bytes ||
+           account_check(queue->charge.account, bytes, &queue->charge, &unused) == 0;
+}
+
+/* Regions that overlap, or lie in holes, could make the daemon walk far more than it ever
+ * allocated. */
 static int check_regions(struct queue *queue)
 {
     struct view *view = &queue->mapping->view;
@@ -98,7 +107,7 @@ static int check_regions(struct queue *queue)
             return error;
         total += region ? region->length : 0;
     }
-    return total > queue->length ? -EBADMSG : 0;
+    return total > queue->length || !queue_may_take(queue, total) ? -EBADMSG : 0;
 }
 
 static int check_and_act(void *context)

@@ -65,6 +65,9 @@ int queue_refuse(const struct queue *queue, int error, struct refusal *refusal);
 __attribute__((format(printf, 3, 4))) int queue_set_damage(struct queue *queue, int error,
                                                            const char *format, ...);
 
+/* Whether the file has that much memory already, or could be given it within the limits. */
+bool queue_may_take(const struct queue *queue, uint64_t bytes);
+
 /* Brings the charge in line with what the file takes. */
 void queue_recharge(struct queue *queue);
 

@@ -130,7 +130,9 @@ static int inspect(struct queue *queue, int fd)
         return queue_set_damage(queue, error, "its header is damaged, or its file cut short");
     queue->header = header;
 
-    /* A file that was copied here may have holes. */
+    /* A file that was copied here may have holes. So may one whose header a client has forged. */
+    if (!queue_may_take(queue, header_file_length(&header)))
+        return queue_set_damage(queue, -EBADMSG, "filling its holes would pass the memory limit");
     while (queue->charge.bytes < header_file_length(&header) &&
            (error = posix_fallocate(fd, 0, (off_t)header_file_length(&header))) == EINTR)
         continue;

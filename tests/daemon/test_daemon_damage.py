@@ -153,3 +153,14 @@ def test_a_file_that_was_removed_by_hand(stocked):
     (stocked.dir / "q.queue").unlink()
     assert_only_q_is_refused(stocked, "EBADMSG", "its file is gone")
     assert_fresh_mends(stocked)
+
+
+def test_a_file_with_holes_is_not_filled_past_the_memory_limit(stocked):
+    create(stocked, "q", size="64M", fresh=True)
+    stocked.stop()
+    path = stocked.dir / "q.queue"
+    size = path.stat().st_size
+    os.truncate(path, HOST_RING)
+    os.truncate(path, size)
+    assert_only_q_is_refused(stocked.start("--max-memory", "32M"), "EBADMSG", "memory limit")
+    assert path.stat().st_blocks * 512 == HOST_RING

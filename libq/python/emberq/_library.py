@@ -83,8 +83,10 @@ def _load() -> ctypes.CDLL:
                       "EMBERQ_LIBRARY to the library's path")
 
 
-# Every call releases the GIL.
+# Calls through the first release the GIL. Those through the second keep it and check no argument,
+# which halves their cost; they are for short messages, at timeout 0.
 lib = _load()
+quick_lib = ctypes.PyDLL(lib._name)
 
 for _name, _result, _arguments in [
     ("open", c_int, [c_void_p, c_char_p, c_void_p]),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import errno
+import functools
 import math
 import queue
 import threading
@@ -13,7 +14,7 @@ from typing import TYPE_CHECKING, Optional, TypeVar
 
 from ._buffer import Buffer
 from ._library import (ACK, FRESH, NACK, NO_CREATE, UNREAD, EndOfStream, Folder, RawMessage,
-                       c_string, check, lib, options_for, unsigned)
+                       c_string, check, lib, options_for, quick_lib, unsigned)
 
 if TYPE_CHECKING:
     import asyncio
@@ -22,6 +23,9 @@ if TYPE_CHECKING:
 # threads that share the Queue.
 _SLICE = 0.05
 _TURN = 0.0001  # Python's locks are not fair, so a waiter has to step aside
+
+_SHORT = 4096
+_AT_ONCE = ctypes.c_int64.from_param(0)
 
 _T = TypeVar("_T")
 
@@ -91,6 +95,14 @@ class Queue:
         check(lib.emberq_open(ctypes.byref(handle), c_string(name), ctypes.byref(options)))
         self._handle = handle.value
 
+        # The arguments of the quick calls, ready-made: converting one costs more than a pop.
+        short = ctypes.create_string_buffer(_SHORT)
+        self._short, self._short_size = memoryview(short), ctypes.c_size_t()
+        self._quick_handle = ctypes.c_void_p.from_param(self._handle)
+        self._quick_pop = functools.partial(
+            quick_lib.emberq_pop, self._quick_handle, ctypes.byref(short),
+            ctypes.c_size_t.from_param(_SHORT), ctypes.byref(self._short_size), _AT_ONCE)
+
     def close(self) -> None:
         """Hands back the messages that are held. Closing again does nothing."""
         if self._handle:
@@ -130,11 +142,14 @@ class Queue:
 
     def push(self, data: object, timeout: Optional[float] = None) -> None:
         """Pushes bytes, or any contiguous buffer, as one message."""
-        if type(data) is bytes:
-            _pushed(self._wait(_deadline(timeout), lib.emberq_push, data, len(data)))
-            return
+        deadline = math.inf if timeout is None else _deadline(timeout)
+        if type(data) is bytes and len(data) <= _SHORT:
+            with self._lock:
+                if self._handle and quick_lib.emberq_push(
+                        self._quick_handle, data, ctypes.c_size_t(len(data)), _AT_ONCE) == 0:
+                    return
         with Buffer(data) as buffer:
-            _pushed(self._wait(_deadline(timeout), lib.emberq_push, buffer.address, buffer.length))
+            _pushed(self._wait(deadline, lib.emberq_push, buffer.address, buffer.length))
 
     def push_records(self, records: object, timeout: Optional[float] = None, *,
                      record_size: Optional[int] = None) -> int:
@@ -178,7 +193,11 @@ class Queue:
 
     def pop(self, timeout: Optional[float] = None) -> bytes:
         """Takes a message for good."""
-        raw, data = self._acquire(_deadline(timeout))
+        deadline = math.inf if timeout is None else _deadline(timeout)
+        with self._lock:
+            if self._handle and self._quick_pop() == 0:
+                return self._short[:self._short_size.value].tobytes()
+        raw, data = self._acquire(deadline)
         self._settle(raw, ACK)
         return data
 

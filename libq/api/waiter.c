@@ -38,7 +38,8 @@ int64_t waiter_lull(const struct view *view, size_t lent)
 {
     uint64_t size = view->host.size;
 
-    return earlier((int64_t)(lent ? 2 * size / EMBERQ_SPAN(lent) : size / 32), LULL_MAX_NS);
+    return earlier((int64_t)(lent && lent < size ? 2 * size / EMBERQ_SPAN(lent) : size / 32),
+                   LULL_MAX_NS);
 }
 
 void waiter_give_way(struct waiter *waiter, int64_t lull_ns)

@@ -113,6 +113,29 @@ int sources_find_orphan(struct sources *sources, struct orphan *orphan)
     return 0;
 }
 
+/* A pad or a dead port's hole counts too: only a pop gets `head` past it, and frees its room. */
+static bool ring_is_ready(struct view *view, uint32_t index)
+{
+    struct region *ring;
+    uint64_t state;
+
+    if (view_region(view, index, &ring, &state) < 0)
+        return true;
+    if (!ring)
+        return false;
+
+    struct walk walk = walk_begin(ring, state);
+
+    if (!position_before(walk.position, walk.limit))
+        return false;
+    speculation_begin();
+
+    bool stamped = ring_is_stamped(ring, walk.position);
+
+    speculation_end();
+    return stamped || walk.phase == EMBERQ_REGION_ABANDONED || ring_has_passed(ring, walk.position);
+}
+
 bool sources_are_ready(struct sources *sources)
 {
     struct orphan orphan;
@@ -120,7 +143,7 @@ bool sources_are_ready(struct sources *sources)
     if (sources_refresh(sources) || sources_find_orphan(sources, &orphan))
         return true;
     for (uint32_t index = 0; index < sources->ring_count; index++)
-        if (survey_ring(sources->view, sources->rings[index]) == RING_HAS_MESSAGE)
+        if (ring_is_ready(sources->view, sources->rings[index]))
             return true;
     return sources->sealed && survey_has_ended(sources->view);
 }

@@ -48,7 +48,7 @@ int sources_find_orphan(struct sources *sources, struct orphan *orphan);
 /* Returns 1 and moves the cursor to the next orphan in a tray, or 0. Start from a zeroed cursor. */
 int tray_cursor_find(struct tray_cursor *cursor, struct view *view, struct orphan *orphan);
 
-/* Whether a pop would find a message, the end or an error. */
+/* Whether a pop would find a message, the end, an error or something to step over. */
 bool sources_are_ready(struct sources *sources);
 
 /*

@@ -2,7 +2,8 @@
 
 #include "core/step.h"
 
-enum ring_content survey_ring(struct view *view, uint32_t index)
+/* No message is in it, and no host push is under way. */
+static bool ring_is_drained(struct view *view, uint32_t index)
 {
     struct region *ring;
     uint64_t state;
@@ -10,22 +11,22 @@ enum ring_content survey_ring(struct view *view, uint32_t index)
     uint32_t size;
 
     if (view_region(view, index, &ring, &state) < 0)
-        return RING_HAS_MESSAGE;
+        return false;
     if (!ring)
-        return RING_DRAINED;
+        return true;
 
     struct walk walk = walk_begin(ring, state);
 
     walk.hops &= index != 0;
     if (walk_next(&walk, &position, &size))
-        return RING_HAS_MESSAGE;
-    return index == 0 && position_before(walk.position, walk.limit) ? RING_IN_FLIGHT : RING_DRAINED;
+        return false;
+    return index != 0 || !position_before(walk.position, walk.limit);
 }
 
 static bool rings_are_drained(struct view *view)
 {
     for (uint32_t index = 0; index < view_rings(view); index++)
-        if (survey_ring(view, index) != RING_DRAINED)
+        if (!ring_is_drained(view, index))
             return false;
     return true;
 }

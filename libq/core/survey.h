@@ -3,14 +3,6 @@
 
 #include "core/hold.h"
 
-enum ring_content {
-    RING_DRAINED,
-    RING_IN_FLIGHT,   /* a host push has reserved the next place */
-    RING_HAS_MESSAGE, /* or something else that a pop would report */
-};
-
-enum ring_content survey_ring(struct view *view, uint32_t index);
-
 /* Nothing is queued, on its way in or held. */
 bool survey_is_empty(struct view *view);
 

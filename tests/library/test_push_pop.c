@@ -79,6 +79,7 @@ static void too_large_loses_nothing(void **state)
 
     assert_fails(emberq_push(*state, buffer, MAX_MESSAGE + 1, 0), EMSGSIZE, "1024");
     assert_fails(emberq_push(*state, buffer, SIZE_MAX, 0), EMSGSIZE, "--max-message");
+    assert_fails(emberq_reserve(*state, &(void *){NULL}, SIZE_MAX - 15, 0), EMSGSIZE, "limit");
     assert_int_equal(emberq_push(*state, "hello", 5, 0), 0);
     assert_fails(emberq_pop(*state, NULL, 0, &size, 0), EMSGSIZE, "stays queued");
     assert_int_equal(size, 5);

@@ -168,6 +168,21 @@ static void the_descriptor_follows_the_queue(void **state)
     emberq_close(other);
 }
 
+static void the_descriptor_has_pads_stepped_over(void **state)
+{
+    emberq *other = open_again();
+    int fd = emberq_fd(*state);
+    void *data;
+
+    for (int round = 0; round < 20; round++) {
+        assert_int_equal(emberq_reserve(other, &data, MAX_MESSAGE, 0), 0);
+        assert_int_equal(emberq_abort(other), 0);
+        assert_true(is_readable(fd, 60000));
+        assert_drains_as(*state, "");
+    }
+    emberq_close(other);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -178,6 +193,7 @@ int main(void)
         queue_test(a_deletion_ends_every_use),
         queue_test(an_interrupt_ends_one_wait),
         queue_test(the_descriptor_follows_the_queue),
+        queue_test(the_descriptor_has_pads_stepped_over),
     };
 
     return cmocka_run_group_tests(tests, test_daemon_setup, test_daemon_teardown);

@@ -98,7 +98,7 @@ static int take(emberq *queue, struct order *order, int64_t timeout_ns)
     if (result == -EAGAIN && timeout_ns)
         result = take_waiting(queue, order, timeout_ns);
     if (result > 0) {
-        queue->stream.streak++;
+        queue->stream.streak += queue->stream.streak ? result : 1; /* one batch is no streak */
         queue->stream.head = load_relaxed(&queue->view.host.counters->head);
         queue->lent = order->messages && order->count == 1 ? order->messages->size : 0;
     }

@@ -11,7 +11,7 @@
 #include "core/sync.h"
 
 /* A GPU's store wakes nobody, so this bounds the delay of its first message after a lull. */
-#define NAP_WITH_PORT_NS 1700000
+#define NAP_WITH_PORT_NS 1800000
 
 /* A wake is missed only in a race at the start of a sleep, when naps are still short. */
 #define NAP_IN_FLIGHT_NS 250000000

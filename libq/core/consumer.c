@@ -87,6 +87,47 @@ ALWAYS_INLINE int gather_by(struct run *run, struct order *order, enum method me
     return count ? (int)count : refuse_first(run, order, kind, record);
 }
 
+static bool is_for_short_records(const struct order *order, const struct region *ring)
+{
+    return order->exact <= SHORT_MESSAGE && order->exact <= ring->max_message;
+}
+
+/*
+ * Records of one size need no header to say where the next one is, so the loads of many can be in
+ * flight at once. This stops at anything else, and leaves explaining that to gather_by().
+ */
+ALWAYS_INLINE int gather_records(struct run *run, const struct order *order, enum method method)
+{
+    const struct region ring = ring_in_registers(run->ring);
+    const struct order wanted = *order;
+    bool takes_over = method == COPY && run->ring->index == 0;
+    uint64_t span = position_span(wanted.exact);
+    uint64_t position = run->end;
+    uint64_t limit = run->limit;
+    size_t count = 0;
+
+    for (; count < wanted.count && position_before(position, limit); count++, position += span) {
+        const char *payload = ring_payload(&ring, position);
+
+        if (!ring_is_stamped(&ring, position) ||
+            (uint32_t)load_relaxed(&ring_record(&ring, position)->shape) != wanted.exact)
+            break;
+        if (method != MEASURE)
+            copy_payload(wanted.buffer + count * wanted.exact, payload, wanted.exact);
+        if (takes_over)
+            take_lines_over(payload, wanted.exact);
+    }
+    run->end = position;
+    return (int)count;
+}
+
+ALWAYS_INLINE int gather_copies(struct run *run, struct order *order, enum method method)
+{
+    int count = is_for_short_records(order, run->ring) ? gather_records(run, order, method) : 0;
+
+    return count ? count : gather_by(run, order, method);
+}
+
 /* One loop for each method, with no test of it inside. */
 static int gather(struct run *run, struct order *order, enum method method)
 {
@@ -94,11 +135,11 @@ static int gather(struct run *run, struct order *order, enum method method)
     case IN_PLACE:
         return gather_by(run, order, IN_PLACE);
     case COPY:
-        return gather_by(run, order, COPY);
+        return gather_copies(run, order, COPY);
     case COPY_SHORT:
-        return gather_by(run, order, COPY_SHORT);
+        return gather_copies(run, order, COPY_SHORT);
     default:
-        return gather_by(run, order, MEASURE);
+        return gather_copies(run, order, MEASURE);
     }
 }
 
@@ -177,6 +218,14 @@ static uint64_t end_of_hole(const struct region *ring, uint64_t position, uint64
     return end;
 }
 
+/* Batches of records from the host are held as they are copied, to take their lines over. */
+static enum method first_method(const struct order *order, const struct region *ring)
+{
+    if (order->messages)
+        return IN_PLACE;
+    return ring->index == 0 && is_for_short_records(order, ring) ? MEASURE : COPY_SHORT;
+}
+
 /* Reads as far as the order goes from `head`. A run of no messages is to be stepped over. */
 static int look_ahead(const struct region *ring, uint64_t head, struct order *order,
                       enum method *method, uint64_t *end)
@@ -198,7 +247,7 @@ static int look_ahead(const struct region *ring, uint64_t head, struct order *or
     if (order->until && position_before(*order->until, run.limit))
         run.limit = *order->until;
     speculation_begin();
-    *method = order->messages ? IN_PLACE : COPY_SHORT;
+    *method = first_method(order, ring);
 
     int count = gather(&run, order, *method);
 

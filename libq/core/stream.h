@@ -17,7 +17,7 @@
 struct stream {
     uint64_t head;    /* as this consumer left it */
     uint64_t changes; /* the queue's while it streams; else a count that has passed */
-    uint32_t streak;  /* calls since it last found the queue empty, or met another consumer */
+    uint32_t streak;  /* messages since it last found the queue empty, or met a rival */
 };
 
 enum quick_pop {
@@ -97,9 +97,9 @@ ALWAYS_INLINE enum quick_pop stream_pop(struct stream *stream, struct consumer *
     }
     STEP(stream_claimed);
     stream->head = after;
-    copy_payload(buffer, payload, record.size);
     if (record.size <= TAKE_OVER_MAX)
         take_lines_over(payload, record.size);
+    copy_payload(buffer, payload, record.size);
     store_release(&hold->claim, 0); /* [hold] */
     STEP(stream_acknowledged);
     return stream_note_pop(stream, consumer, size, record.size);

@@ -20,7 +20,7 @@ static int refuse_space(const struct allocation *allocation, struct refusal *ref
     return refuse(
         refusal, ENOSPC,
         "%.160s has %s free of %s, and this needs %s; ask for a smaller --size, or give "
-        "the daemon a larger tmpfs (in a container: --shm-size)",
+        "the daemon a larger tmpfs (--shm-size in a container, run-emberq.mount under systemd)",
         allocation->folder, units_size(space.f_bavail * space.f_frsize + allocation->done).text,
         units_size(space.f_blocks * space.f_frsize).text, units_size(allocation->length).text);
 }

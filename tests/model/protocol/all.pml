@@ -71,6 +71,7 @@
 #include "producer.pml"
 #include "region.pml"
 #include "feed.pml"
+#include "stream.pml"
 #include "consumer.pml"
 #include "wave.pml"
 #include "recover.pml"

@@ -278,6 +278,9 @@ active [CONSUMERS] proctype consumer()
                 fi;
                 when(used < PREFETCH, consumer_take());
 #else
+#if STREAMS
+                if :: true -> stream_run() :: true fi;
+#endif
                 consumer_take();
 #endif
 #if HOLDS

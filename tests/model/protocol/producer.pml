@@ -2,6 +2,7 @@
  * libq/core/producer.c. The last producer never dies, and pushes until the tail is at MESSAGES. The
  * others make one push each, and leave the reclaiming to it. A producer's cached limit is taken to
  * be as good as it could be. With IN_TURN, each starts once the one before has reserved or died.
+ * With BETS, a push may start from the private `tail`: the ring's start, or its last push's end.
  */
 byte turn;
 
@@ -12,6 +13,9 @@ inline producer_claim()
     if
     :: won ->
         tail = at + count;
+#if BETS
+        bet = (me == PRODUCERS -> tail + 1 : 0);
+#endif
 #if IN_TURN
         turn = me + 1
 #endif
@@ -37,6 +41,9 @@ inline producer_publish()
 active [PRODUCERS] proctype producer()
 {
     REGISTERS;
+#if BETS
+    byte bet = 1; /* a position plus 1, or 0 once it has been tried */
+#endif
 
     atomic {
         MORTAL(me < PRODUCERS);
@@ -45,7 +52,12 @@ active [PRODUCERS] proctype producer()
 #endif
         {
             do
-            ::  load(); at = tail;
+            ::
+#if BETS
+                if :: bet -> at = bet - 1; bet = 0 :: bet = 0; load(); at = tail fi;
+#else
+                load(); at = tail;
+#endif
                 when(sealed || at == MESSAGES, break);
                 choose_count();
                 count = min(count, min(MESSAGES, freed + SIZE) - at);

@@ -20,8 +20,13 @@ lint-format:
 lint-tidy:
 	@$(MAKE) $(TIDIED:%=tidy/%)
 
+# The analyzer follows a function's paths until it has this many nodes. At its own default of
+# 225000 the functions that never run out of paths take most of the time that CI has.
+TIDY_NODES ?= 50000
+
 tidy/%:
 	@report=$$(clang-tidy --quiet $* -- $(ALL_CPPFLAGS) -Itests $(TIDY_FLAGS) \
+		-Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES) \
 		$(if $(filter %.c,$*),-std=c11,-std=c++17) 2>&1) || { echo "$$report"; exit 1; }
 
 lint-shell:

@@ -43,9 +43,8 @@ EMBERQ_KERNEL(make_calls, struct call *, all)
         call->result = emberq_gpu_pop(call->port, call->bytes + call->skew, call->capacity,
                                       &call->size, call->timeout);
     } else if (call->verb != NOTHING) {
+        /* It settles even after a failure, which must leave no mark. */
         call->result = emberq_gpu_acquire(call->port, &message, call->timeout);
-        if (call->result < 0)
-            return;
         call->size = message.size;
         call->deliveries = message.deliveries;
         call->bytes[0] = message.size ? *(const unsigned char *)message.data : 0;

@@ -59,17 +59,20 @@ EMBERQ_INLINE int emberq_gpu_acquire(emberq_gpu queue, emberq_gpu_message *messa
     return emberq_acquire_among(emberq_wave_active(), queue, message, timeout_ns);
 }
 
-/* The lanes that make this call together run one instruction, so they share its fence. */
+/*
+ * The lanes that make this call together run one instruction, so they share its fence. Like a nack,
+ * it ignores the empty message that a failed acquire leaves.
+ */
 EMBERQ_INLINE void emberq_gpu_ack(emberq_gpu queue, const emberq_gpu_message *message)
 {
-    if (emberq_port_check(&queue, EMBERQ_POP) > 0)
+    if (message->data && emberq_port_check(&queue, EMBERQ_POP) > 0)
         emberq_pop_mark(&queue, message->private_ticket, EMBERQ_MARK_ACK, EMBERQ_RELEASE);
 }
 
 /* Hands the message back: it goes out again, with its delivery count raised. */
 EMBERQ_INLINE void emberq_gpu_nack(emberq_gpu queue, const emberq_gpu_message *message)
 {
-    if (emberq_port_check(&queue, EMBERQ_POP) > 0)
+    if (message->data && emberq_port_check(&queue, EMBERQ_POP) > 0)
         emberq_pop_mark(&queue, message->private_ticket, EMBERQ_MARK_NACK, EMBERQ_RELEASE);
 }
 

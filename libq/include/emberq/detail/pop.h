@@ -82,8 +82,10 @@ EMBERQ_INLINE int emberq_pop_entry(const emberq_gpu *queue, emberq_u64 ticket,
 
     /* Acquire T pairs with the feeder's release of the ticket, after the entry and the payload. */
     if (emberq_tray_read(&entry->ticket, EMBERQ_ACQUIRE) != ticket) {
-        /* The credit came without an order. Acquire C, of `committed`, makes a second look final.
-         */
+        /* The credit came with no order. Acquires G and C, of `committed`, make a second look
+         * final. */
+        emberq_credit_acquire(emberq_state_of(queue), ticket - queue->base + 1);
+
         emberq_u64 committed = emberq_tray_read((const emberq_u64 *)queue->level, EMBERQ_ACQUIRE);
 
         if ((emberq_i64)(committed - ticket) <= 0)

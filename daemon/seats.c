@@ -110,7 +110,7 @@ static int recover_seat(struct queue *queue, uint32_t index, const bool *alive)
     return error;
 }
 
-static void retire_regions(struct queue *queue)
+static void tend_regions(struct queue *queue)
 {
     struct view *view = &queue->mapping->view;
     bool retired = false;
@@ -118,6 +118,9 @@ static void retire_regions(struct queue *queue)
     for (uint32_t index = 1; index < EMBERQ_REGIONS; index++) {
         struct region *region = view->regions[index];
 
+        /* A consumer gives up freeing if moves keep spoiling its scan, and a kernel cannot. */
+        if (region && region->counters)
+            ring_reclaim(view, region);
         if (region && region_retire(view, region, load_seq_cst(&region->shared->state))) {
             view_region(view, index, &region, NULL);
             retired = true;
@@ -199,7 +202,7 @@ int seats_sweep(struct queue *queue, void *unused)
         if (error)
             return error;
     }
-    retire_regions(queue);
+    tend_regions(queue);
     return note_obstacles(mapping);
 }
 

@@ -218,12 +218,16 @@ static uint64_t end_of_hole(const struct region *ring, uint64_t position, uint64
     return end;
 }
 
-/* Batches of records from the host are held as they are copied, to take their lines over. */
-static enum method first_method(const struct order *order, const struct region *ring)
+/* Records from the host are held as they are copied, to take their lines over, if a hold is free.
+ */
+static enum method first_method(struct holder *holder, const struct region *ring,
+                                const struct order *order)
 {
     if (order->messages)
         return IN_PLACE;
-    return ring->index == 0 && is_for_short_records(order, ring) ? MEASURE : COPY_SHORT;
+    if (ring->index == 0 && is_for_short_records(order, ring) && holder_find_spare(holder))
+        return MEASURE;
+    return COPY_SHORT;
 }
 
 /* Reads as far as the order goes from `head`. A run of no messages is to be stepped over. */
@@ -244,10 +248,13 @@ static int look_ahead(const struct region *ring, uint64_t head, struct order *or
         if (abandoned)
             run.limit = position_of(load_acquire(&ring->counters->tail));
     }
+
+    /* A hole is passed whole or not at all: in its middle, an inner stamp could look valid. */
+    uint64_t tail = run.limit;
+
     if (order->until && position_before(*order->until, run.limit))
         run.limit = *order->until;
     speculation_begin();
-    *method = first_method(order, ring);
 
     int count = gather(&run, order, *method);
 
@@ -255,7 +262,7 @@ static int look_ahead(const struct region *ring, uint64_t head, struct order *or
         count = gather(&run, order, *method = MEASURE);
     speculation_end();
     if (count == -EAGAIN && abandoned && position_before(start, run.limit)) {
-        run.end = end_of_hole(ring, start, run.limit);
+        run.end = end_of_hole(ring, start, tail);
         count = 0;
     }
     *end = run.end;
@@ -265,10 +272,11 @@ static int look_ahead(const struct region *ring, uint64_t head, struct order *or
 int consumer_take_from(struct consumer *consumer, const struct region *ring, struct order *order)
 {
     struct holder *holder = &consumer->holder;
+    enum method first = first_method(holder, ring, order);
     uint64_t head = load_acquire(&ring->counters->head); /* [head] */
 
     for (;;) {
-        enum method method = IN_PLACE;
+        enum method method = first;
         struct grip *grip = NULL;
         uint64_t end = 0;
         int count = look_ahead(ring, head, order, &method, &end);
@@ -319,7 +327,7 @@ static int take_from_rings(struct consumer *consumer, struct order *order)
 
         uint32_t index = sources->rings[sources->turn];
         const struct region *ring = index ? view->regions[index] : &view->host;
-        int count = ring ? consumer_take_from(consumer, ring, order) : -EAGAIN;
+        int count = index && !ring ? -EAGAIN : consumer_take_from(consumer, ring, order);
 
         /* After a refusal the caller comes back for the same message. */
         if (count != -EMSGSIZE)

@@ -5,7 +5,7 @@
 #include "core/bell.h"
 #include "core/step.h"
 
-/* Only an overwritten counter can spoil this many scans in a row. */
+/* Moves hardly spoil this many scans in a row. If they do, the next sweep tries again. */
 #define RECLAIM_TRIES 10000
 
 void hold_mark_won(struct view *view, uint32_t ring, uint64_t head)

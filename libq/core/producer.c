@@ -21,7 +21,7 @@ static int refresh(struct producer *producer, uint64_t wanted)
 {
     const struct region *ring = &producer->view->host;
     uint64_t size = EMBERQ_POSITION(ring->size);
-    uint64_t tail = load_relaxed(&ring->counters->tail);
+    uint64_t tail = load_acquire(&ring->counters->tail); /* before `freed`, which is compared */
     uint64_t limit = producer->limit;
 
     /* A limit that has fallen behind `tail` wraps to more room than the ring has. */

@@ -140,6 +140,7 @@ static void too_many_holds_is_an_error_that_passes(void **state)
     for (int i = 0; i < 256; i++)
         assert_int_equal(emberq_acquire(queue, &held[i], 0), 0);
     assert_fails(emberq_acquire(queue, &held[256], 0), ENOBUFS, "256");
+    assert_int_equal(emberq_pop_records(queue, (char[4]){0}, 1, 4, 0), 4);
     assert_int_equal(emberq_settle(queue, held, 256, EMBERQ_ACK), 0);
     assert_int_equal(emberq_acquire(queue, &held[256], 0), 0);
     emberq_close(queue);

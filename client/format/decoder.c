@@ -161,7 +161,7 @@ static bool sniff_encoding(struct decoder *decoder)
 static size_t longest_piece(const struct decoder *decoder)
 {
     if (decoder->framing.layout)
-        return 64 * (decoder->framing.layout->size + decoder->framing.layout->count) + JSON_SLACK;
+        return 4 * record_room(decoder->framing.layout) + JSON_SLACK;
     /* A line may still have its CR. */
     return is_json(decoder) ? JSON_GROWTH * decoder->limit + JSON_SLACK : decoder->limit + 1;
 }

@@ -1,281 +1,119 @@
 /*
- * Parses the subset of C that describes a flat struct:
+ * Parses the declarations that describe a struct, and works out where its fields lie:
  *
- *   layout      = members | ["typedef"] "struct" [tag] "{" members "}" [name] [";"]
- *   members     = { type declarator { "," declarator } ";" }
- *   declarator  = name { "[" length "]" }
+ *   layout      = members | "{" members "}"
+ *   members     = { type [declarator { "," declarator }] ";" | alias | constant | function }
+ *   type        = keywords | name | "struct" [tag] "{" members "}" | "enum" [tag] "{" ... "}"
+ *   declarator  = name { "[" length "]" } [initializer]
  *
+ * The message is made of the outermost fields; where there are none, it is the last struct.
  * Attributes that move fields are honoured. Whatever else could move one is refused, never skipped.
  */
 #include "format/layout.h"
 
-#include <ctype.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "format/utf8.h"
+#include "format/specifier.h"
 
-struct parser {
-    const char *token; /* a word, a number or one other byte; empty at the end */
-    size_t length;
-    struct layout *layout;
-    struct problem *problem;
-    bool cuda; /* lay double4 and its kin out as nvcc does, and not as hipcc does */
-};
+/* NOLINTBEGIN(misc-no-recursion): structs nest, as far as parser_descend() lets them */
 
-struct attributes {
-    size_t align;
-    bool packed;
-};
-
-/* Tokens */
-
-static bool is_word_byte(char c)
-{
-    return isalnum((unsigned char)c) || c == '_';
-}
-
-static const char *skip_blanks(const char *at)
-{
-    for (const char *close;;) {
-        if (isspace((unsigned char)*at))
-            at++;
-        else if (!strncmp(at, UTF8_BOM, 3))
-            at += 3;
-        else if (!strncmp(at, "//", 2))
-            at += strcspn(at, "\r\n");
-        else if (!strncmp(at, "/*", 2) && (close = strstr(at + 2, "*/")))
-            at = close + 2;
-        else if (!strncmp(at, "std::", 5))
-            at += 5;
-        else
-            return at;
-    }
-}
-
-static void advance(struct parser *parser)
-{
-    parser->token = skip_blanks(parser->token + parser->length);
-    parser->length = *parser->token != '\0';
-    while (is_word_byte(*parser->token) && is_word_byte(parser->token[parser->length]))
-        parser->length++;
-}
-
-static bool looking_at(const struct parser *parser, const char *word)
-{
-    return parser->length == strlen(word) && !memcmp(parser->token, word, parser->length);
-}
-
-static bool accept_token(struct parser *parser, const char *word)
-{
-    bool found = looking_at(parser, word);
-
-    if (found)
-        advance(parser);
-    return found;
-}
-
-static bool at_name(const struct parser *parser)
-{
-    return is_word_byte(*parser->token) && !isdigit((unsigned char)*parser->token);
-}
-
-/* Fails, with advice if the token is the start of some C that is not supported. */
-static bool expected(struct parser *parser, const char *what)
-{
-    static const char *const refusals[][2] = {
-        {"*", "a pointer means nothing in another process; declare it as uint64_t"},
-        {":", "bit-fields are not supported; declare the integer that holds them"},
-        {"#", "the preprocessor is not run; write numbers for macros, and "
-              "__attribute__((packed)) for #pragma pack"},
-        {"struct", "nested structs are not supported; list their fields in place"},
-        {"union", "unions are not supported; declare the member that is in use"},
-        {"enum", "enums are not supported; declare the field as int"},
-    };
-
-    for (size_t i = 0; i < sizeof refusals / sizeof *refusals; i++)
-        if (looking_at(parser, refusals[i][0]))
-            return FAIL(parser->problem, "%s", refusals[i][1]);
-    if (!parser->length)
-        return FAIL(parser->problem, "expected %s at the end", what);
-    return FAIL(parser->problem, "expected %s at '%.*s'", what,
-                problem_excerpt(strcspn(parser->token, "\r\n")), parser->token);
-}
-
-static bool expect(struct parser *parser, const char *word, const char *what)
-{
-    return accept_token(parser, word) || expected(parser, what);
-}
-
-/* Lengths and attributes */
-
-static bool too_large(struct parser *parser)
-{
-    return FAIL(parser->problem, "the struct is over 1G; check the lengths of its arrays");
-}
-
-static bool parse_number(struct parser *parser, size_t *value)
-{
-    char *end;
-
-    *value = strtoull(parser->token, &end, 0);
-    if (!isdigit((unsigned char)*parser->token) ||
-        end + strspn(end, "uUlL") != parser->token + parser->length)
-        return expected(parser, "a number (macros are not expanded)");
-    advance(parser);
-    return *value <= LAYOUT_SIZE || too_large(parser);
-}
-
-/* Sums of products, such as "4 * 4" and "31 + 1". */
-static bool parse_length(struct parser *parser, size_t *sum)
-{
-    size_t factor;
-
-    *sum = 0;
-    do {
-        size_t product = 1;
-
-        do {
-            if (!parse_number(parser, &factor))
-                return false;
-            product *= factor;
-            if (*sum + product > LAYOUT_SIZE)
-                return too_large(parser);
-        } while (accept_token(parser, "*"));
-        *sum += product;
-    } while (accept_token(parser, "+"));
-    return true;
-}
-
-static bool parse_alignment(struct parser *parser, struct attributes *attributes)
-{
-    size_t align;
-
-    if (!expect(parser, "(", "'('") || !parse_length(parser, &align) || !expect(parser, ")", "')'"))
-        return false;
-    if (!align || align & (align - 1))
-        return FAIL(parser->problem, "an alignment of %zu is not a power of two", align);
-    if (align > attributes->align)
-        attributes->align = align;
-    return true;
-}
-
-static bool parse_gnu_attribute(struct parser *parser, struct attributes *attributes)
-{
-    for (int i = 0; i < 2; i++)
-        if (!expect(parser, "(", "'(('"))
-            return false;
-    do {
-        if (accept_token(parser, "packed") || accept_token(parser, "__packed__"))
-            attributes->packed = true;
-        else if (!accept_token(parser, "aligned") && !accept_token(parser, "__aligned__"))
-            return expected(parser, "packed or aligned(N)");
-        else if (!parse_alignment(parser, attributes))
-            return false;
-    } while (accept_token(parser, ","));
-    return expect(parser, ")", "'))'") && expect(parser, ")", "a second ')'");
-}
-
-/* Also steps over the qualifiers, which change nothing. */
-static bool parse_attributes(struct parser *parser, struct attributes *attributes)
-{
-    for (bool parsed = true; parsed;) {
-        if (accept_token(parser, "__attribute__"))
-            parsed = parse_gnu_attribute(parser, attributes);
-        else if (accept_token(parser, "alignas") || accept_token(parser, "_Alignas") ||
-                 accept_token(parser, "__align__"))
-            parsed = parse_alignment(parser, attributes);
-        else if (!accept_token(parser, "const") && !accept_token(parser, "volatile"))
-            return true;
-    }
-    return false;
-}
+static bool parse_members(struct parser *parser, struct layout *layout, struct word tag);
 
 /* Types */
 
-enum keyword {
-    SIGNED,
-    UNSIGNED,
-    CHAR,
-    SHORT,
-    INT,
-    LONG,
-    KEYWORDS
-};
-
-static bool accept_keyword(struct parser *parser, unsigned *seen)
+static size_t round_up(size_t size, size_t align)
 {
-    static const char *const words[] = {"signed", "unsigned", "char", "short", "int", "long"};
-
-    for (int i = 0; i < KEYWORDS; i++) {
-        if (accept_token(parser, words[i])) {
-            seen[i]++;
-            return true;
-        }
-    }
-    return false;
+    return (size + align - 1) & ~(align - 1);
 }
 
-static bool combine_keywords(struct parser *parser, const unsigned *seen, struct type *type)
+static bool place_fields(struct parser *parser, struct layout *layout, struct attributes whole)
 {
-    unsigned signs = seen[SIGNED] + seen[UNSIGNED];
-    enum kind kind = seen[UNSIGNED] ? KIND_UNSIGNED : KIND_SIGNED;
+    if (!layout->count)
+        return FAIL(parser->problem,
+                    "no fields; give a C struct's body, such as 'uint32_t id; float score;'");
+    layout->align = whole.align ? whole.align : 1;
+    for (struct field *field = layout->fields; field < layout->fields + layout->count; field++) {
+        size_t align = whole.packed || field->packed ? 1 : field->type.align;
 
-    *type = type_integer(seen[CHAR] && !signs ? KIND_TEXT : kind,
-                         seen[CHAR] ? 1 : (seen[SHORT] ? 2 : (seen[LONG] ? 8 : 4)));
-    if (looking_at(parser, "double"))
-        return FAIL(parser->problem, "long double differs between hosts and GPUs; use double");
-    if (signs > 1 || seen[CHAR] + seen[SHORT] + (seen[LONG] > 0) > 1 || seen[LONG] > 2 ||
-        seen[CHAR] + seen[INT] > 1)
-        return FAIL(parser->problem, "the keywords before '%.*s' make no C type",
-                    problem_excerpt(parser->length), parser->token);
+        align = field->least_align > align ? field->least_align : align;
+        layout->align = align > layout->align ? align : layout->align;
+        field->offset = round_up(layout->size, align);
+        layout->size = field->offset + field->count * field->width;
+        if (layout->size > LAYOUT_SIZE)
+            return specifier_too_large(parser);
+    }
+    layout->size = round_up(layout->size, layout->align);
     return true;
+}
+
+static struct layout *add_part(struct parser *parser)
+{
+    struct layout *part = calloc(1, sizeof *part);
+
+    if (!part) {
+        problem_set(parser->problem, "out of memory");
+        return NULL;
+    }
+    part->parts = parser->parts;
+    return parser->parts = part;
+}
+
+static bool parse_struct(struct parser *parser, struct type *type)
+{
+    struct attributes whole = {0};
+
+    if (!specifier_attributes(parser, &whole))
+        return false;
+    if (!specifier_at_definition(*parser))
+        return specifier_refuse_attributes(parser, whole) && specifier_type_name(parser, type);
+
+    struct word tag = parser_take_name(parser);
+    struct layout *part = add_part(parser);
+
+    if (!part || !parser_expect(parser, "{", "'{'") || !parser_descend(parser) ||
+        !parse_members(parser, part, tag) || !parser_expect(parser, "}", "'}'") ||
+        !specifier_attributes(parser, &whole) || !place_fields(parser, part, whole))
+        return false;
+    parser->depth--;
+    *type = (struct type){KIND_STRUCT, (unsigned)part->size, .align = (unsigned)part->align,
+                          .members = part};
+    return specifier_define_tag(parser, tag, *type);
 }
 
 static bool parse_type(struct parser *parser, struct type *type, struct attributes *attributes)
 {
-    unsigned seen[KEYWORDS] = {0};
-    unsigned keywords = 0;
-
-    for (;; keywords++) {
-        if (!parse_attributes(parser, attributes))
-            return false;
-        if (!accept_keyword(parser, seen))
-            break;
-    }
-    if (keywords)
-        return combine_keywords(parser, seen, type);
-    if (!type_find(parser->token, parser->length, type))
-        return expected(parser, "a type such as uint32_t, float, half, float3 or char");
-    if (parser->cuda && type->align == 32 && parser->token[parser->length - 1] == '4')
-        type->align = 16;
-    advance(parser);
-    return parse_attributes(parser, attributes);
+    if (!specifier_attributes(parser, attributes))
+        return false;
+    if (parser_accept(parser, "struct") || parser_accept(parser, "class"))
+        return parse_struct(parser, type);
+    return parser_accept(parser, "enum") ? specifier_enum(parser, type)
+                                         : specifier_plain_type(parser, type, attributes);
 }
 
 /* Fields */
 
-static bool parse_name(struct parser *parser, struct field *field)
+static bool parse_name(struct parser *parser, const struct layout *layout, struct field *field)
 {
-    if (!at_name(parser))
-        return expected(parser, "a field's name");
+    if (!parser_at_name(parser))
+        return parser_expected(parser, "a field's name");
     if (parser->length >= LAYOUT_NAME)
         return FAIL(parser->problem, "the name '%.*s...' is over %d characters; shorten it",
                     problem_excerpt(parser->length), parser->token, LAYOUT_NAME - 1);
     memcpy(field->name, parser->token, parser->length);
     field->name_size = parser->length;
-    advance(parser);
-    for (size_t i = 0; i < parser->layout->count; i++)
-        if (!strcmp(parser->layout->fields[i].name, field->name))
+    parser_advance(parser);
+    for (size_t i = 0; i < layout->count; i++)
+        if (!strcmp(layout->fields[i].name, field->name))
             return FAIL(parser->problem, "two fields are named '%s'; rename one", field->name);
     return true;
 }
 
 static bool parse_shape(struct parser *parser, struct field *field)
 {
-    for (size_t length; accept_token(parser, "[");) {
-        if (!parse_length(parser, &length) || !expect(parser, "]", "']'"))
+    for (size_t length; parser_accept(parser, "[");) {
+        if (!specifier_length(parser, &length) || !parser_expect(parser, "]", "']'"))
             return false;
         if (!length || field->rank == LAYOUT_RANK)
             return FAIL(parser->problem, "'%s' needs 1 to %d dimensions, none of them 0",
@@ -283,7 +121,7 @@ static bool parse_shape(struct parser *parser, struct field *field)
         field->shape[field->rank++] = length;
         field->count *= length;
         if (field->count > LAYOUT_SIZE)
-            return too_large(parser);
+            return specifier_too_large(parser);
     }
     if (field->type.lanes) {
         field->shape[field->rank++] = field->type.lanes;
@@ -297,112 +135,230 @@ static bool parse_shape(struct parser *parser, struct field *field)
     return true;
 }
 
-static bool parse_declarator(struct parser *parser, struct type type, struct attributes attributes)
+static bool add_field(struct parser *parser, struct layout *layout, const struct field *field)
 {
-    struct layout *layout = parser->layout;
-    struct field field = {.type = type, .width = type.size, .count = 1};
+    struct layout *inner = field->type.members;
 
-    if (!parse_name(parser, &field) || !parse_shape(parser, &field) ||
-        !parse_attributes(parser, &attributes))
-        return false;
+    if (inner && inner->depth >= layout->depth)
+        layout->depth = inner->depth + 1;
+    if (layout->depth > LAYOUT_DEPTH)
+        return FAIL(parser->problem, "structs are nested over %d deep; flatten them", LAYOUT_DEPTH);
     if (layout->count == LAYOUT_FIELDS)
         return FAIL(parser->problem, "there are over %d fields; use arrays", LAYOUT_FIELDS);
-    field.least_align = attributes.align;
-    field.packed = attributes.packed;
-    layout->fields[layout->count++] = field;
+
+    struct field *fields = realloc(layout->fields, (layout->count + 1) * sizeof *fields);
+
+    if (!fields)
+        return FAIL(parser->problem, "out of memory");
+    layout->fields = fields;
+    fields[layout->count++] = *field;
+    if (inner)
+        inner->used = true;
     return true;
 }
 
+static bool parse_declarator(struct parser *parser, struct layout *layout, struct type type,
+                             struct attributes attributes)
+{
+    struct field field = {.type = type, .width = type.size, .count = 1};
+
+    if (!parse_name(parser, layout, &field) || !parse_shape(parser, &field) ||
+        !specifier_attributes(parser, &attributes))
+        return false;
+    if (parser_at(parser, "("))
+        return FAIL(parser->problem, "'%s' is a function or a macro; leave it out", field.name);
+    if (parser_at(parser, "=") || parser_at(parser, "{"))
+        parser_skip_value(parser);
+    field.least_align = attributes.align;
+    field.packed = attributes.packed;
+    return add_field(parser, layout, &field);
+}
+
+/* Declarations */
+
 static bool at_members_end(const struct parser *parser)
 {
-    return !parser->length || looking_at(parser, "}");
+    return !parser->length || parser_at(parser, "}");
 }
 
-static bool parse_members(struct parser *parser)
+static bool end_declaration(struct parser *parser)
 {
-    while (!at_members_end(parser)) {
-        struct attributes attributes = {0};
-        struct type type;
-
-        if (accept_token(parser, ";"))
-            continue;
-        if (!parse_type(parser, &type, &attributes))
-            return false;
-        do {
-            if (!parse_declarator(parser, type, attributes))
-                return false;
-        } while (accept_token(parser, ","));
-        if (!at_members_end(parser) && !expect(parser, ";", "';'"))
-            return false;
-    }
-    return parser->layout->count || FAIL(parser->problem, "no fields; give a C struct's body, such "
-                                                          "as 'uint32_t id; float score;'");
+    return at_members_end(parser) || parser_expect(parser, ";", "';'");
 }
+
+static bool parse_fields(struct parser *parser, struct layout *layout)
+{
+    bool may_define =
+        parser_at(parser, "struct") || parser_at(parser, "class") || parser_at(parser, "enum");
+    struct attributes attributes = {0};
+    struct type type;
+
+    if (!parse_type(parser, &type, &attributes))
+        return false;
+    if (may_define && (at_members_end(parser) || parser_at(parser, ";")))
+        return true;
+    do {
+        if (!parse_declarator(parser, layout, type, attributes))
+            return false;
+    } while (parser_accept(parser, ","));
+    return end_declaration(parser);
+}
+
+/* What follows `typedef`, or `using NAME =`. */
+static bool parse_alias(struct parser *parser, struct word name)
+{
+    struct attributes attributes = {0};
+    struct symbol alias = {.name = name};
+
+    if (!parse_type(parser, &alias.type, &attributes) ||
+        !specifier_refuse_attributes(parser, attributes))
+        return false;
+    if (!name.length)
+        alias.name = parser_take_name(parser);
+    return parser_define(parser, alias) && end_declaration(parser);
+}
+
+static bool accept_any(struct parser *parser, const char *const *words)
+{
+    while (*words && !parser_accept(parser, *words))
+        words++;
+    return *words;
+}
+
+/* Functions and static members take no room. Those that are integer constants are remembered. */
+static bool parse_roomless(struct parser *parser)
+{
+    struct parser ahead = *parser;
+    struct symbol constant = {0};
+
+    while (parser_at_name(&ahead))
+        constant.name = parser_take_name(&ahead);
+    if (parser_accept(&ahead, "=") && parser_constant(&ahead, &constant.value) &&
+        parser_at(&ahead, ";") && !parser_define(parser, constant))
+        return false;
+    return parser_skip_declaration(parser);
+}
+
+static bool at_constructor(struct parser ahead, struct word tag)
+{
+    parser_accept(&ahead, "~");
+
+    struct word name = parser_take_name(&ahead);
+
+    return tag.length && name.length == tag.length && !memcmp(name.text, tag.text, tag.length) &&
+           parser_at(&ahead, "(");
+}
+
+static bool parse_declaration(struct parser *parser, struct layout *layout, struct word tag)
+{
+    static const char *const labels[] = {"public", "protected", "private", NULL};
+    static const char *const roomless[] = {
+        "static",     "constexpr",       "inline",        "explicit",       "friend", "__host__",
+        "__device__", "__forceinline__", "static_assert", "_Static_assert", NULL};
+
+    if (parser_accept(parser, ";"))
+        return true;
+    if (parser_accept(parser, "#"))
+        return parser_directive(parser);
+    if (parser_accept(parser, "typedef"))
+        return parse_alias(parser, (struct word){0});
+    if (parser_accept(parser, "using")) {
+        struct word name = parser_take_name(parser);
+
+        return parser_expect(parser, "=", "'='") && parse_alias(parser, name);
+    }
+    if (accept_any(parser, labels))
+        return parser_expect(parser, ":", "':'");
+    if (accept_any(parser, roomless) || at_constructor(*parser, tag))
+        return parse_roomless(parser);
+    return parse_fields(parser, layout);
+}
+
+static bool parse_members(struct parser *parser, struct layout *layout, struct word tag)
+{
+    while (!at_members_end(parser))
+        if (!parse_declaration(parser, layout, tag))
+            return false;
+    return true;
+}
+
+/* NOLINTEND(misc-no-recursion) */
 
 /* The whole */
 
-static size_t round_up(size_t size, size_t align)
+/* Every other struct must be a part of it, or it would be a guess which one is meant. */
+static struct layout *find_message(struct parser *parser, struct layout *outermost)
 {
-    return (size + align - 1) & ~(align - 1);
+    struct layout *message = NULL;
+
+    outermost->used = !outermost->count;
+    for (struct layout *part = parser->parts; part; part = part->parts) {
+        if (!part->used && message) {
+            problem_set(parser->problem,
+                        "the struct that starts with '%s' is no field of the message; leave it "
+                        "out, or give it a field's name",
+                        message->fields[0].name);
+            return NULL;
+        }
+        message = part->used ? message : part;
+    }
+    return message ? message : outermost;
 }
 
-static bool place_fields(struct parser *parser, struct attributes whole)
+static bool parse_source(struct parser *parser, struct layout *layout)
 {
-    struct layout *layout = parser->layout;
+    struct layout *outermost = add_part(parser);
 
-    for (struct field *field = layout->fields; field < layout->fields + layout->count; field++) {
-        size_t align = whole.packed || field->packed ? 1 : field->type.align;
+    parser_advance(parser);
 
-        align = field->least_align > align ? field->least_align : align;
-        whole.align = align > whole.align ? align : whole.align;
-        field->offset = round_up(layout->size, align);
-        layout->size = field->offset + field->count * field->width;
-    }
-    layout->size = round_up(layout->size, whole.align);
-    return layout->size <= LAYOUT_SIZE || too_large(parser);
-}
+    bool wrapped = parser_at(parser, "struct");
+    bool braces = parser_accept(parser, "{");
 
-static bool parse_struct(struct parser *parser)
-{
-    struct attributes whole = {.align = 1};
-
-    advance(parser);
-    accept_token(parser, "typedef");
-    if (accept_token(parser, "struct")) {
-        if (!parse_attributes(parser, &whole))
-            return false;
-        if (at_name(parser))
-            advance(parser);
-        if (!looking_at(parser, "{"))
-            return expected(parser, "'{'");
-    }
-
-    bool braces = accept_token(parser, "{");
-
-    if (!parse_members(parser) ||
-        (braces && !(expect(parser, "}", "'}'") && parse_attributes(parser, &whole))))
+    if (!outermost || !parse_members(parser, outermost, (struct word){0}) ||
+        (braces && !parser_expect(parser, "}", "'}'")))
         return false;
-    if (at_name(parser))
-        advance(parser);
-    accept_token(parser, ";");
-    return parser->length ? expected(parser, "the end of the one struct")
-                          : place_fields(parser, whole);
+    parser_accept(parser, ";");
+    if (parser->length)
+        return parser_expected(parser, "the end of the struct");
+
+    struct layout *message = find_message(parser, outermost);
+
+    if (!message ||
+        (message == outermost && !place_fields(parser, message, (struct attributes){0})))
+        return false;
+
+    /* In `struct hit { ... } one;` the name is a variable's, and not a field's. */
+    if (wrapped && message == outermost && message->count == 1 && !message->fields->rank &&
+        message->fields->type.members)
+        message = message->fields->type.members;
+    *layout = *message;
+    return true;
 }
 
 static bool parse_as(struct layout *layout, const char *source, bool cuda, struct problem *problem)
 {
-    struct parser parser = {source, 0, layout, problem, cuda};
+    struct symbol *symbols = malloc(PARSER_SYMBOLS * sizeof *symbols);
+    struct parser parser = {.token = source, .problem = problem, .symbols = symbols, .cuda = cuda};
 
-    *layout = (struct layout){.fields = malloc(LAYOUT_FIELDS * sizeof *layout->fields)};
-    return layout->fields ? parse_struct(&parser) : FAIL(problem, "out of memory");
+    *layout = (struct layout){0};
+
+    bool parsed = symbols ? parse_source(&parser, layout) : FAIL(problem, "out of memory");
+
+    layout->parts = parser.parts;
+    free(symbols);
+    return parsed;
 }
 
 static bool same_places(const struct layout *one, const struct layout *other)
 {
-    for (size_t i = 0; i < one->count && i < other->count; i++)
-        if (one->fields[i].offset != other->fields[i].offset)
+    for (; one && other; one = one->parts, other = other->parts) {
+        if (one->size != other->size)
             return false;
-    return one->size == other->size;
+        for (size_t i = 0; i < one->count && i < other->count; i++)
+            if (one->fields[i].offset != other->fields[i].offset)
+                return false;
+    }
+    return true;
 }
 
 bool layout_parse(struct layout *layout, const char *source, struct problem *problem)
@@ -422,6 +378,10 @@ bool layout_parse(struct layout *layout, const char *source, struct problem *pro
 
 void layout_free(struct layout *layout)
 {
-    free(layout->fields);
+    for (struct layout *part = layout->parts, *next; part; part = next) {
+        next = part->parts;
+        free(part->fields);
+        free(part);
+    }
     *layout = (struct layout){0};
 }

@@ -4,6 +4,7 @@
 #include "format/problem.h"
 #include "format/types.h"
 
+#define LAYOUT_DEPTH 8
 #define LAYOUT_FIELDS 1024
 #define LAYOUT_NAME 64
 #define LAYOUT_RANK 4
@@ -14,7 +15,7 @@ struct field {
     size_t name_size;
     struct type type; /* KIND_TEXT only for a string */
     size_t offset;
-    size_t width; /* of one value: a number or a string */
+    size_t width; /* of one value: a number, a string or a struct */
     size_t count; /* of values, which lie back to back */
 
     /* How the values nest. A vector's lanes come last; a string's length is not among them. */
@@ -40,6 +41,12 @@ struct layout {
     size_t size;
     size_t count;
     struct field *fields;
+    size_t align;
+    unsigned depth; /* of the structs within it */
+    bool used;      /* as a field of another */
+
+    /* A chain of all the structs of one source. They own the fields, also those of its head. */
+    struct layout *parts;
 };
 
 /* After a failure there is nothing to free. */

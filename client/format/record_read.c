@@ -101,6 +101,8 @@ static bool read_text(size_t width, struct json *json, char *out)
     return true;
 }
 
+static bool read_struct(const struct layout *layout, struct json *json, char *record, bool nested);
+
 static bool read_value(const struct field *field, struct json *json, char *out)
 {
     const struct type *type = &field->type;
@@ -108,6 +110,8 @@ static bool read_value(const struct field *field, struct json *json, char *out)
 
     if (type->kind == KIND_TEXT)
         return read_text(field->width, json, out);
+    if (type->kind == KIND_STRUCT)
+        return read_struct(type->members, json, out, true);
 
     bool valid = type->kind == KIND_FLOAT  ? read_float(type->format, json, &bits)
                  : type->kind == KIND_BOOL ? read_bool(json, &bits)
@@ -175,16 +179,23 @@ static bool read_member(void *context, struct json *json, struct json_text key)
                 problem_excerpt(key.size), key.data);
 }
 
-bool record_read(const struct layout *layout, struct json *json, char *record)
+static bool read_struct(const struct layout *layout, struct json *json, char *record, bool nested)
 {
     struct reading reading = {.layout = layout, .record = record};
 
-    memset(record, 0, layout->size);
-    if (!json_read_line(json, read_member, &reading))
+    if (nested && json_peek(json) != '{')
+        return json_expected(json, "an object");
+    if (!(nested ? json_read_object : json_read_line)(json, read_member, &reading))
         return false;
     for (size_t i = 0; i < layout->count; i++)
         if (!reading.seen[i])
             return FAIL(json->problem, "field '%s' is missing; give every field of the struct",
                         layout->fields[i].name);
     return true;
+}
+
+bool record_read(const struct layout *layout, struct json *json, char *record)
+{
+    memset(record, 0, layout->size);
+    return read_struct(layout, json, record, false);
 }

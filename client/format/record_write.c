@@ -100,6 +100,14 @@ static char *put_brackets(char *at, char bracket, unsigned count)
     return at;
 }
 
+/* Puts the brackets in front of the comma that has just been written. */
+static char *close_arrays(char *at, unsigned count)
+{
+    at = put_brackets(at - 1, ']', count);
+    *at = ',';
+    return at + 1;
+}
+
 static char *put_array(char *at, const struct field *field, const char *data, bool csv)
 {
     unsigned edges = csv ? 0 : field->rank;
@@ -109,8 +117,7 @@ static char *put_array(char *at, const struct field *field, const char *data, bo
         if (!at)
             return NULL;
         edges = csv ? 0 : field_edges(field, i);
-        at = put_brackets(at - 1, ']', edges);
-        *at++ = ',';
+        at = close_arrays(at, edges);
     }
     return at;
 }
@@ -125,71 +132,124 @@ static char *put_key(char *at, const struct field *field)
     return mempcpy(at + field->name_size, "\":", 2);
 }
 
+/* NOLINTBEGIN(misc-no-recursion): structs nest, up to LAYOUT_DEPTH */
+
+static char *put_structs(char *at, const struct field *field, const char *data, bool csv,
+                         struct problem *problem);
+
+/* Like put_value(), this writes a comma behind. */
+static inline char *put_struct(char *at, struct layout layout, const char *record, bool csv,
+                               struct problem *problem)
+{
+    *at = '{';
+    at += !csv;
+    for (const struct field *field = layout.fields; field < layout.fields + layout.count; field++) {
+        const char *data = record + field->offset;
+
+        if (!csv)
+            at = put_key(at, field);
+        if (field->type.members)
+            at = put_structs(at, field, data, csv, problem);
+        else if (!(at = field->rank ? put_array(at, field, data, csv)
+                                    : put_value(at, field, data, csv)))
+            problem_set(
+                problem,
+                "the bool '%s' is neither 0 nor 1; check the layout, or declare it as uint8_t",
+                field->name);
+        if (!at)
+            return NULL;
+    }
+    at[-1] = '}'; /* over the last comma */
+    at[-csv] = ',';
+    return at + !csv;
+}
+
+static char *put_structs(char *at, const struct field *field, const char *data, bool csv,
+                         struct problem *problem)
+{
+    for (size_t i = 0; at && i < field->count; i++, data += field->width) {
+        at = put_brackets(at, '[', csv ? 0 : field_edges(field, i));
+        at = put_struct(at, *field->type.members, data, csv, problem);
+        if (at)
+            at = close_arrays(at, csv ? 0 : field_edges(field, i + 1));
+    }
+    return at;
+}
+
 size_t record_room(const struct layout *layout)
 {
     size_t room = NUMBER_ROOM;
 
     /* Even a number's text is within what a string of its size may take. */
     for (const struct field *field = layout->fields; field < layout->fields + layout->count;
-         field++)
-        room += LAYOUT_NAME + 3 + field->count * (JSON_ROOM(field->width) + 2 * field->rank + 2);
+         field++) {
+        size_t value =
+            field->type.members ? record_room(field->type.members) : JSON_ROOM(field->width);
+
+        room += LAYOUT_NAME + 3 + field->count * (value + 2 * field->rank + 2);
+    }
     return room;
 }
 
 char *record_put(char *out, struct framing framing, const char *record, size_t size,
                  struct problem *problem)
 {
-    const struct layout layout = *framing.layout;
-    bool csv = framing.format == FORMAT_CSV;
-
-    if (size != layout.size) {
+    if (size != framing.layout->size) {
         problem_set(problem,
                     "a message has %zu bytes but the struct has %zu; check the layout, or look "
                     "with 'emberq peek --format jsonl'",
-                    size, layout.size);
+                    size, framing.layout->size);
         return NULL;
     }
-    *out = '{';
-    out += !csv;
-    for (const struct field *field = layout.fields; field < layout.fields + layout.count; field++) {
-        if (!csv)
-            out = put_key(out, field);
-        out = field->rank ? put_array(out, field, record + field->offset, csv)
-                          : put_value(out, field, record + field->offset, csv);
-        if (!out) {
-            problem_set(
-                problem,
-                "the bool '%s' is neither 0 nor 1; check the layout, or declare it as uint8_t",
-                field->name);
-            return NULL;
-        }
-    }
-    out[-1] = '}'; /* over the last comma */
-    out[-csv] = '\n';
-    return out + !csv;
+    out = put_struct(out, *framing.layout, record, framing.format == FORMAT_CSV, problem);
+    if (out)
+        out[-1] = '\n';
+    return out;
 }
 
 /* Named as C would: "id", "matrix[1][2]", "corner[0].x". */
-static void write_column(const struct field *field, size_t index, struct buffer *out)
+static void name_value(const struct field *field, size_t index, struct buffer *name)
 {
     size_t stride = field->count;
 
-    buffer_add_text(out, field->name);
+    buffer_add_text(name, field->name);
     for (unsigned level = 0; level < field->rank; level++, index %= stride) {
         stride /= field->shape[level];
         if (field->type.lanes && level + 1 == field->rank)
-            buffer_printf(out, ".%c", "xyzw"[index]);
+            buffer_printf(name, ".%c", "xyzw"[index]);
         else
-            buffer_printf(out, "[%zu]", index / stride);
+            buffer_printf(name, "[%zu]", index / stride);
     }
-    buffer_add_char(out, ',');
+    buffer_add_char(name, field->type.members ? '.' : ',');
 }
+
+/* `name` comes with the names of the structs around this one. */
+static void write_columns(const struct layout *layout, struct buffer *name, struct buffer *out)
+{
+    size_t prefix = name->size;
+
+    for (const struct field *field = layout->fields; field < layout->fields + layout->count;
+         field++) {
+        for (size_t index = 0; index < field->count; index++) {
+            name->size = prefix;
+            name_value(field, index, name);
+            if (field->type.members)
+                write_columns(field->type.members, name, out);
+            else
+                buffer_add(out, name->data, name->size);
+        }
+    }
+}
+
+/* NOLINTEND(misc-no-recursion) */
 
 void record_write_header(const struct layout *layout, struct buffer *out)
 {
-    for (size_t i = 0; i < layout->count; i++)
-        for (size_t index = 0; index < layout->fields[i].count; index++)
-            write_column(&layout->fields[i], index, out);
+    struct buffer name = {0};
+
+    write_columns(layout, &name, out);
+    out->failed |= name.failed;
     if (!out->failed)
         out->data[out->size - 1] = '\n';
+    buffer_free(&name);
 }

@@ -62,7 +62,7 @@ bool type_find(const char *name, size_t length, struct type *type)
     for (size_t i = 0; length && i < sizeof families / sizeof *families; i++) {
         const struct family *family = &families[i];
 
-        *type = (struct type){family->kind, family->size, family->format, 0, family->size};
+        *type = (struct type){family->kind, family->size, family->format, .align = family->size};
         if (list_has(family->names, name, length) || find_vector(family, name, length, type))
             return true;
     }

@@ -9,6 +9,7 @@ enum kind {
     KIND_FLOAT,
     KIND_BOOL,
     KIND_TEXT, /* plain char: a number alone, a string as an array */
+    KIND_STRUCT,
 };
 
 struct type {
@@ -17,6 +18,7 @@ struct type {
     struct float_format format;
     unsigned lanes; /* of a vector such as float3; else 0 */
     unsigned align;
+    struct layout *members; /* of a struct */
 };
 
 /* Looks up a type that is one word, apart from C's own integer keywords. */

@@ -78,9 +78,66 @@ def test_layouts_match_the_c_compiler(daemon, tmp_path):
         assert [json.loads(line) for line in pop_json(daemon, layout)] == [values]
 
 
+HEADER = """
+#pragma once
+#include <stdint.h>
+#define NAME_SIZE (2 * 3 + 1)  // with its NUL
+typedef unsigned short index_t;
+using real = double;
+constexpr int CORNERS = 1 << 1;
+enum kind { MISS = -1, NEAR, FAR, KINDS };
+enum class Side : uint8_t { NEAR, FAR = 'f', };
+typedef enum { LOW = 1, HIGH = 1u << 31 } flags_t;
+
+typedef struct __attribute__((packed)) tag { char letter; int32_t number; } tag;
+struct alignas(8) Vec {
+    float x = 0, y{0}, z;
+    __host__ __device__ Vec() {}
+    Vec(float x, float y, float z) : x{x}, y(y), z{z} {}
+    __device__ bool operator==(const Vec &v) const { if (v.x == '}') { return 1; } return 0; }
+};
+struct Hit {
+  public:
+    static constexpr int ONE = 1;
+    Side side;
+    Vec corners[ONE][CORNERS];
+    char name[NAME_SIZE];
+    struct tag label;
+    enum kind what;
+    struct { bool ok; struct { real depth; } inner; } found;
+    index_t counts[KINDS];
+    flags_t flags;
+};
+static_assert(sizeof(Hit) % 8 == 0, "a; }");
+"""
+
+
+def test_a_header_with_nested_structs_and_enums(daemon, tmp_path):
+    values = dict(side=102, corners=[[dict(x=1.5, y=2.0, z=3.0), dict(x=4.0, y=5.0, z=6.0)]],
+                  name="abc", label=dict(letter=7, number=-8), what=-1,
+                  found=dict(ok=True, inner=dict(depth=0.1)), counts=[9, 10], flags=2**31)
+    subprocess.run(["c++", "-w", "-x", "c++", "-o", tmp_path / "dump", "-"], check=True, text=True,
+                   input="#define __host__\n#define __device__\n#include <stdio.h>" + HEADER + """
+        Hit hit{Side::FAR, {{{1.5, 2, 3}, {4, 5, 6}}}, "abc", {7, -8}, MISS, {true, {0.1}},
+                {9, 10}, HIGH};
+        int main() { fwrite(&hit, sizeof hit, 1, stdout); }""")
+    compiled = subprocess.check_output(tmp_path / "dump")
+    daemon.emberq("push", "q", "--struct", HEADER, json.dumps(values))
+    assert [json.loads(line) for line in pop_json(daemon, HEADER, "peek")] == [values]
+    assert daemon.emberq("peek", "q", "--struct", HEADER, "--csv").stdout.decode().split() == [
+        "side," + "".join(f"corners[0][{i}].{lane}," for i in (0, 1) for lane in "xyz") +
+        "name,label.letter,label.number,what,found.ok,found.inner.depth,counts[0],counts[1],flags",
+        "102,1.5,2.0,3.0,4.0,5.0,6.0,abc,7,-8,-1,true,0.1,9,10,2147483648"]
+    assert drain(daemon) == [compiled]
+    for found, cause in (dict(ok=True), "'found': field 'inner' is missing"), (1, "an object"):
+        assert cause in complaint(daemon, "push", "q", "--struct", HEADER,
+                                  json.dumps({**values, "found": found}))
+
+
 def test_spellings_of_one_struct(daemon):
     put(daemon, "q", [struct.pack("<If16s", 7, 0.1, b"ab\0junk")])
     for layout in (HIT, HIT[:-1], "{" + HIT + "}", "\ufefftypedef struct {" + HIT + "} hit_t;",
+                   "struct hit {" + HIT + "} one;",
                    "struct __align__(8) h { std::uint32_t id;; float score; char name[0x4*3+4u];}"):
         assert pop_json(daemon, layout, "peek") == ['{"id":7,"score":0.1,"name":"ab"}']
 
@@ -90,14 +147,28 @@ def test_bad_layouts(make_daemon):
     for layout, cause in {
         "": "no fields", "flaot x;": "at 'flaot x;'", "int;": "name", "int a int b": "';'",
         "int a, a;": "two fields", "char *p;": "pointer", "int a:3;": "bit-fields",
-        "char s[LEN];": "macros", "char s[];": "a number", "char s[0];": "none of them 0",
+        "char s[LEN];": "at 'LEN];'", "char s[];": "a number", "char s[0];": "none of them 0",
         "int a[99999][99999];": "over 1G", "long double d;": "long double",
-        "short char c;": "no C type", "int a; struct { int b; } c;": "nested",
+        "short char c;": "no C type", "int a; struct { int b; };": "no field of",
         "union { int a; } u;": "unions", "#pragma pack(1)\nint a;": "preprocessor",
         "int a; /* open": "/* open", "struct s { int a;": "'}'",
         "alignas(3) int a;": "power of two",
         "int a __attribute__((vector_size(16)));": "packed or aligned",
         "char c; double4 v;": "double4_16a",
+        "struct { char c; double4 v; } s; alignas(64) int i;": "double4_16a",
+        "struct a { int x; }; struct b { int y; };": "starts with 'y' is no field",
+        "struct a { int x; }; int counter;": "no field of", "vec3 v;": "definition comes first",
+        "struct a { struct a self; };": "definition comes first",
+        "struct a { int x; }; struct b : a { int y; };": "base classes",
+        "int a; __device__ virtual void f() {}": "virtual", "int a; virtual void f();": "virtual",
+        "ALIGN(16) int a;": "at 'ALIGN", "int a; void (*f)(int);": "at 'void",
+        "int a; float norm();": "'norm' is a function",
+        "#define N 4 + 4\nint a[N * 2];": "preprocessor", "#define int long\nint a;": "#define int",
+        "#ifdef WIDE\nlong a;\n#endif": "preprocessor", "int a[1 / 0];": "out of range",
+        "enum { A } __attribute__((packed)) e;": "size of an int",
+        "enum { A = 1ULL << 40 } e;": "size of an int", "enum { A, A } e;": "defined twice",
+        "typedef int __attribute__((aligned(16))) wide; wide w;": "an attribute belongs",
+        "struct { " * 10 + "int a;" + " } s;" * 10: "over 8 deep", "int a[" + "(" * 99: "deep",
     }.items():
         assert cause in complaint(absent, "pop", "q", "--struct", layout, status=2), layout
 

@@ -181,18 +181,36 @@ static char terminator_of(const struct decoder *decoder)
     return decoder->framing.format == FORMAT_NUL ? '\0' : '\n';
 }
 
+/* A CR within a line is data, but text that has CRs and no LF at all was meant as many lines. */
+static bool has_cr_line_ends(const struct decoder *decoder, const char *text, size_t size)
+{
+    return decoder->framing.format == FORMAT_LINES && !decoder->taken && size &&
+           memchr(text, '\r', size - 1) && !memchr(text, '\0', size);
+}
+
+static bool refuse_cr_line_ends(struct decoder *decoder)
+{
+    problem_set(&decoder->problem, "a lone CR ends no line; convert the input with tr '\\r' '\\n', "
+                                   "or push it as one message with --format raw");
+    return fail(decoder);
+}
+
 static bool cut_terminated(struct decoder *decoder, size_t left, struct json_text *piece)
 {
     char terminator = terminator_of(decoder);
+    size_t longest = longest_piece(decoder);
     char *end = memchr(piece->data + decoder->searched, terminator, left - decoder->searched);
 
     piece->size = end ? (size_t)(end - piece->data) : left;
-    if (piece->size > longest_piece(decoder))
-        return overlong_piece(decoder);
+    if (piece->size > longest)
+        return has_cr_line_ends(decoder, piece->data, longest) ? refuse_cr_line_ends(decoder)
+                                                               : overlong_piece(decoder);
     if (!end && (!decoder->ended || !left)) {
         decoder->searched = left;
         return false;
     }
+    if (!end && has_cr_line_ends(decoder, piece->data, left))
+        return refuse_cr_line_ends(decoder);
     decoder->searched = 0;
     decoder->start += piece->size + (end != NULL);
     if (end && terminator && piece->size && end[-1] == '\r')

@@ -99,6 +99,12 @@ def test_wide_text_is_refused_by_name(daemon, encoding):
     assert drain(daemon) == []
 
 
+@pytest.mark.parametrize("lines", [2, 300000])
+def test_lines_that_end_in_cr_alone_are_refused(daemon, lines):
+    assert "lone CR" in complaint(daemon, "push", "q", input=b"line\r" * lines)
+    assert drain(daemon) == []
+
+
 def test_bad_jsonl_stops_at_its_line(daemon):
     cases = {
         rb'{"data":"a\u00"}': "bad escape",

@@ -252,9 +252,10 @@ static bool at_constructor(struct parser ahead, struct word tag)
 static bool parse_declaration(struct parser *parser, struct layout *layout, struct word tag)
 {
     static const char *const labels[] = {"public", "protected", "private", NULL};
-    static const char *const roomless[] = {
-        "static",     "constexpr",       "inline",        "explicit",       "friend", "__host__",
-        "__device__", "__forceinline__", "static_assert", "_Static_assert", NULL};
+    static const char *const roomless[] = {"static",        "constexpr",      "inline",
+                                           "explicit",      "friend",         "__host__",
+                                           "__global__",    "__device__",     "__forceinline__",
+                                           "static_assert", "_Static_assert", NULL};
 
     if (parser_accept(parser, ";"))
         return true;

@@ -251,6 +251,23 @@ bool parser_constant(struct parser *parser, int64_t *value)
 
 /* NOLINTEND(misc-no-recursion) */
 
+/* Steps from `ifndef NAME` to the NAME of a `#define NAME` that has no value. */
+static bool find_include_guard(struct parser *parser)
+{
+    struct parser ahead = *parser;
+
+    if (!parser_accept(&ahead, "ifndef"))
+        return false;
+
+    struct word name = parser_take_name(&ahead);
+
+    if (!parser_accept(&ahead, "#") || !parser_accept(&ahead, "define") || !at_word(&ahead, name) ||
+        skip_blanks(ahead.token + ahead.length) < ahead.token + strcspn(ahead.token, "\r\n"))
+        return false;
+    *parser = ahead;
+    return true;
+}
+
 /* A macro is text, so only one that is a single operand has a value of its own. */
 bool parser_directive(struct parser *parser)
 {
@@ -258,8 +275,10 @@ bool parser_directive(struct parser *parser)
     size_t length = strcspn(line, "\r\n");
     struct symbol macro = {0};
 
-    if (parser_at(parser, "include") || !strncmp(line, "pragma once", 11)) {
-        parser->length = length;
+    /* No other condition is let through, so an #endif is the guard's. */
+    if (parser_at(parser, "include") || !strncmp(line, "pragma once", 11) ||
+        find_include_guard(parser) || parser_at(parser, "endif")) {
+        parser->length = strcspn(parser->token, "\r\n");
         parser_advance(parser);
         return true;
     }

@@ -30,6 +30,15 @@ static const struct family families[] = {
     {" double ", " double ", KIND_FLOAT, 8, {11, 52}},
 };
 
+static const struct {
+    const char *names;
+    const char *vector;
+} synonyms[] = {
+    {" dim3 ", "uint3"},
+    {" cuComplex cuFloatComplex hipComplex hipFloatComplex ", "float2"},
+    {" cuDoubleComplex hipDoubleComplex ", "double2"},
+};
+
 static bool list_has(const char *list, const char *name, size_t length)
 {
     for (const char *at = list; (at = strchr(at, ' ')); at++)
@@ -59,6 +68,12 @@ static bool find_vector(const struct family *family, const char *name, size_t le
 
 bool type_find(const char *name, size_t length, struct type *type)
 {
+    for (size_t i = 0; i < sizeof synonyms / sizeof *synonyms; i++) {
+        if (list_has(synonyms[i].names, name, length)) {
+            name = synonyms[i].vector;
+            length = strlen(name);
+        }
+    }
     for (size_t i = 0; length && i < sizeof families / sizeof *families; i++) {
         const struct family *family = &families[i];
 

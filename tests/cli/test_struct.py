@@ -79,6 +79,8 @@ def test_layouts_match_the_c_compiler(daemon, tmp_path):
 
 
 HEADER = """
+#ifndef HIT_H
+#define HIT_H
 #pragma once
 #include <stdint.h>
 #define NAME_SIZE (2 * 3 + 1)  // with its NUL
@@ -109,6 +111,7 @@ struct Hit {
     flags_t flags;
 };
 static_assert(sizeof(Hit) % 8 == 0, "a; }");
+#endif // HIT_H
 """
 
 
@@ -164,6 +167,7 @@ def test_bad_layouts(make_daemon):
         "ALIGN(16) int a;": "at 'ALIGN", "int a; void (*f)(int);": "at 'void",
         "int a; float norm();": "'norm' is a function",
         "#define N 4 + 4\nint a[N * 2];": "preprocessor", "#define int long\nint a;": "#define int",
+        "#ifndef N\n#define N 4\n#endif\nint a[N];": "#ifndef N",
         "#ifdef WIDE\nlong a;\n#endif": "preprocessor", "int a[1 / 0];": "out of range",
         "enum { A } __attribute__((packed)) e;": "size of an int",
         "enum { A = 1ULL << 40 } e;": "size of an int", "enum { A, A } e;": "defined twice",
@@ -177,6 +181,12 @@ def test_wide_vectors(daemon):
     for type, size in ("double4_16a", 48), ("double4_32a", 64):
         daemon.emberq("push", "q", "--struct", f"char c; {type} v;", '{"c":1,"v":[1,2,3,4]}')
         assert drain(daemon) == [b"\1".ljust(size - 32, b"\0") + struct.pack("<4d", 1, 2, 3, 4)]
+
+
+def test_vectors_by_other_names(daemon):
+    put(daemon, "q", [struct.pack("<3I4x2f8x2d", *range(7))])
+    assert pop_json(daemon, "dim3 b; cuComplex f; hipDoubleComplex d;") == [
+        '{"b":[0,1,2],"f":[3.0,4.0],"d":[5.0,6.0]}']
 
 
 def print_and_restore(daemon, type, code, patterns):

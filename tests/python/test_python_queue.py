@@ -178,6 +178,25 @@ def test_asyncio(emberq, q):
     assert sorted(numpy.frombuffer(b"".join(first + second), "u2")) == list(range(1000))
 
 
+def test_a_backlog_does_not_starve_other_tasks(emberq):
+    async def collect():
+        async for data in q:
+            got.append(data)
+
+    async def main():
+        task = asyncio.create_task(collect())
+        while not got:
+            await asyncio.sleep(0)
+        task.cancel()
+
+    got = []
+    with emberq.Queue("backlog") as q:
+        q.push_records(numpy.arange(50000, dtype="u4"), 0)
+        q.seal()
+        asyncio.run(main())
+        assert len(got) < 50000 and q.pop(0) == len(got).to_bytes(4, "little")
+
+
 @pytest.mark.parametrize("call", ["pop()", "pop_records(bytearray(1), record_size=1)"])
 def test_ctrl_c_ends_a_wait_and_loses_nothing(daemon, q, call):
     """The signal and a message arrive within one wait."""

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 # The library's waits ignore signals, so Python gets a turn this often: for Ctrl-C, and for other
 # threads that share the Queue.
 _SLICE = 0.05
+_ASYNC_SLICE = 0.001  # how long pops that never have to wait may keep the event loop
 _TURN = 0.0001  # Python's locks are not fair, so a waiter has to step aside
 
 _SHORT = 4096
@@ -85,6 +86,7 @@ class Queue:
     """
 
     _handle: Optional[int] = None
+    _next_yield = 0.0
 
     def __init__(self, name: str, *, create: bool = True, dir: Folder = None) -> None:
         handle = ctypes.c_void_p()
@@ -244,6 +246,9 @@ class Queue:
 
         deadline = _deadline(timeout)
         loop = asyncio.get_running_loop()
+        if time.monotonic() >= self._next_yield:
+            await asyncio.sleep(0)
+            self._next_yield = time.monotonic() + _ASYNC_SLICE
         while True:
             try:
                 return self.pop(0)

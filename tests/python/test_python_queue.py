@@ -210,6 +210,19 @@ def test_ctrl_c_ends_a_wait_and_loses_nothing(daemon, q, call):
     assert q.pop(PATIENCE) == b"x"
 
 
+def test_ctrl_c_before_the_acknowledgement_hands_the_message_back(emberq):
+    def interrupt(frame, event, argument):
+        if frame.f_code.co_name == "_settle":
+            raise KeyboardInterrupt
+
+    with emberq.Queue("long") as q:
+        q.push(bytes(5000))  # a short message is popped in one call
+        sys.settrace(interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            q.pop(0)
+        assert q.pop(0) == bytes(5000)
+
+
 def test_the_version_and_the_headers_are_the_librarys(daemon, emberq):
     assert emberq.__version__ in daemon.emberq("--version").stdout.decode()
     assert emberq.include_dir() == str(ROOT / "libq" / "include")

@@ -175,11 +175,15 @@ class Queue:
         """Says that this producer is done, as `emberq seal` does."""
         check(self._call(lib.emberq_seal))
 
-    def _acquire(self, deadline: float) -> tuple[RawMessage, bytes]:
+    def _acquire(self, deadline: float, verdict: Optional[int] = None) -> tuple[RawMessage, bytes]:
+        """Given a verdict, it also settles the message."""
         raw = RawMessage()
         try:
             _popped(self._wait(deadline, lib.emberq_acquire, ctypes.byref(raw)))
-            return raw, self._call(_read, raw)
+            data = self._call(_read, raw)
+            if verdict is not None:
+                self._settle(raw, verdict)
+            return raw, data
         except BaseException:
             # A Ctrl-C from during the wait is raised only now, perhaps with a message in hand.
             if raw.data and self._handle:
@@ -199,9 +203,7 @@ class Queue:
         with self._lock:
             if self._handle and self._quick_pop() == 0:
                 return self._short[:self._short_size.value].tobytes()
-        raw, data = self._acquire(deadline)
-        self._settle(raw, ACK)
-        return data
+        return self._acquire(deadline, ACK)[1]
 
     def pop_records(self, records: object, timeout: Optional[float] = None, *,
                     record_size: Optional[int] = None) -> int:
@@ -214,7 +216,7 @@ class Queue:
             arguments = buffer.address, *buffer.records(record_size), 0
             while (result := self._call(lib.emberq_pop_records, *arguments)) == -errno.EAGAIN:
                 # Waits without taking, so that a Ctrl-C during the wait loses nothing.
-                self._settle(self._acquire(deadline)[0], UNREAD)
+                self._acquire(deadline, UNREAD)
             return _popped(result)
 
     def __iter__(self) -> Iterator[bytes]:

@@ -128,6 +128,13 @@ def test_structured_arrays_cross_whole(emberq, q):
     assert [q.pop(), q.pop()] == [b"\0\1\2", b"\3\4\5"]
 
 
+def test_settings_written_as_for_the_shell_are_explained(emberq):
+    with pytest.raises(TypeError, match="size must be an integer, not '8M'"):
+        emberq.create("q", size="8M")
+    with pytest.raises(ValueError, match="0o660"):
+        emberq.create("q", mode=660)
+
+
 def test_threads_may_share_a_queue(q):
     with ThreadPoolExecutor(4) as pool:
         poppers = [pool.submit(list, q) for _ in range(2)]

@@ -131,6 +131,8 @@ def c_string(text: str | os.PathLike[str]) -> bytes:
 
 def unsigned(name: str, value: Optional[int], bits: int) -> int:
     """0 for None, which means the default. ctypes would cut a value short without a word."""
+    if value is not None and not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be an integer, not {value!r}")
     if value is not None and not 0 < value < 1 << bits:
         raise ValueError(f"{name} must be above 0 and below 2**{bits}, not {value}")
     return value or 0

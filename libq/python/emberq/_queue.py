@@ -41,6 +41,8 @@ def create(name: str, *, size: Optional[int] = None, max_message: Optional[int] 
     options.ring_size = unsigned("size", size, 64)
     options.max_message = unsigned("max_message", max_message, 64)
     options.mode = unsigned("mode", mode, 32)
+    if options.mode > 0o777:
+        raise ValueError(f"mode {mode} is no set of permissions; write it in octal, as 0o660")
     options.producers = unsigned("producers", producers, 32)
     options.group = None if group is None else c_string(str(group))
     check(lib.emberq_create(c_string(name), ctypes.byref(options)))

@@ -269,6 +269,7 @@ static void forward(struct worker *worker, struct slot *slot)
     else
         settle(worker, slot, EMBERQ_ACK);
     if (burying) {
+        worker->buried += result == 0;
         emberq_close(worker->dead_letters);
         worker->dead_letters = NULL;
     }

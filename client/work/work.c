@@ -1,5 +1,6 @@
 /* emberq work: one thread that fills free slots and polls its jobs and its queue. */
 #include <errno.h>
+#include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -167,6 +168,9 @@ static int work(struct worker *worker)
     if (!GIVEN(settings, UNTIL_EMPTY))
         session_follow(&worker->session);
     run_jobs(worker);
+    if (worker->buried)
+        report(STATUS_DONE, "%" PRIu64 " message%s failed; 'emberq peek %s --all' shows which",
+               worker->buried, plural(worker->buried), worker->dead_letter_name);
     if (GIVEN(settings, SEAL_OUTPUT) && !worker->status && !signals_stops())
         worker_fail(worker, report_result(emberq_seal(worker->output)));
 

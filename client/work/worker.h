@@ -36,6 +36,7 @@ struct worker {
     uint64_t output_limit;
     emberq *dead_letters; /* open only while in use, since somebody may delete it in between */
     const char *dead_letter_name;
+    uint64_t buried;
 
     int status;    /* of the first failure */
     bool draining; /* takes no more messages */

@@ -72,6 +72,7 @@ def test_failures_are_retried_and_then_kept(daemon):
                   "sh", "{}")
     assert result.stdout.split() == b"2:1 2:2 9:1 9:2 9:3 9:4 1:1".split()
     assert b"'9' failed with status 1, on try 3; it is tried again in 4ms" in result.stderr
+    assert result.stderr.endswith(b"1 message failed; 'emberq peek q.dead --all' shows which\n")
     assert drain(daemon, "q.dead") == [b"9"]
     for key in "size", "max_message", "mode", "gid":
         assert daemon.stat("q.dead")[key] == daemon.stat("q")[key]

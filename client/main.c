@@ -23,11 +23,21 @@ static void occupy_standard_fds(void)
             open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY);
 }
 
+/* The library tells `stat` this name, and "emberq" alone would say little. */
+static void name_process(const struct command *command)
+{
+    static char name[32];
+
+    snprintf(name, sizeof name, "emberq %s", command->name);
+    program_invocation_short_name = name;
+}
+
 static int run(const struct command *command, char **words)
 {
     struct settings settings;
     int status = settings_parse(&settings, command, words);
 
+    name_process(command);
     if (!status && GIVEN(&settings, VERSION))
         printf("emberq %s\n", emberq_version());
     else if (!status && GIVEN(&settings, HELP))

@@ -41,7 +41,8 @@ def test_open_and_close_cycles(daemon, bystander):
           f"private memory {memory} KiB, then {private_kib(daemon)} KiB")
     assert private_kib(daemon) <= memory + 32
     queue = describe(daemon, "q")
-    assert queue["pushed"] == queue["popped"] > CYCLES
+    # Of each thousand cycles, 33 open only a pop port.
+    assert queue["pushed"] == queue["popped"] == 967 * (CYCLES // 1000 + 1)
     assert queue["producer_deaths"] == queue["consumer_deaths"] == 0
     actor.leave()
     wait_until(lambda: (daemon.dir / "q.queue").stat().st_size == queue["memory"])

@@ -139,8 +139,8 @@ struct emberq_seat {
     char command[32];
 };
 
-#define EMBERQ_DAEMON_SEAT 1U /* it purges from there, so that seat's `popped` counts the purged   \
-                               */
+/* The daemon purges from this seat, so its `popped` counts the purged. */
+#define EMBERQ_DAEMON_SEAT 1U
 
 #define EMBERQ_SEAT_FREE 0U
 #define EMBERQ_SEAT_TAKEN 1U

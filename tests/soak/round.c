@@ -122,7 +122,11 @@ static void post_watch(struct round *round, struct post *post)
             post_signal(round, post, post->signal);
     } else if (WIFSTOPPED(status)) {
         round->soak->stops++;
-        post_plan(round, post, roll(round, 4) ? SIGCONT : SIGKILL, roll(round, LONGEST_STOP_NS));
+
+        /* A kill that is planned stays so: its fuse may be set, and note_calm() has to know. */
+        bool survives = post->signal != SIGKILL && roll(round, 4);
+
+        post_plan(round, post, survives ? SIGCONT : SIGKILL, roll(round, LONGEST_STOP_NS));
     } else if (status == SIGKILL && round->ledger->killed_at[post->life]) {
         post_bury(round, post);
     } else {

@@ -39,6 +39,11 @@ class Tmux:
         except AssertionError:
             pytest.fail(f"no {pattern} in:\n" + self("capture-pane", "-p"))
 
+    def quit_top(self):
+        """Not by tmux's hang-up: its signals can meet LeakSanitizer's exit, which then spins."""
+        self("send-keys", "q")
+        self.expect(f"^{PROMPT} *$")
+
     def has_own_screen(self):
         return self("display", "-p", "#{alternate_on}#{cursor_flag}").strip() != "01"
 
@@ -126,6 +131,7 @@ def test_top_shows_queues_and_traffic(daemon, open_tmux):
     tmux.expect("emberqd")
     daemon.start()
     tmux.expect("^jobs")
+    tmux.quit_top()
 
 
 def test_top_follows_resizes_and_scrolls_without_colour(daemon, open_tmux):
@@ -138,6 +144,7 @@ def test_top_follows_resizes_and_scrolls_without_colour(daemon, open_tmux):
     assert "PROD CONS GPU" in tmux.expect("1-4 of 8")
     tmux("send-keys", *["Down"] * 9, "k")
     assert "q2" not in tmux.expect("4-7 of 8")
+    tmux.quit_top()
 
 
 @pytest.mark.parametrize("ending", ["q", "C-c", "C-z", signal.SIGTERM])

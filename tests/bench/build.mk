@@ -17,7 +17,7 @@ BENCH_DRIVER = PYTHONPATH=tests $(TEST_ENV) $(PYTHON) -m bench.driver
 BENCH_PROGRAMS += $(TRIAL)
 TEST_PROGRAMS += $(if $(SANITIZE),,$(TRIAL))
 LINTERS += lint-bench-types
-PACKAGES += mypy
+PACKAGES += libck-dev mypy
 
 # Header-only peers are compiled here, so these are their settings. libemberq stays as it ships.
 PEER_CFLAGS ?= -O3 -fno-strict-aliasing $(if $(filter x86_64,$(shell uname -m)),-march=native)

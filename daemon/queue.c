@@ -98,7 +98,7 @@ static int check_regions(struct queue *queue)
     for (uint32_t index = 1; index < EMBERQ_REGIONS; index++) {
         struct region *region;
 
-        if (index >= (index < EMBERQ_RINGS ? view_rings(view) : view_regions(view)))
+        if (!view_has_used(view, index))
             continue;
 
         int error = view_region(view, index, &region, NULL);

@@ -56,7 +56,7 @@ int recover_holdings(struct view *view, uint32_t seat)
         struct region *region;
         uint64_t state;
 
-        if (index >= (index < EMBERQ_RINGS ? view_rings(view) : view_regions(view)))
+        if (!view_has_used(view, index))
             continue;
         error = view_region(view, index, &region, &state);
         if (region && index >= EMBERQ_RINGS)

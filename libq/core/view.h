@@ -134,6 +134,12 @@ static inline uint32_t view_regions(const struct view *view)
     return load_mark(&view->shared->regions_used, EMBERQ_REGIONS);
 }
 
+/* Whether that entry of the table has ever held a ring or a tray. */
+static inline bool view_has_used(const struct view *view, uint32_t index)
+{
+    return index < (index < EMBERQ_RINGS ? view_rings(view) : view_regions(view));
+}
+
 static inline bool view_is_sealed(const struct view *view)
 {
     return load_seq_cst(&view->host.counters->tail) & EMBERQ_TAIL_SEALED;

@@ -1,6 +1,13 @@
+import signal
+
 import pytest
 
 from support.harness import Daemon
+
+# A run in the background, or under nohup, ignores these, and so would the programs under test.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+for number in signal.SIGHUP, signal.SIGQUIT, signal.SIGTSTP:
+    signal.signal(number, signal.SIG_DFL)
 
 
 @pytest.fixture

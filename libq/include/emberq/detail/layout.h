@@ -71,7 +71,8 @@ struct emberq_region {
     emberq_u64 key;       /* a ring's salt, or a tray's number of slots (a power of two) */
     emberq_u64 committed; /* tray: the tickets below this have been issued */
     emberq_u64 largest;   /* tray: no message so far was larger */
-    emberq_u64 unused[2];
+    emberq_u64 smallest;  /* a pop port's tray: no message so far was smaller; 0 if unknown */
+    emberq_u64 unused[1];
 };
 
 #define EMBERQ_REGION_FREE 0U
@@ -111,6 +112,7 @@ struct emberq_entry {
 #define EMBERQ_TRAY_ARENA(slots) (EMBERQ_TRAY_MARKS(slots) + (emberq_u64)(slots)*8)
 
 /* A mark is ticket << 2 | one of these. Only the device writes marks. */
+#define EMBERQ_MARK_RETURNED 0UL /* unread, because its cell asked for that */
 #define EMBERQ_MARK_TAKEN 1UL
 #define EMBERQ_MARK_ACK 2UL
 #define EMBERQ_MARK_NACK 3UL
@@ -197,14 +199,21 @@ typedef struct emberq_gpu {
     emberq_u32 direction; /* EMBERQ_PUSH or EMBERQ_POP */
     emberq_u64 data;      /* address of the ring or the tray */
     emberq_u64 state;
-    emberq_u64 level;  /* address of the ring's `freed`, or the tray's `committed` and `largest` */
+    emberq_u64 level;  /* address of the ring's `freed`, or of the tray's `committed` and so on */
     emberq_u64 status; /* address of the seat's `port_status` */
     emberq_u64 base;   /* the port's first position, or its first ticket */
     emberq_u64 size;   /* the ring's bytes, or the tray's slots */
-    emberq_u64 salt;
+    emberq_u64 salt;   /* the ring's; of a pop port, its extras */
     emberq_u64 max_message;
-    emberq_u64 arena; /* the bytes of a tray's arena */
+    emberq_u64 arena; /* the bytes of a tray's arena; of a push port, its extras */
 } emberq_gpu;
+
+/*
+ * A port's extras are these flags and, for a pop port, the address of its cells. Kernels may ignore
+ * them, and they are 0 from a library that has none.
+ */
+#define EMBERQ_EXTRA_BUSY_POLL 1UL
+#define EMBERQ_EXTRA_FLAGS 63UL
 
 #define EMBERQ_GPU_STATE_SIZE 1024U
 

@@ -45,11 +45,24 @@
 #define EMBERQ_DEVICE_FN static inline
 #endif
 
+#if defined(__HIP_DEVICE_COMPILE__) || defined(__CUDA_ARCH__)
+#define EMBERQ_GPU_PASS 1
+#endif
+
 /* For calls whose orders, scopes and sizes must fold to constants. */
 #ifdef __CUDACC_RTC__
 #define EMBERQ_INLINE static __device__ __forceinline__
 #else
 #define EMBERQ_INLINE EMBERQ_DEVICE_FN __attribute__((always_inline))
+#endif
+
+/* An array stays in registers only if its loops are unrolled. Other loops are kept small. */
+#ifdef EMBERQ_GPU_PASS
+#define EMBERQ_UNROLL _Pragma("unroll")
+#define EMBERQ_NO_UNROLL _Pragma("unroll 1")
+#else
+#define EMBERQ_UNROLL
+#define EMBERQ_NO_UNROLL
 #endif
 
 /* For types through which the bytes of any message are read and written. */

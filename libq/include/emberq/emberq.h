@@ -37,7 +37,7 @@
 extern "C" {
 #endif
 
-#define EMBERQ_VERSION "0.1.0"
+#define EMBERQ_VERSION "0.2.0"
 
 /* Opening */
 

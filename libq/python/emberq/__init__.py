@@ -9,7 +9,7 @@ from ._library import EndOfStream, include_dir
 from ._port import POP, PUSH, Port
 from ._queue import Message, Queue, create, delete
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "POP", "PUSH", "EndOfStream", "Message", "Port", "Queue", "create", "delete", "include_dir",

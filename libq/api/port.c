@@ -10,6 +10,7 @@
 #include "api/error.h"
 #include "api/feeder.h"
 #include "api/options.h"
+#include "core/cells.h"
 #include "core/region.h"
 
 #define DEFAULT_PREFETCH 1024
@@ -23,6 +24,7 @@ struct emberq_port {
     struct tray *tray;
     struct feeder feeder;
     uint64_t tables; /* the device's address of the queue's tables */
+    uint64_t cells;  /* and of a pop port's cells */
     bool finished;
 };
 
@@ -61,7 +63,7 @@ static int attach(emberq_port *port, const emberq_port_options *options)
     if (error)
         return error;
     port->tray = tray_new(port->region);
-    return port->tray ? 0 : fail_out_of_memory();
+    return port->tray && tray_add_cells(port->tray) ? 0 : fail_out_of_memory();
 }
 
 static int register_memory(emberq_port *port, int device)
@@ -86,6 +88,19 @@ static int register_memory(emberq_port *port, int device)
     return 0;
 }
 
+static int register_cells(emberq_port *port, int device)
+{
+    uint64_t cells = 0;
+    const char *problem = port->runtime.map(port->runtime.context, device, port->tray->cells,
+                                            cells_length(port->tray->slots), &cells);
+
+    if (problem)
+        return fail(-ENODEV, "the GPU cannot map the port's cells: %s; try a smaller prefetch",
+                    problem);
+    port->cells = cells;
+    return 0;
+}
+
 static uint64_t device_address(const emberq_port *port, const void *word)
 {
     return port->tables + ((const char *)word - (const char *)port->queue->view.shared);
@@ -103,6 +118,7 @@ static void describe(emberq_port *port)
         gpu->level = device_address(port, &region->shared->committed);
         gpu->base = port->tray->next_ticket;
         gpu->size = port->tray->slots;
+        gpu->salt = port->cells;
         gpu->arena = region->size;
     } else {
         gpu->level = device_address(port, &region->counters->freed);
@@ -132,6 +148,8 @@ static int port_init(emberq_port *port, const char *name, const emberq_port_opti
     error = attach(port, options);
     if (!error)
         error = register_memory(port, device);
+    if (!error && port->tray)
+        error = register_cells(port, device);
     if (error)
         return error;
     describe(port);
@@ -215,6 +233,10 @@ void emberq_port_close(emberq_port *port)
 
     /* A GPU's runtime does not survive a fork. */
     if (!port->queue || handle_is_usable(port->queue)) {
+        if (port->cells)
+            runtime->unmap(runtime->context, port->tray->cells);
+        if (port->tray && port->tray->cells)
+            cells_free(port->tray->cells, port->tray->slots);
         if (port->gpu.data)
             runtime->unmap(runtime->context, port->region->data);
         if (port->tables)

@@ -18,14 +18,14 @@ static void offer_again(struct feed *feed, uint32_t slot)
 {
     struct holder *holder = &feed->consumer->holder;
     struct emberq_entry *entry = tray_entry(feed->tray->region, slot);
-    uint32_t earlier = owner_earlier(load_relaxed(&entry->owner));
+    uint32_t earlier = one_more(feed->tray->blocks[slot].earlier);
     emberq_message message = {
-        .size = load_relaxed(&entry->size),
+        .deliveries = earlier + 1,
         .private_region = feed->tray->region->index,
         .private_position = feed->tray->blocks[slot].ticket,
     };
 
-    store_relaxed(&entry->owner, owner_word(holder->who, one_more(earlier)));
+    store_relaxed(&entry->owner, owner_word(holder->who, earlier));
     holder_move(holder, feed->tray, &message, 1);
 }
 

@@ -396,7 +396,7 @@ static int move_entry(struct holder *holder, struct tray *tray, emberq_message *
 
     if (!entry)
         return -EINVAL;
-    if (!tray_stage(tray, message, load_relaxed(&entry->owner)))
+    if (!tray_stage(tray, message, owner_word(holder->who, message->deliveries - 1)))
         return 0;
     commit_to_tray(holder, tray, from, 0);
     store_release(&entry->owner, EMBERQ_OWNER_NONE);

@@ -1,0 +1,164 @@
+/* The host's half of a pop port, with the test as its device. */
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "library/checks.h"
+#include "library/stand_in.h"
+#include "util/clock.h"
+
+#define wait_until(condition)                                                                      \
+    for (int64_t since_ = monotonic_ns(); !(condition); sched_yield())                             \
+    assert_true(monotonic_ns() - since_ < PATIENCE)
+
+static struct stand_in open_device(uint32_t prefetch)
+{
+    emberq_port_options options = {sizeof options, .prefetch = prefetch};
+    struct stand_in device;
+
+    assert_int_equal(stand_in_open(&device, NAME, &options), 0);
+    return device;
+}
+
+/* Draws the next ticket, whose cell must have these bytes. */
+static uint64_t assert_next_cell(struct stand_in *device, const char *bytes, uint64_t size,
+                                 uint64_t earlier)
+{
+    wait_until(stand_in_waiting(device));
+
+    uint64_t ticket = device->next++;
+    const struct emberq_cell *cell = stand_in_cell(device, ticket);
+    const struct emberq_entry *entry = stand_in_entry(device, ticket);
+    const char *arena = (const char *)device->gpu.data + EMBERQ_TRAY_ARENA(device->gpu.size);
+    struct emberq_chunk expected[EMBERQ_CELL_CHUNKS] = {{0}};
+
+    if (size <= EMBERQ_CELL_BYTES)
+        memcpy(expected, bytes, size);
+    else
+        expected->low = entry->offset;
+    assert_int_equal(cell->check, emberq_cell_check(cell, ticket));
+    assert_int_equal(cell->about, earlier << 32 | size);
+    assert_memory_equal(cell->chunks, expected, emberq_cell_chunks(size) * sizeof *expected);
+    assert_int_equal(entry->size, size);
+    assert_memory_equal(arena + entry->offset, bytes, size);
+    return ticket;
+}
+
+static void every_ticket_has_its_cell(void **state)
+{
+    struct stand_in device = open_device(4);
+    char bytes[100];
+
+    for (size_t size = sizeof bytes; size-- > 0;) {
+        for (size_t i = 0; i < size; i++)
+            bytes[i] = (char)(128 + size + i);
+        assert_int_equal(emberq_push(*state, bytes, size, PATIENCE), 0);
+        stand_in_mark(&device, assert_next_cell(&device, bytes, size, 0), EMBERQ_MARK_NACK);
+        stand_in_mark(&device, assert_next_cell(&device, bytes, size, 1), EMBERQ_MARK_ACK);
+        assert_int_equal(stand_in_region(&device)->smallest, size);
+        assert_int_equal(stand_in_region(&device)->largest, sizeof bytes - 1);
+    }
+    emberq_port_close(device.port);
+    assert_drains_as(*state, "");
+}
+
+static void damage_to_a_cell_or_an_entry_is_not_offered_again(void **state)
+{
+    struct stand_in device = open_device(4);
+
+    assert_int_equal(emberq_push(*state, "sound", 5, 0), 0);
+
+    uint64_t ticket = assert_next_cell(&device, "sound", 5, 0);
+
+    stand_in_cell(&device, ticket)->about = 7UL << 32 | 3;
+    stand_in_cell(&device, ticket)->chunks[0].low = 1;
+    stand_in_entry(&device, ticket)->size = 1UL << 40;
+    stand_in_entry(&device, ticket)->owner |= 9UL << 32;
+    stand_in_mark(&device, ticket, EMBERQ_MARK_NACK);
+    assert_next_cell(&device, "sound", 5, 1);
+    emberq_port_close(device.port);
+}
+
+static void what_another_port_left_gets_a_cell_with_its_count(void **state)
+{
+    struct stand_in first = open_device(4);
+
+    push_letters(*state, "ab");
+    stand_in_mark(&first, assert_next_cell(&first, "a", 1, 0), EMBERQ_MARK_TAKEN);
+    assert_next_cell(&first, "b", 1, 0);
+    emberq_port_close(first.port);
+
+    struct stand_in second = open_device(4);
+
+    assert_next_cell(&second, "a", 1, 1);
+    assert_next_cell(&second, "b", 1, 0);
+    emberq_port_close(second.port);
+}
+
+static void a_child_has_no_cells(void **state)
+{
+    struct stand_in device = open_device(4);
+    unsigned char resident;
+    int status = 1;
+    pid_t child = fork();
+
+    (void)state;
+    if (!child)
+        _exit(mincore(stand_in_cell(&device, 0), 1, &resident) == 0);
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+    assert_int_equal(mincore(stand_in_cell(&device, 0), 1, &resident), 0);
+    emberq_port_close(device.port);
+}
+
+static int maps_left;
+static int mapped;
+
+static const char *map_a_few(void *context, int device, void *memory, size_t size,
+                             uint64_t *address)
+{
+    if (!maps_left--)
+        return "no more";
+    mapped++;
+    return bare_map(context, device, memory, size, address);
+}
+
+static void count_unmap(void *context, void *memory)
+{
+    (void)context, (void)memory;
+    mapped--;
+}
+
+static void a_port_unregisters_all_that_it_registered(void **state)
+{
+    emberq_runtime runtime = bare_runtime;
+    emberq_port *port;
+
+    (void)state;
+    runtime.map = map_a_few;
+    runtime.unmap = count_unmap;
+    for (int allowed = 0; allowed < 3; allowed++) {
+        maps_left = allowed;
+        assert_fails(emberq_port_open_with(&port, NAME, EMBERQ_POP, NULL, &runtime), ENODEV,
+                     "no more");
+        assert_int_equal(mapped, 0);
+    }
+    maps_left = 3;
+    assert_int_equal(emberq_port_open_with(&port, NAME, EMBERQ_POP, NULL, &runtime), 0);
+    emberq_port_close(port);
+    assert_int_equal(mapped, 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        queue_test(every_ticket_has_its_cell),
+        queue_test(damage_to_a_cell_or_an_entry_is_not_offered_again),
+        queue_test(what_another_port_left_gets_a_cell_with_its_count),
+        queue_test(a_child_has_no_cells),
+        queue_test(a_port_unregisters_all_that_it_registered),
+    };
+
+    return cmocka_run_group_tests(tests, test_daemon_setup, test_daemon_teardown);
+}

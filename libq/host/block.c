@@ -33,6 +33,7 @@ static void block_advance(struct block *block)
         return;
     if (block->at_barrier) {
         block->at_barrier = 0;
+        block->shared = block->offered;
         block->barriers++;
     } else {
         block->index = grid_has_failed(grid)

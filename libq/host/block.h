@@ -12,6 +12,7 @@ struct grid {
     uint32_t blocks;
     uint32_t threads; /* per block */
     uint32_t width;
+    bool strict;
     _Atomic uint64_t next_block;
     const char *_Atomic fault; /* once set, every wave stops */
 };
@@ -26,6 +27,8 @@ struct block {
     uint64_t turns;      /* how many blocks have started here */
     uint64_t barriers;   /* how many barriers have opened */
     uint64_t index;
+    uint64_t offered; /* by thread 0, on its way to the barrier */
+    uint64_t shared;  /* what it had offered when the barrier last opened */
 };
 
 void grid_fail(struct grid *grid, const char *fault);

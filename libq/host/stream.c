@@ -37,7 +37,7 @@ struct worker {
     bool started;
 };
 
-/* An unset variable gives `fallback`, and one that is no number gives 0. */
+/* An unset variable gives `fallback`, and one that is no number gives UINT64_MAX. */
 static uint64_t setting(const char *name, uint64_t fallback)
 {
     const char *text = getenv(name);
@@ -45,7 +45,7 @@ static uint64_t setting(const char *name, uint64_t fallback)
 
     if (!text || !*text)
         return fallback;
-    return units_parse_count(text, &value) ? value : 0;
+    return units_parse_count(text, &value) ? value : UINT64_MAX;
 }
 
 const char *emberq_host_describe(emberq_u32 *width, emberq_u32 *resident_waves)
@@ -57,6 +57,8 @@ const char *emberq_host_describe(emberq_u32 *width, emberq_u32 *resident_waves)
         return "EMBERQ_WAVE_WIDTH must be 32 or 64";
     if (waves < 1 || waves > MAX_WAVES)
         return "EMBERQ_HOST_WAVES must be a number from 1 to 256";
+    if (setting("EMBERQ_HOST_STRICT", 0) > 1)
+        return "EMBERQ_HOST_STRICT must be 0 or 1";
     *width = (emberq_u32)lanes;
     *resident_waves = (emberq_u32)waves;
     return NULL;
@@ -163,7 +165,14 @@ const char *emberq_host_launch(struct emberq_host_stream *stream,
     struct launch *launch = memory;
 
     memcpy(launch->argument, argument, argument_size);
-    launch->grid = (struct grid){kernel, launch->argument, blocks, threads, width, 0, NULL};
+    launch->grid = (struct grid){
+        .kernel = kernel,
+        .argument = launch->argument,
+        .blocks = blocks,
+        .threads = threads,
+        .width = width,
+        .strict = setting("EMBERQ_HOST_STRICT", 0) == 1,
+    };
     launch->previous = stream->last;
     launch->resident_waves = resident_waves;
     if (!launch_start(launch)) {

@@ -6,6 +6,9 @@
  * the earliest site go on together. Lanes that have skipped a branch or left a loop are at a later
  * site, so the others catch up with them, as on a GPU. Unlike on some GPUs they are not held there
  * for ever: they go on when the others sleep, or have been preferred many times.
+ *
+ * In strict mode, lanes that a pop has served are parked until those that it has not served can go
+ * no further alone. parting.c judges where these have gone.
  */
 #include "host/wave.h"
 
@@ -16,23 +19,30 @@
 
 #include "host/fiber.h"
 #include "host/mapped.h"
+#include "host/parting.h"
 
-#define MAX_WIDTH 64
 #define MAX_PASSED_OVER 4096
 #define LONGEST_SPIN_NS 2000
 #define NANOSECONDS 1000000000UL
-#define BALLOT UINT32_MAX /* in place of a shuffle's source */
 
 #define FOREACH_LANE(lane, wave, mask)                                                             \
     for (uint64_t rest = (mask); rest && ((lane) = &(wave)->lanes[__builtin_ctzl(rest)]);          \
          rest &= rest - 1)
 
+enum meeting {
+    BALLOT,
+    MATCH,
+    SHUFFLE
+};
+
 struct lane {
     uint64_t bit;
-    uint64_t partners; /* in a ballot or a shuffle */
-    uint64_t value;    /* what it brings: a value, a vote, a site or a time */
+    uint64_t partners; /* in a meeting */
+    uint64_t value;    /* what it brings: a value, a vote, a key or a time */
     uint64_t result;
-    uint32_t source;
+    uint64_t site; /* where it last asked who is active */
+    enum meeting kind;
+    uint32_t source; /* of a shuffle */
     uint32_t passed_over;
     struct emberq_place place;
     struct fiber fiber;
@@ -52,7 +62,9 @@ struct wave {
     uint64_t drowsy; /* its value is a duration */
     uint64_t asleep; /* its value is a deadline */
     uint64_t at_barrier;
+    uint64_t parked;
 
+    struct parting parting;
     struct lane lanes[MAX_WIDTH];
 };
 
@@ -87,7 +99,17 @@ static _Noreturn void wave_fault(struct wave *wave, const char *fault)
     fiber_exit(&wave->running->fiber, &wave->home);
 }
 
-/* Completes the ballot or shuffle of `first`, if all of its partners that still live are in it. */
+static uint64_t wave_lanes_with(struct wave *wave, uint64_t lanes, uint64_t value)
+{
+    uint64_t found = 0;
+    struct lane *lane;
+
+    FOREACH_LANE (lane, wave, lanes)
+        found |= lane->value == value ? lane->bit : 0;
+    return found;
+}
+
+/* Completes the meeting of `first`, if all of its partners that still live are in it. */
 static void wave_try_meeting(struct wave *wave, const struct lane *first)
 {
     uint64_t present = first->partners & wave->live;
@@ -97,30 +119,31 @@ static void wave_try_meeting(struct wave *wave, const struct lane *first)
     if (present & ~wave->meeting)
         return;
     FOREACH_LANE (lane, wave, present) {
-        if (lane->partners != first->partners ||
-            (lane->source == BALLOT) != (first->source == BALLOT))
+        if (lane->partners != first->partners || lane->kind != first->kind)
             return;
         votes |= lane->value ? lane->bit : 0;
     }
     FOREACH_LANE (lane, wave, present) {
-        if (lane->source == BALLOT)
+        if (lane->kind == BALLOT)
             lane->result = votes;
+        else if (lane->kind == MATCH)
+            lane->result = wave_lanes_with(wave, present, lane->value);
         else if (present >> lane->source & 1)
             lane->result = wave->lanes[lane->source].value;
         else
             wave_fault(wave, "a shuffle read from a lane that takes no part in it");
     }
+    parting_meet(&wave->parting, first->partners);
     wave->meeting &= ~present;
     wave->ready |= present;
 }
 
-static void wave_release_site(struct wave *wave)
+static void wave_release_site(struct wave *wave, uint64_t candidates)
 {
     uint64_t site = UINT64_MAX;
-    uint64_t together = 0;
     struct lane *lane;
 
-    FOREACH_LANE (lane, wave, wave->at_site) {
+    FOREACH_LANE (lane, wave, candidates) {
         if (++lane->passed_over > MAX_PASSED_OVER) {
             site = lane->value;
             break;
@@ -128,10 +151,12 @@ static void wave_release_site(struct wave *wave)
         if (lane->value < site)
             site = lane->value;
     }
-    FOREACH_LANE (lane, wave, wave->at_site)
-        together |= lane->value == site ? lane->bit : 0;
+
+    uint64_t together = wave_lanes_with(wave, candidates, site);
+
     FOREACH_LANE (lane, wave, together)
         lane->result = together;
+    parting_meet(&wave->parting, together);
     wave->at_site &= ~together;
     wave->ready |= together;
 }
@@ -164,19 +189,25 @@ static void wave_unblock(struct wave *wave)
 {
     struct lane *lane;
 
-    if (grid_has_failed(wave->block->grid))
-        wave_fault(wave, NULL);
-
     /* A lane that has ended may have been the last that a meeting waited for. */
     FOREACH_LANE (lane, wave, wave->meeting)
         wave_try_meeting(wave, lane);
     if (wave->ready)
         return;
 
-    if (wave->drowsy | wave->asleep)
-        wave_wake(wave, !wave->at_site);
-    if (wave->at_site)
-        wave_release_site(wave);
+    uint64_t sleepers = wave->drowsy | wave->asleep;
+    uint64_t held = parting_held(&wave->parting, sleepers);
+    uint64_t at_site = wave->at_site & ~held;
+
+    wave->ready = wave->parked & ~held;
+    wave->parked &= held;
+    if (wave->ready)
+        return;
+
+    if (sleepers)
+        wave_wake(wave, !at_site);
+    if (at_site)
+        wave_release_site(wave, at_site);
     if (wave->ready)
         return;
 
@@ -186,6 +217,7 @@ static void wave_unblock(struct wave *wave)
     fiber_acquire(&wave->at_barrier);
     block_barrier(wave->block);
     fiber_release(&wave->at_barrier);
+    wave->parting.lanes = 0;
     wave->ready = wave->at_barrier;
     wave->at_barrier = 0;
 }
@@ -205,6 +237,10 @@ static struct fiber *wave_pick(struct wave *wave)
 static uint64_t wave_yield(struct wave *wave)
 {
     struct lane *self = wave->running;
+
+    if (wave->live && grid_has_failed(wave->block->grid))
+        wave_fault(wave, NULL);
+
     struct fiber *next = wave_pick(wave);
 
     if (next != &self->fiber)
@@ -220,7 +256,7 @@ static uint64_t wave_stop_in(struct wave *wave, uint64_t *mask, uint64_t value)
     return wave_yield(wave);
 }
 
-static uint64_t wave_meet(struct wave *wave, uint64_t partners, uint64_t value, uint32_t source)
+static uint64_t wave_meet(struct wave *wave, uint64_t partners, uint64_t value, enum meeting kind)
 {
     struct lane *self = wave->running;
 
@@ -228,7 +264,7 @@ static uint64_t wave_meet(struct wave *wave, uint64_t partners, uint64_t value, 
         wave_fault(wave, "a lane is missing from the mask of its own ballot, shuffle or sync");
     self->partners = partners;
     self->value = value;
-    self->source = source;
+    self->kind = kind;
     wave->meeting |= self->bit;
     wave_try_meeting(wave, self);
     return wave_yield(wave);
@@ -284,6 +320,7 @@ void wave_serve(struct block *block, uint32_t number)
         FOREACH_LANE (lane, &wave, all)
             lane->place.block = index;
         wave.live = wave.ready = all;
+        wave.parting.lanes = 0;
         fiber_release(&wave.home);
         fiber_switch(&wave.home, wave_pick(&wave));
         fiber_acquire(&wave.live);
@@ -315,7 +352,17 @@ int emberq_host_is_private(const void *address)
 
 emberq_u64 emberq_host_active(emberq_u64 site)
 {
-    return this_wave ? wave_stop_in(this_wave, &this_wave->at_site, site) : 1;
+    struct wave *wave = this_wave;
+
+    if (!wave)
+        return 1;
+
+    const char *hang = parting_arrive(&wave->parting, wave->running->place.lane, site);
+
+    if (hang)
+        wave_fault(wave, hang);
+    wave->running->site = site;
+    return wave_stop_in(wave, &wave->at_site, site);
 }
 
 emberq_u64 emberq_host_ballot(emberq_u64 lanes, int vote)
@@ -323,9 +370,17 @@ emberq_u64 emberq_host_ballot(emberq_u64 lanes, int vote)
     return this_wave ? wave_meet(this_wave, lanes, vote != 0, BALLOT) : vote != 0;
 }
 
+emberq_u64 emberq_host_match(emberq_u64 lanes, emberq_u64 key)
+{
+    return this_wave ? wave_meet(this_wave, lanes, key, MATCH) : 1;
+}
+
 emberq_u64 emberq_host_shuffle(emberq_u64 lanes, emberq_u64 value, emberq_u32 lane)
 {
-    return this_wave ? wave_meet(this_wave, lanes, value, lane % MAX_WIDTH) : value;
+    if (!this_wave)
+        return value;
+    this_wave->running->source = lane % MAX_WIDTH;
+    return wave_meet(this_wave, lanes, value, SHUFFLE);
 }
 
 void emberq_host_sync(emberq_u64 lanes)
@@ -344,6 +399,33 @@ void emberq_host_block_sync(void)
     fiber_release(&this_wave->at_barrier);
     wave_stop_in(this_wave, &this_wave->at_barrier, 0);
     fiber_acquire(&this_wave->at_barrier);
+}
+
+emberq_u64 emberq_host_block_share(emberq_u64 value)
+{
+    if (!this_wave)
+        return value;
+    if (this_wave->running->place.thread == 0)
+        this_wave->block->offered = value;
+    emberq_host_block_sync();
+    return this_wave->block->shared;
+}
+
+void emberq_host_part(emberq_u64 lanes, int served)
+{
+    struct wave *wave = this_wave;
+
+    if (!wave || !wave->block->grid->strict)
+        return;
+
+    const struct lane *self = wave->running;
+    uint64_t unserved = wave_meet(wave, lanes, !served, BALLOT);
+
+    if (!unserved || unserved == lanes)
+        return;
+    parting_begin(&wave->parting, self->place.lane, self->site, lanes, lanes & ~unserved);
+    if (served)
+        wave_stop_in(wave, &wave->parked, 0);
 }
 
 void emberq_host_sleep(emberq_u32 nanoseconds)

@@ -58,6 +58,76 @@ static void lanes_part_and_meet_again(void **state)
     }
 }
 
+struct teams {
+    uint64_t team[64];
+    uint64_t votes[64];
+    uint64_t heard[64];
+    uint64_t all[64];
+};
+
+/* Team n makes n rounds, so the first already waits in the wave's ballot while the others work. */
+EMBERQ_KERNEL(team_up, struct teams *, teams)
+{
+    emberq_u64 lanes = emberq_wave_active();
+    emberq_u32 me = emberq_wave_lane();
+    emberq_u64 team = emberq_host_match(lanes, (emberq_u64)(me % 4) << 40);
+
+    for (emberq_u32 round = 0; round < me % 4; round++) {
+        teams->votes[me] = emberq_wave_ballot(team, me >= 4);
+        if (me == 2)
+            emberq_gpu_sleep(1000);
+        teams->heard[me] += emberq_wave_shuffle(team, me, me % 4 + 4);
+        emberq_wave_sync(team);
+    }
+    teams->team[me] = team;
+    teams->all[me] = emberq_wave_ballot(lanes, me % 2 == 0);
+}
+
+static void parts_of_a_wave_meet_side_by_side(void **state)
+{
+    struct teams teams = {0};
+    struct teams *argument = &teams;
+
+    (void)state;
+    rig_run(team_up, 1, device.wave_width, &argument);
+    for (uint64_t i = 0; i < device.wave_width; i++) {
+        uint64_t team = 0x1111111111111111UL << i % 4 & all_lanes();
+
+        assert_int_equal(teams.team[i], team);
+        assert_int_equal(teams.votes[i], i % 4 ? team & ~15UL : 0);
+        assert_int_equal(teams.heard[i], i % 4 * (i % 4 + 4));
+        assert_int_equal(teams.all[i], EVERY_OTHER & all_lanes());
+    }
+}
+
+EMBERQ_KERNEL(share, uint32_t *, right)
+{
+    for (emberq_u64 round = 0; round < 50; round++) {
+        emberq_u64 first = round << 32 | emberq_block_index();
+
+        if (emberq_host_block_share(first + emberq_block_thread()) == first)
+            emberq_atomic_add(right, 1, EMBERQ_RELAXED, EMBERQ_SCOPE_DEVICE);
+    }
+}
+
+static void a_block_hears_its_first_thread(void **state)
+{
+    uint32_t right = 0;
+    uint32_t *argument = &right;
+
+    (void)state;
+    rig_run(share, 3, 150, &argument);
+    assert_int_equal(right, 3 * 150 * 50);
+}
+
+static void outside_a_kernel_the_caller_is_alone(void **state)
+{
+    (void)state;
+    emberq_host_part(1, 0);
+    assert_int_equal(emberq_host_match(1, 7), 1);
+    assert_int_equal(emberq_host_block_share(7), 7);
+}
+
 struct meeting {
     emberq_counter arrived;
     uint32_t expected;
@@ -236,6 +306,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(lanes_part_and_meet_again),
+        cmocka_unit_test(parts_of_a_wave_meet_side_by_side),
+        cmocka_unit_test(a_block_hears_its_first_thread),
+        cmocka_unit_test(outside_a_kernel_the_caller_is_alone),
         cmocka_unit_test(resident_waves_and_divergent_lanes_all_make_progress),
         cmocka_unit_test(launches_in_a_stream_run_in_order),
         cmocka_unit_test(a_read_modify_write_on_mapped_memory_ends_the_kernel),

@@ -26,6 +26,18 @@ EMBERQ_API void emberq_host_block_sync(void);
 EMBERQ_API emberq_u64 emberq_host_clock(void);
 EMBERQ_API void emberq_host_sleep(emberq_u32 nanoseconds);
 
+/* Each of `lanes` gets those of them that brought the same key. */
+EMBERQ_API emberq_u64 emberq_host_match(emberq_u64 lanes, emberq_u64 key);
+
+/* The block's barrier, at which every thread gets the value of thread 0. */
+EMBERQ_API emberq_u64 emberq_host_block_share(emberq_u64 value);
+
+/*
+ * All of `lanes` call this last in a pop or an acquire that may wait. `served` is 0 in those that
+ * will be told to call again. Strict mode knows the pop by the lane's last emberq_host_active().
+ */
+EMBERQ_API void emberq_host_part(emberq_u64 lanes, int served);
+
 /* Called before each read-modify-write. One by a kernel on mapped memory ends that kernel. */
 EMBERQ_API void emberq_host_check_modify(const volatile void *word);
 

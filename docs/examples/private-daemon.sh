@@ -1,8 +1,11 @@
 # shellcheck shell=bash
 # For scripts: `. private-daemon.sh BUILD` starts an emberqd in a folder of its own, $scratch. When
 # the script exits, that daemon, the jobs from `start` and the folder are gone.
+# $examples is the folder of the example programs.
 
 build=$(cd "$1" && pwd)
+# shellcheck disable=SC2034
+examples=${EMBERQ_EXAMPLES:-$build/examples}
 scratch=$(mktemp -d /dev/shm/emberq-private-XXXXXX)
 export PATH=$build/bin:$PATH EMBERQ_DIR=$scratch/run LC_ALL=C
 jobs_started=()

@@ -1,0 +1,66 @@
+# `make gpu-kit`, and the parts that it shares with `make gpu-check`.
+
+# A part is NAME:KIND:PROGRAM, and tests/kit/check knows how to run each kind.
+test_parts = $(foreach program,$(2), \
+	$(1)$(patsubst test_%_threads,%,$(notdir $(program))):test:$(program))
+example_parts = $(foreach program,$(2),$(1)$(notdir $(program)):example:$(program))
+GPU_CHECK_PARTS = $(call test_parts,,$(KERNEL_TESTS)) \
+	$(call example_parts,,$(addprefix $(BUILD)/examples/,checksum search)) $(RELEASED_PARTS)
+KIT_PARTS = $(GPU_CHECK_PARTS) bench:bench:$(GPU_BENCH)
+
+PART_TOOLS = $(BUILD)/bin/emberqd $(BUILD)/bin/emberq $(VERIFY_CRC)
+programs_of = $(filter $(BUILD)/%,$(subst :, ,$(1)))
+list_parts = printf '%s\n' $(subst :$(BUILD)/,:,$(1)) | tr :+ '  ' >$(BUILD)/gpu-parts
+
+.PHONY: gpu-check-parts gpu-kit gpu-kit-forget gpu-kit-archive
+
+gpu-check-parts:
+	@$(MAKE) -j$(JOBS) $(PART_TOOLS) $(addsuffix $(GPU_SUFFIX),$(call programs_of,$(GPU_CHECK_PARTS)))
+	@$(call list_parts,$(GPU_CHECK_PARTS))
+	@tests/kit/check $(BUILD) "$(GPU_SUFFIX)" $(PARTS)
+
+# Code for sm_80 also runs on sm_86 and sm_89, and so on in each family. AMD has no such rule.
+KIT_CUDA_SPREAD = $(filter $(shell $(NVCC) --list-gpu-code),sm_70 sm_75 sm_80 sm_90 sm_100 sm_120)
+KIT_HIP_SPREAD = $(shell for arch in gfx908 gfx90a gfx942 gfx950 gfx1030 gfx1100 gfx1201; do \
+	$(HIPCC) --offload-arch=$$arch --cuda-device-only -x hip -E /dev/null >/dev/null 2>&1 && \
+	echo $$arch; done)
+kit_archs = $(if $(filter file,$(origin $(1)_ARCHS)),$(KIT_$(1)_SPREAD),$($(1)_ARCHS))
+
+KIT ?= $(BUILD)/emberq-gpu-kit.tar.gz
+
+# It has a build folder of its own, so that its architectures and the machine's do not mix.
+gpu-kit:
+	@$(MAKE) BUILD=$(BUILD)/kit KIT=$(KIT) SANITIZE= gpu-kit-archive \
+		$(if $(NVCC),CUDA_ARCHS='$(call kit_archs,CUDA)') \
+		$(if $(HIPCC),HIP_ARCHS='$(call kit_archs,HIP)')
+
+# The driver compiles this for cards that are newer than all of CUDA_ARCHS.
+KIT_PTX = $(patsubst sm_%,compute_%,$(lastword $(shell printf '%s\n' $(CUDA_ARCHS) | sort -V)))
+KIT_NVCC = $(if $(NVCC),$(NVCC) -gencode arch=$(KIT_PTX)$(COMMA)code=$(KIT_PTX))
+COMMA := ,
+
+about_cuda = cuda: $(CUDA_ARCHS) and PTX for $(KIT_PTX), $(GPU_FLAGS), CUDA \
+	$(shell $(NVCC) --version | sed -n 's/.*, V//p')
+about_hip = hip: $(HIP_ARCHS), $(GPU_FLAGS), HIP \
+	$(shell $(HIP) --version 2>/dev/null | sed -n 's/^HIP version: //p')
+
+CUDA_LICENCE ?= $(firstword $(wildcard $(addprefix $(dir $(realpath $(firstword $(NVCC))))../, \
+	EULA.txt LICENSE dist-info/nvidia_cuda_runtime*/licenses/License.txt \
+	share/doc/nvidia-cuda-toolkit/copyright)) $(wildcard /usr/share/doc/cuda-cudart-*/copyright))
+
+KIT_PROGRAMS = $(PART_TOOLS) $(foreach program,$(call programs_of,$(KIT_PARTS)), \
+	$(program) $(GPU_COMPILERS:%=$(program)-%))
+
+# Removes what was built for a vendor, unless that was for the same architectures and flags.
+forget_other = about='$(about_$(1))'; [ "$$about" = "$$(cat $(BUILD)/about-$(1) 2>/dev/null)" ] || \
+	{ find $(BUILD) -type f \( -name '*-$(1)' -o -name '*-$(1).o' \) -delete && \
+	echo "$$about" >$(BUILD)/about-$(1); }
+
+gpu-kit-forget:
+	@mkdir -p $(BUILD) $(foreach vendor,$(GPU_COMPILERS),&& { $(call forget_other,$(vendor)); })
+
+gpu-kit-archive: gpu-kit-forget
+	@$(MAKE) -j$(JOBS) NVCC='$(KIT_NVCC)' $(KIT_PROGRAMS)
+	@$(call list_parts,$(KIT_PARTS))
+	@cat /dev/null $(GPU_COMPILERS:%=$(BUILD)/about-%) | CC='$(CC)' CUDA_LICENCE='$(CUDA_LICENCE)' \
+		tests/kit/pack $(BUILD) $(KIT) $(KIT_PROGRAMS)

@@ -85,6 +85,7 @@ static int handle_init(emberq *queue, struct call *call, const emberq_options *o
     call->seat = NULL;
     queue->generation = process_generation;
     queue->daemon_timeout_ns = options->daemon_timeout_ns;
+    queue->waiter.is_busy = options->flags & EMBERQ_BUSY_POLL;
     producer_init(&queue->producer, &queue->view, &queue->view.shared->seats[seat]);
     consumer_init(&queue->consumer, &queue->view, seat);
     stream_stop(&queue->stream);
@@ -235,6 +236,7 @@ int handle_attach(emberq *queue, uint64_t size, uint64_t slots, struct region **
     return handle_result(queue, error);
 }
 
+/* It changes nothing in the handle, so emberq_port_seal() may call it beside a feeder. */
 int emberq_seal(emberq *queue)
 {
     int error = handle_check(queue);

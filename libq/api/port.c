@@ -109,6 +109,7 @@ static uint64_t device_address(const emberq_port *port, const void *word)
 static void describe(emberq_port *port)
 {
     const struct region *region = port->region;
+    uint64_t extras = port->queue->waiter.is_busy ? EMBERQ_EXTRA_BUSY_POLL : 0;
     emberq_gpu *gpu = &port->gpu;
 
     gpu->layout = EMBERQ_LAYOUT_VERSION;
@@ -118,13 +119,14 @@ static void describe(emberq_port *port)
         gpu->level = device_address(port, &region->shared->committed);
         gpu->base = port->tray->next_ticket;
         gpu->size = port->tray->slots;
-        gpu->salt = port->cells;
+        gpu->salt = port->cells | extras;
         gpu->arena = region->size;
     } else {
         gpu->level = device_address(port, &region->counters->freed);
         gpu->base = position_of(load_acquire(&region->counters->tail));
         gpu->size = region->size;
         gpu->salt = region->key;
+        gpu->arena = extras;
     }
 }
 
@@ -196,6 +198,11 @@ int emberq_port_open_with(emberq_port **port, const char *name, int direction,
 emberq_gpu emberq_port_gpu(const emberq_port *port)
 {
     return port ? port->gpu : (emberq_gpu){0};
+}
+
+int emberq_port_seal(emberq_port *port)
+{
+    return port ? emberq_seal(port->queue) : fail_plainly(-EINVAL, "the port is NULL");
 }
 
 void emberq_port_stop(emberq_port *port)

@@ -44,6 +44,9 @@ int64_t waiter_lull(const struct view *view, size_t lent)
 
 void waiter_give_way(struct waiter *waiter, int64_t lull_ns)
 {
+    if (waiter->is_busy)
+        return;
+
     int64_t now = monotonic_ns();
 
     if (now - waiter->met_at < MEETINGS_APART_NS)
@@ -66,6 +69,26 @@ static int spin(const struct wait *wait, int64_t until)
     return -EAGAIN;
 }
 
+static bool take_interrupt(struct waiter *waiter)
+{
+    return load_seq_cst(&waiter->interrupted) && exchange(&waiter->interrupted, 0);
+}
+
+static int poll_until(struct waiter *waiter, const struct wait *wait, int64_t deadline)
+{
+    for (;;) {
+        int result = wait->attempt(wait->context);
+
+        if (result != -EAGAIN)
+            return result;
+        if (take_interrupt(waiter))
+            return -EINTR;
+        if (deadline != INT64_MAX && monotonic_ns() >= deadline)
+            return -ETIMEDOUT;
+        cpu_relax();
+    }
+}
+
 static int sleep_until(struct waiter *waiter, const struct wait *wait, int64_t deadline)
 {
     int64_t nap = FIRST_NAP_NS;
@@ -76,7 +99,7 @@ static int sleep_until(struct waiter *waiter, const struct wait *wait, int64_t d
 
         if (result != -EAGAIN)
             return result;
-        if (load_seq_cst(&waiter->interrupted) && exchange(&waiter->interrupted, 0))
+        if (take_interrupt(waiter))
             return -EINTR;
 
         int64_t left = deadline == INT64_MAX ? INT64_MAX : deadline - monotonic_ns();
@@ -104,6 +127,8 @@ int waiter_wait(struct waiter *waiter, const struct wait *wait, int64_t timeout_
     int64_t now = monotonic_ns();
     int64_t deadline = deadline_after(now, timeout_ns);
 
+    if (waiter->is_busy)
+        return poll_until(waiter, wait, deadline);
     if (wait->spins && !load_relaxed(&waiter->interrupted)) {
         if (spin_is_due(waiter->misses)) {
             if (wait->lull_ns)

@@ -9,6 +9,7 @@ struct waiter {
     uint32_t bell;   /* for waits that no other process ends */
     int64_t met_at;  /* when it last met a rival */
     uint32_t misses; /* spins in a row that ended in sleep */
+    bool is_busy;    /* it only ever spins, whatever the wait says */
 };
 
 struct wait {

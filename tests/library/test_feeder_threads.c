@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "api/handle.h"
 #include "library/checks.h"
 #include "library/stand_in.h"
 #include "util/clock.h"
@@ -96,7 +97,7 @@ static void what_another_port_left_gets_a_cell_with_its_count(void **state)
     emberq_port_close(second.port);
 }
 
-static void a_child_has_no_cells(void **state)
+static void a_child_has_no_cells_and_cannot_seal(void **state)
 {
     struct stand_in device = open_device(4);
     unsigned char resident;
@@ -105,10 +106,71 @@ static void a_child_has_no_cells(void **state)
 
     (void)state;
     if (!child)
-        _exit(mincore(stand_in_cell(&device, 0), 1, &resident) == 0);
+        _exit(mincore(stand_in_cell(&device, 0), 1, &resident) == 0 ||
+              emberq_port_seal(device.port) != -EBADF);
     assert_int_equal(waitpid(child, &status, 0), child);
     assert_int_equal(status, 0);
     assert_int_equal(mincore(stand_in_cell(&device, 0), 1, &resident), 0);
+    emberq_port_close(device.port);
+}
+
+static void any_port_can_seal_until_it_is_closed(void **state)
+{
+    emberq *queue = open_fresh(RING, 3);
+    struct stand_in in = open_device(4);
+    struct bare_port out;
+
+    (void)state;
+    assert_int_equal(bare_port_open(&out, NAME, EMBERQ_PUSH, 0), 0);
+    assert_fails(emberq_port_seal(NULL), EINVAL, "NULL");
+    assert_int_equal(emberq_port_seal(out.port), 0);
+    assert_int_equal(emberq_port_seal(in.port), 0);
+    emberq_port_finish(in.port);
+    assert_stat(sealed, 0);
+    assert_int_equal(emberq_port_seal(in.port), 0);
+    assert_stat(sealed, 1);
+
+    bare_port_push(&out, "a");
+    assert_drains_as(queue, "a1");
+    assert_stat(ended, 0);
+    emberq_port_finish(out.port);
+    assert_stat(ended, 1);
+
+    assert_int_equal(emberq_delete(NAME, NULL), 0);
+    assert_fails(emberq_port_seal(out.port), EIDRM, "deleted");
+    emberq_port_close(in.port);
+    emberq_port_close(out.port);
+    emberq_close(queue);
+}
+
+static void a_busy_port_tells_its_kernels_and_never_sleeps(void **state)
+{
+    emberq *queue = *state;
+    emberq_options busy = {sizeof busy, .flags = EMBERQ_BUSY_POLL};
+    emberq_port_options options = {sizeof options, .queue = &busy};
+    struct stand_in device;
+    emberq_port *out;
+
+    assert_int_equal(stand_in_open(&device, NAME, &options), 0);
+    assert_int_equal(device.gpu.salt & EMBERQ_EXTRA_FLAGS, EMBERQ_EXTRA_BUSY_POLL);
+
+    uint32_t bell = load_acquire(&queue->view.shared->readable);
+
+    assert_int_equal(emberq_push(queue, "a", 1, 0), 0);
+
+    uint64_t ticket = assert_next_cell(&device, "a", 1, 0);
+
+    assert_int_equal(emberq_wait_empty(queue, BRIEFLY), -ETIMEDOUT);
+    stand_in_mark(&device, ticket, EMBERQ_MARK_ACK);
+    assert_int_equal(emberq_wait_empty(queue, PATIENCE), 0);
+    assert_int_equal(load_acquire(&queue->view.shared->readable), bell);
+    emberq_port_close(device.port);
+
+    assert_int_equal(emberq_port_open_with(&out, NAME, EMBERQ_PUSH, &options, &bare_runtime), 0);
+    assert_int_equal(emberq_port_gpu(out).arena, EMBERQ_EXTRA_BUSY_POLL);
+    emberq_port_close(out);
+    device = open_device(0);
+    assert_int_equal(device.gpu.salt & EMBERQ_EXTRA_FLAGS, 0);
     emberq_port_close(device.port);
 }
 
@@ -156,7 +218,9 @@ int main(void)
         queue_test(every_ticket_has_its_cell),
         queue_test(damage_to_a_cell_or_an_entry_is_not_offered_again),
         queue_test(what_another_port_left_gets_a_cell_with_its_count),
-        queue_test(a_child_has_no_cells),
+        queue_test(a_child_has_no_cells_and_cannot_seal),
+        queue_test(any_port_can_seal_until_it_is_closed),
+        queue_test(a_busy_port_tells_its_kernels_and_never_sleeps),
         queue_test(a_port_unregisters_all_that_it_registered),
     };
 

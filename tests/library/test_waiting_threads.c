@@ -143,6 +143,60 @@ static void an_interrupt_ends_one_wait(void **state)
     assert_int_equal(emberq_pop(*state, &letter, 1, NULL, BRIEFLY), -ETIMEDOUT);
 }
 
+static emberq *open_busy(void)
+{
+    emberq_options options = {sizeof options, .flags = EMBERQ_BUSY_POLL};
+    emberq *queue = NULL;
+
+    assert_int_equal(emberq_open(&queue, NAME, &options), 0);
+    return queue;
+}
+
+/* A sleeper leaves its bell armed. */
+static void a_busy_handle_times_out_without_sleeping(void **state)
+{
+    emberq *busy = open_busy();
+    char letter;
+
+    assert_fails(emberq_pop(busy, &letter, 1, NULL, BRIEFLY), ETIMEDOUT, "empty");
+    fill(*state, 1);
+    assert_fails(emberq_push(busy, "x", 1, BRIEFLY), ETIMEDOUT, "full");
+    assert_fails(emberq_wait_empty(busy, BRIEFLY), ETIMEDOUT, "waiting");
+    assert_int_equal(
+        (busy->view.shared->readable | busy->view.shared->writable | busy->waiter.bell) & 1, 0);
+    waiter_give_way(&busy->waiter, 1);
+    assert_int_equal(busy->waiter.met_at, 0);
+    emberq_close(busy);
+}
+
+/* Returns once its first attempt has begun, which gives the seat its role. */
+static void spinner_start(struct sleeper *spinner)
+{
+    spinner->queue = open_busy();
+    assert_int_equal(pthread_create(&spinner->thread, NULL, pop_for_ever, spinner), 0);
+    while (!load_acquire(&spinner->queue->producer.seat->role))
+        sched_yield();
+}
+
+static void whatever_ends_a_sleep_ends_a_busy_wait(void **state)
+{
+    struct sleeper spinner;
+
+    spinner_start(&spinner);
+    push_letters(*state, "a");
+    assert_int_equal(sleeper_finish(&spinner), 0);
+    spinner_start(&spinner);
+    emberq_interrupt(spinner.queue);
+    assert_int_equal(sleeper_finish(&spinner), -EINTR);
+    spinner_start(&spinner);
+    assert_int_equal(emberq_seal(*state), 0);
+    assert_int_equal(sleeper_finish(&spinner), -EPIPE);
+    emberq_close(open_fresh(RING, 1));
+    spinner_start(&spinner);
+    assert_int_equal(emberq_delete(NAME, NULL), 0);
+    assert_int_equal(sleeper_finish(&spinner), -EIDRM);
+}
+
 static bool is_readable(int fd, int timeout_ms)
 {
     return poll(&(struct pollfd){fd, POLLIN, 0}, 1, timeout_ms) == 1;
@@ -192,6 +246,8 @@ int main(void)
         queue_test(only_the_last_producers_seal_counts),
         queue_test(a_deletion_ends_every_use),
         queue_test(an_interrupt_ends_one_wait),
+        queue_test(a_busy_handle_times_out_without_sleeping),
+        queue_test(whatever_ends_a_sleep_ends_a_busy_wait),
         queue_test(the_descriptor_follows_the_queue),
         queue_test(the_descriptor_has_pads_stepped_over),
     };

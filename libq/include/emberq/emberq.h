@@ -45,6 +45,7 @@ typedef struct emberq emberq;
 
 #define EMBERQ_NO_CREATE 1U /* emberq_open: fail with -ENOENT instead of creating the queue */
 #define EMBERQ_FRESH 2U     /* emberq_create: replace the queue with a new, empty one */
+#define EMBERQ_BUSY_POLL 4U /* emberq_open, and ports: waits spin, and never sleep or pause */
 
 /* Start from EMBERQ_OPTIONS_INIT. A field left at zero takes its default. */
 typedef struct emberq_options {

@@ -58,6 +58,12 @@ EMBERQ_API int emberq_port_open_with(emberq_port **port, const char *name, int d
 /* The kernel's argument. */
 EMBERQ_API emberq_gpu emberq_port_gpu(const emberq_port *port);
 
+/*
+ * As emberq_seal(), on the port's queue. The port carries on, and the stream ends once every push
+ * port is finished. Safe from any thread, on any port that is not yet closed.
+ */
+EMBERQ_API int emberq_port_seal(emberq_port *port);
+
 /* Ends the device's waits with -ECANCELED. Safe from any thread and from a signal handler. */
 EMBERQ_API void emberq_port_stop(emberq_port *port);
 

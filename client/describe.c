@@ -7,6 +7,8 @@
 #include "clock.h"
 #include "format/utf8.h"
 
+#define LASTING_MS 1000
+
 struct phrase describe_duration(int64_t nanoseconds)
 {
     int64_t seconds = nanoseconds / SECOND;
@@ -46,13 +48,6 @@ const char *describe_state(const emberq_stats *queue)
     return queue->sealed ? "sealed" : "open";
 }
 
-unsigned describe_fill(const emberq_stats *queue)
-{
-    if (queue->used >= queue->capacity)
-        return queue->capacity ? 100 : 0;
-    return (unsigned)((queue->used * 100 + queue->capacity - 1) / queue->capacity);
-}
-
 const char *describe_role(const emberq_client *client)
 {
     static const char *const roles[2][4] = {
@@ -86,19 +81,48 @@ const emberq_client *find_lasting_blocker(const emberq_stats *queue)
 {
     const emberq_client *blocker = find_blocker(queue);
 
-    return blocker && blocker->blocking_ms >= 1000 ? blocker : NULL;
+    return blocker && blocker->blocking_ms >= LASTING_MS ? blocker : NULL;
+}
+
+static struct phrase describe_plight(const emberq_client *client, const char *plight, uint64_t ms)
+{
+    struct phrase out;
+
+    snprintf(out.text, sizeof out.text, "%spid %d (%.64s) has %.32s for %.16s",
+             client->gpu ? "the GPU port of " : "", client->pid, describe_command(client).text,
+             plight, describe_duration((int64_t)ms * MILLISECOND).text);
+    return out;
 }
 
 struct phrase describe_blocker(const emberq_client *client)
 {
-    struct phrase out;
+    const char *plight = "held a message in the ring";
 
-    snprintf(out.text, sizeof out.text, "pid %d (%.64s) has %s for %.16s", client->pid,
-             describe_command(client).text,
-             strcmp(client->blocking, "reservation") ? "held a message in the ring"
-                                                     : "had a reservation open",
-             describe_duration((int64_t)client->blocking_ms * MILLISECOND).text);
-    return out;
+    if (!strcmp(client->blocking, "reservation"))
+        plight = client->gpu ? "had a kernel stuck in mid-push" : "had a reservation open";
+    return describe_plight(client, plight, client->blocking_ms);
+}
+
+const emberq_client *find_full_port(const emberq_stats *queue)
+{
+    const emberq_client *worst = NULL;
+
+    for (const emberq_client *client = queue->clients; client; client = client->next)
+        if (client->full_ms > (worst ? worst->full_ms : 0))
+            worst = client;
+    return worst;
+}
+
+const emberq_client *find_lasting_full_port(const emberq_stats *queue)
+{
+    const emberq_client *port = find_full_port(queue);
+
+    return port && port->full_ms >= LASTING_MS ? port : NULL;
+}
+
+struct phrase describe_full_port(const emberq_client *port)
+{
+    return describe_plight(port, "had no room in its ring", port->full_ms);
 }
 
 struct census count_clients(const emberq_stats *queue)

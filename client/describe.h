@@ -16,9 +16,6 @@ struct phrase describe_amount(double amount);
 /* "open", "sealed", "ended" or "damaged". */
 const char *describe_state(const emberq_stats *queue);
 
-/* The share of its rings that is in use, from 0 to 100; 0 only if none is. */
-unsigned describe_fill(const emberq_stats *queue);
-
 /* "producer", "GPU consumer" and so on. */
 const char *describe_role(const emberq_client *client);
 
@@ -33,6 +30,15 @@ const emberq_client *find_lasting_blocker(const emberq_stats *queue);
 
 /* "pid 12 (python3) has had a reservation open for 5s". */
 struct phrase describe_blocker(const emberq_client *client);
+
+/* The push port whose ring has been full for longest, or NULL. */
+const emberq_client *find_full_port(const emberq_stats *queue);
+
+/* The same if that has been a second or more: a consumer that makes room is only slower. */
+const emberq_client *find_lasting_full_port(const emberq_stats *queue);
+
+/* "the GPU port of pid 12 (python3) has had no room in its ring for 5s". */
+struct phrase describe_full_port(const emberq_client *port);
 
 /* A client that both pushes and pops counts as both. Ports count only as ports. */
 struct census {

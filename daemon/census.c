@@ -2,6 +2,7 @@
 
 #include "core/survey.h"
 #include "seats.h"
+#include "util/percent.h"
 
 /*
  * Walking a ring gives the true count. For a longer backlog the seats' counts stand in, which miss
@@ -69,8 +70,21 @@ static void count_trays(struct view *view, struct census *census, struct tally *
     }
 }
 
-static int count_ring(struct view *view, uint32_t index, struct census *census, struct tally *tally)
+static void count_room(struct census *census, uint64_t used, uint64_t size)
 {
+    if (used > size)
+        used = size;
+    if (percent_of(used, size) > census->fill)
+        census->fill = percent_of(used, size);
+    census->used += used;
+    census->capacity += size;
+}
+
+static int count_ring(struct mapping *mapping, uint32_t index, struct census *census,
+                      struct tally *tally)
+{
+    const struct watch *watch = &mapping->watches[index];
+    struct view *view = &mapping->view;
     struct region *ring;
     uint64_t state;
     int found = view_region(view, index, &ring, &state);
@@ -88,6 +102,7 @@ static int count_ring(struct view *view, uint32_t index, struct census *census, 
 
     if (!is_complete)
         walk.limit = index ? furthest : walk.position;
+    walk.hops |= watch->has_hole;
     while ((found = walk_next(&walk, &position, &size)) > 0) {
         ++*(index ? &tally->ports : &tally->host);
         if (index)
@@ -95,11 +110,9 @@ static int count_ring(struct view *view, uint32_t index, struct census *census, 
     }
     if (index == 0)
         tally->host_is_complete = is_complete;
-
-    uint64_t used = position_before(freed, end) ? EMBERQ_BYTES(end - freed) : 0;
-
-    census->used += used < ring->size ? used : ring->size;
-    census->capacity += ring->size;
+    if (watch->seat && position_before(end, watch->end))
+        end = watch->end; /* it has had many looks to get through a long backlog */
+    count_room(census, position_before(freed, end) ? EMBERQ_BYTES(end - freed) : 0, ring->size);
     return found;
 }
 
@@ -147,7 +160,7 @@ int census_take(struct queue *queue, void *census)
     count_trays(view, result, &tally);
     count_holds(view, result, &tally);
     for (uint32_t index = 0; !error && index < view_rings(view); index++)
-        error = count_ring(view, index, result, &tally);
+        error = count_ring(queue->mapping, index, result, &tally);
 
     uint64_t elsewhere = result->popped + result->purged + result->held + tally.returned;
 

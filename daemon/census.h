@@ -21,6 +21,7 @@ struct census {
     uint64_t capacity;
     uint64_t producer_deaths;
     uint64_t consumer_deaths;
+    uint32_t fill; /* of the fullest ring */
     uint32_t seals;
     bool sealed;
     bool ended;

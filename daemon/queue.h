@@ -8,6 +8,7 @@
 #include "peer.h"
 #include "quota.h"
 #include "util/wire.h"
+#include "watch.h"
 
 /* Since when a seat has been in the way with the same reservation or hold. */
 struct obstacle {
@@ -21,6 +22,7 @@ struct mapping {
     struct obstacle *obstacles; /* by seat */
     uint32_t obstacle_count;
     uint32_t occupants;
+    struct watch watches[EMBERQ_RINGS]; /* by ring */
 };
 
 struct queue {

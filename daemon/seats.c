@@ -158,6 +158,13 @@ static int note_obstacles(struct mapping *mapping)
     }
     for (uint32_t seat = 0; seat < seats; seat++)
         marks[seat] = load_relaxed(&view->shared->seats[seat].pushing);
+    for (uint32_t ring = 1; ring < EMBERQ_RINGS; ring++) {
+        struct watch *watch = &mapping->watches[ring];
+
+        watch_look(watch, view, ring, now);
+        if (watch->has_hole)
+            marks[watch->seat] = watch->end | MARK_RESERVATION;
+    }
     for (uint32_t hold = 1; hold < view_holds(view); hold++) {
         uint32_t seat = owner_who(load_acquire(&view->shared->holds[hold].owner));
         uint64_t start;
@@ -178,6 +185,15 @@ const char *seat_obstacle(const struct mapping *mapping, uint32_t seat, uint64_t
         return NULL;
     *milliseconds = (monotonic_ns() - mapping->obstacles[seat].since) / 1000000;
     return mapping->obstacles[seat].mark & MARK_RESERVATION ? "reservation" : "hold";
+}
+
+uint64_t seat_full_ms(const struct mapping *mapping, uint32_t seat)
+{
+    for (const struct watch *watch = mapping->watches; watch < mapping->watches + EMBERQ_RINGS;
+         watch++)
+        if (watch->seat == seat && watch->full_since)
+            return (monotonic_ns() - watch->full_since) / 1000000 + 1;
+    return 0;
 }
 
 int seats_sweep(struct queue *queue, void *unused)

@@ -26,6 +26,7 @@ static void put_client(struct request *request, cJSON *object, const struct queu
 {
     uint64_t milliseconds = 0;
     const char *obstacle = seat_obstacle(queue->mapping, client->seat, &milliseconds);
+    uint64_t full_ms = seat_full_ms(queue->mapping, client->seat);
 
     put_number(request, object, "pid", client->pid);
     put_number(request, object, "uid", client->uid);
@@ -38,6 +39,8 @@ static void put_client(struct request *request, cJSON *object, const struct queu
         put_text(request, object, "blocking", obstacle);
         put_number(request, object, "blocking_ms", milliseconds);
     }
+    if (full_ms)
+        put_number(request, object, "full_ms", full_ms);
 }
 
 static void put_census(struct request *request, cJSON *object, const struct queue *queue,
@@ -56,6 +59,7 @@ static void put_census(struct request *request, cJSON *object, const struct queu
         {"max_message", queue->header.max_message},
         {"used", census->used},
         {"capacity", census->capacity},
+        {"fill", census->fill},
         {"memory", queue->charge.bytes},
         {"producers", queue->header.producers},
         {"seals", census->seals},

@@ -58,8 +58,8 @@ static int list_run(const struct settings *settings)
         buffer_printf(&table.cells,
                       "%s\t%s\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64 "\t%u%%\t%s\t%u\n",
                       queue->name, describe_state(queue), queue->messages, queue->held,
-                      queue->pushed, queue->popped, describe_fill(queue),
-                      units_size(queue->ring_size).text, clients);
+                      queue->pushed, queue->popped, queue->fill, units_size(queue->ring_size).text,
+                      clients);
     }
     table_print(&table);
     emberq_stats_free(queues);
@@ -122,8 +122,9 @@ static void print_queue(const emberq_stats *queue)
     print_figure("purged", queue->purged);
     print_figure("producer deaths", queue->producer_deaths);
     print_figure("consumer deaths", queue->consumer_deaths);
-    printf("%-16s %u%% (%s of %s)\n", "fill", describe_fill(queue), units_size(queue->used).text,
-           units_size(queue->capacity).text);
+    printf(queue->capacity > queue->ring_size ? "%-16s %u%% (the fullest ring; %s of %s in all)\n"
+                                              : "%-16s %u%% (%s of %s)\n",
+           "fill", queue->fill, units_size(queue->used).text, units_size(queue->capacity).text);
     printf("%-16s %s\n", "size", units_size(queue->ring_size).text);
     printf("%-16s %s\n", "max message", units_size(queue->max_message).text);
     printf("%-16s %s\n", "memory", units_size(queue->memory).text);
@@ -143,10 +144,13 @@ static void print_clients(const emberq_stats *queue)
                       describe_command(client).text);
     table_print(&table);
 
-    /* One that has been seen only this once is most likely just at work. */
-    for (const emberq_client *client = queue->clients; client; client = client->next)
+    for (const emberq_client *client = queue->clients; client; client = client->next) {
+        /* One that has been seen only this once is most likely just at work. */
         if (client->blocking && client->blocking_ms)
             printf("\nHeld up: %s.\n", describe_blocker(client).text);
+        if (client->full_ms)
+            printf("\nFull: %s.\n", describe_full_port(client).text);
+    }
 }
 
 static int print_queue_json(const struct settings *settings)
@@ -184,7 +188,7 @@ const struct command stat_command = {
     .name = "stat",
     .usage = "QUEUE [--json]",
     .summary = "show one queue and its clients",
-    .details = "Also names whoever is holding the queue up, and for how long.\n",
+    .details = "Also names whoever is holding the queue up, and GPU ports whose rings are full.\n",
     .examples = "  emberq stat jobs\n"
                 "  emberq stat jobs --json | jq .messages\n",
     .options = WITH(JSON),

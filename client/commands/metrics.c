@@ -10,12 +10,12 @@
 /* A queue's own figures, and those that are worked out from them. */
 struct sample {
     emberq_stats queue;
-    uint64_t producers, consumers, ports, sealed, ended, damaged, blocked_ms;
+    uint64_t producers, consumers, ports, sealed, ended, damaged, fill, blocked_ms, full_ms;
 };
 
 struct metric {
     const char *name; /* a counter if it ends in _total */
-    size_t offset;    /* of a uint64_t in the sample */
+    size_t offset;    /* of a uint64_t in the sample; thousandths for _seconds and _ratio */
     const char *help;
 };
 
@@ -31,12 +31,14 @@ static const struct metric metrics[] = {
     {"consumer_deaths_total", AT(queue.consumer_deaths), "Consumers that died without closing."},
     {"used_bytes", AT(queue.used), "Bytes in use, in all rings."},
     {"capacity_bytes", AT(queue.capacity), "Bytes of all rings."},
+    {"fill_ratio", AT(fill), "Share of the fullest ring that is in use."},
     {"memory_bytes", AT(queue.memory), "Bytes of the queue's file."},
     {"max_message_bytes", AT(queue.max_message), "Size of the largest message allowed."},
     {"producers", AT(producers), "Host clients that push."},
     {"consumers", AT(consumers), "Host clients that pop."},
     {"gpu_ports", AT(ports), "Open GPU ports."},
     {"blocked_seconds", AT(blocked_ms), "How long a client has been holding a ring up."},
+    {"port_full_seconds", AT(full_ms), "How long a GPU port has had no room in its ring."},
     {"sealed", AT(sealed), "1 if the queue is sealed."},
     {"ended", AT(ended), "1 if the queue is sealed and drained."},
     {"damaged", AT(damaged), "1 if the queue cannot be used."},
@@ -46,6 +48,7 @@ static struct sample take_sample(const emberq_stats *queue)
 {
     struct census census = count_clients(queue);
     const emberq_client *blocker = find_blocker(queue);
+    const emberq_client *full = find_full_port(queue);
 
     return (struct sample){
         .queue = *queue,
@@ -55,7 +58,9 @@ static struct sample take_sample(const emberq_stats *queue)
         .sealed = queue->sealed,
         .ended = queue->ended,
         .damaged = queue->damage != NULL,
+        .fill = queue->fill * 10UL,
         .blocked_ms = blocker ? blocker->blocking_ms : 0,
+        .full_ms = full ? full->full_ms : 0,
     };
 }
 
@@ -70,7 +75,7 @@ static void print_metric(const struct metric *metric, const emberq_stats *queues
         /* No character of a queue's name needs escaping. */
         memcpy(&value, (const char *)&sample + metric->offset, sizeof value);
         printf("emberq_%s{queue=\"%s\"} ", metric->name, queue->name);
-        if (metric->offset == AT(blocked_ms))
+        if (strstr(metric->name, "_seconds") || strstr(metric->name, "_ratio"))
             printf("%" PRIu64 ".%03" PRIu64 "\n", value / 1000, value % 1000);
         else
             printf("%" PRIu64 "\n", value);

@@ -120,16 +120,27 @@ static bool check_queue(struct doctor *doctor, const emberq_stats *queue)
 
     for (const emberq_client *client = queue->clients; client; client = client->next)
         consumed |= (client->role & EMBERQ_POP) != 0;
+
+    const emberq_client *full = consumed ? find_lasting_full_port(queue) : find_full_port(queue);
+
     if (queue->damage) {
         find(doctor, VERDICT_FAIL, "'%s' is damaged: %s", queue->name, queue->damage);
         prescribe("emberq create %s --fresh", queue->name);
     } else if (blocker) {
         find(doctor, VERDICT_WARN, "'%s' is held up: %s", queue->name,
              describe_blocker(blocker).text);
-        prescribe("let that process go on, or kill it; what it holds comes back");
-    } else if (!consumed && describe_fill(queue) > 90) {
+        prescribe("let that process go on, or kill it; %s",
+                  blocker->gpu && blocker->role & EMBERQ_PUSH
+                      ? "what its other waves pushed is then delivered"
+                      : "what it holds comes back");
+    } else if (full) {
+        find(doctor, VERDICT_WARN, "'%s' is %u%% full%s: %s", queue->name, queue->fill,
+             consumed ? "" : " and has no consumer", describe_full_port(full).text);
+        prescribe("%s, or drop the messages: emberq purge %s",
+                  consumed ? "see why its consumers do not pop" : "start one", queue->name);
+    } else if (!consumed && queue->fill > 90) {
         find(doctor, VERDICT_WARN, "'%s' is %u%% full and has no consumer", queue->name,
-             describe_fill(queue));
+             queue->fill);
         prescribe("start one, or drop the messages: emberq purge %s", queue->name);
     } else {
         return false;

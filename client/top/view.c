@@ -54,7 +54,7 @@ static void draw_name(struct screen *screen, const char *name, int width)
 
 static void draw_fill(struct screen *screen, const emberq_stats *queue, int width)
 {
-    int percent = (int)describe_fill(queue);
+    int percent = (int)queue->fill;
     int filled = (percent * width + 99) / 100;
     enum style style = percent >= 90 ? RED : percent >= 70 ? YELLOW : GREEN;
 
@@ -99,7 +99,22 @@ static void draw_trend(struct screen *screen, const struct trend *trend, int wid
 
 static int row_lines(const struct row *row)
 {
-    return 1 + (row->queue->damage || find_lasting_blocker(row->queue));
+    const emberq_stats *queue = row->queue;
+
+    return 1 + (queue->damage || find_lasting_blocker(queue) || find_lasting_full_port(queue));
+}
+
+static void draw_trouble(struct screen *screen, const emberq_stats *queue)
+{
+    const emberq_client *blocker = find_lasting_blocker(queue);
+
+    if (queue->damage)
+        screen_print(screen, RED, "  damaged: %s", queue->damage);
+    else if (blocker)
+        screen_print(screen, RED, "  held up: %s", describe_blocker(blocker).text);
+    else
+        screen_print(screen, RED, "  full: %s", describe_full_port(find_full_port(queue)).text);
+    screen_end_line(screen);
 }
 
 static void draw_row(struct screen *screen, const struct row *row, struct widths widths)
@@ -120,12 +135,8 @@ static void draw_row(struct screen *screen, const struct row *row, struct widths
     draw_trend(screen, &row->out, widths.spark, in > out ? in : out);
     screen_print(screen, PLAIN, " %4u %4u %3u", census.producers, census.consumers, census.ports);
     screen_end_line(screen);
-    if (row_lines(row) == 1)
-        return;
-    screen_print(screen, RED, "  %s: %s", queue->damage ? "damaged" : "held up",
-                 queue->damage ? queue->damage
-                               : describe_blocker(find_lasting_blocker(queue)).text);
-    screen_end_line(screen);
+    if (row_lines(row) > 1)
+        draw_trouble(screen, queue);
 }
 
 static void draw_title(const struct view *view, struct screen *screen)

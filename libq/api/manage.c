@@ -6,6 +6,7 @@
 #include "api/control.h"
 #include "api/error.h"
 #include "api/options.h"
+#include "util/percent.h"
 
 static int begin(struct call *call, emberq_options *options, const emberq_options *given)
 {
@@ -115,6 +116,7 @@ static bool read_clients(const emberq_client **link, const cJSON *array)
             .gpu = reply_number(object, "gpu"),
             .held = reply_number(object, "held"),
             .blocking_ms = reply_number(object, "blocking_ms"),
+            .full_ms = reply_number(object, "full_ms"),
         };
         *link = client;
         link = &client->next;
@@ -153,7 +155,10 @@ static bool read_stats(emberq_stats **link, const cJSON *object)
         .uid = reply_number(object, "uid"),
         .gid = reply_number(object, "gid"),
         .mode = mode ? strtoul(mode, NULL, 8) : 0,
+        .fill = reply_number(object, "fill"),
     };
+    if (!stats->fill) /* a daemon of release 0.1 tells only the sums */
+        stats->fill = percent_of(stats->used, stats->capacity);
     return copy_text(&stats->name, object, "name", "") &&
            copy_text(&stats->damage, object, "damage", NULL) &&
            read_clients(&stats->clients, cJSON_GetObjectItemCaseSensitive(object, "clients"));

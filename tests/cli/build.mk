@@ -1,8 +1,9 @@
 # What the tests of the command need.
 
 CLI_UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/cli/test_*.c))
+CLI_CLIENTS := $(BUILD)/tests/cli/flood $(BUILD)/tests/cli/hog
 
-TEST_PROGRAMS += $(BUILD)/tests/cli/hog
+TEST_PROGRAMS += $(CLI_CLIENTS)
 PACKAGES += fish jq tmux zsh
 
 $(BUILD)/obj/tests/cli/%.o: ALL_CPPFLAGS += -Iclient
@@ -10,7 +11,7 @@ tidy/tests/cli/%: TIDY_FLAGS += -Iclient
 
 $(CLI_UNIT_TESTS): $(FORMAT_OBJECTS)
 
-$(BUILD)/tests/cli/hog: $(call objects,tests/cli/hog.c) $(STATIC_LIB)
+$(CLI_CLIENTS): $(BUILD)/%: $(BUILD)/obj/%.o $(STATIC_LIB)
 	$(LINK) $(CJSON_LIBS)
 
 setup: $(BUILD)/tools/promtool

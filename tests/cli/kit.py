@@ -95,3 +95,9 @@ def hog(daemon, how, queue="q"):
     process = daemon.spawn(BUILD / "tests/cli/hog", how, queue, stdin=PIPE, stdout=PIPE)
     read_until(process.stdout, b"ready\n")
     return process
+
+
+def flood(daemon, size, *stall, ring="64k"):
+    """Starts a kernel that fills its port's ring on a new queue, q."""
+    daemon.emberq("create", "q", "--size", ring)
+    return daemon.spawn(BUILD / "tests/cli/flood", "q", size, *stall, stdin=PIPE)

@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from cli.kit import PIPE, hog, numbered, read_until, start
+from cli.kit import PIPE, flood, hog, numbered, read_until, start
 from support.harness import EMBERQ, PATIENCE, ROOT, wait_until
 
 COMPLETIONS = ROOT / "client/completions"
@@ -131,6 +131,14 @@ def test_top_shows_queues_and_traffic(daemon, open_tmux):
     tmux.expect("emberqd")
     daemon.start()
     tmux.expect("^jobs")
+    tmux.quit_top()
+
+
+def test_top_names_a_port_whose_ring_is_full(daemon, open_tmux):
+    kernel = flood(daemon, 48)
+    tmux = open_tmux()
+    tmux.type("emberq top --interval 100ms", "Enter")
+    tmux.expect(rf"^q +open +100% .*\n  full: the GPU port of pid {kernel.pid} \(flood\)")
     tmux.quit_top()
 
 

@@ -223,6 +223,7 @@ typedef struct emberq_client {
     uint64_t held;
     const char *blocking; /* "reservation" or "hold" while it holds a ring up, else NULL */
     uint64_t blocking_ms; /* for at least this long */
+    uint64_t full_ms;     /* how long a push port's ring has been full; 0 if it is not */
 } emberq_client;
 
 typedef struct emberq_stats {
@@ -249,6 +250,7 @@ typedef struct emberq_stats {
     uint32_t gid;
     uint32_t mode;
     const emberq_client *clients;
+    uint32_t fill; /* percent in use of the fullest ring; 0 only if all are empty */
 } emberq_stats;
 
 EMBERQ_API int emberq_stat(emberq_stats **stats, const char *name, const emberq_options *options);

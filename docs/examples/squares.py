@@ -22,7 +22,7 @@ extern "C" __global__ void squares(emberq_gpu queue)
 
 
 def main(name: str) -> None:
-    kernel = cupy.RawKernel(SOURCE, "squares", options=(f"-I{emberq.include_dir()}",))
+    kernel = cupy.RawKernel(SOURCE, "squares", options=emberq.compiler_options())
     results = numpy.empty(64 * 128, dtype=[("id", "u4"), ("square", "u4")])
     cupy.zeros(1)  # loads the GPU's runtime, which the port uses
 

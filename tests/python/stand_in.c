@@ -1,14 +1,16 @@
 /*
  * A stand-in for a GPU's runtime library, with the calls of HIP's runtime, CUDA's and CUDA's
- * driver. It has two devices, counts what is outstanding, and fails any one call on demand. Its
- * kernels run on the host back end.
+ * driver. It has two devices, counts what is outstanding, and fails any one call on demand. The
+ * devices are full of running kernels, so it refuses what would need one more.
  */
+#include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
-#include <emberq/gpu.h>
+#pragma GCC diagnostic ignored "-Wmissing-prototypes" /* the vendors' headers have them */
 
-#pragma GCC diagnostic ignored "-Wmissing-prototypes" /* only ctypes calls these */
+#define LARGEST_COPY_BY_KERNEL (16 << 10)
 
 #define ALIAS(name, function) extern __typeof__(function)(name) __attribute__((alias(#function)))
 #define RUNTIMES(name, function)                                                                   \
@@ -17,8 +19,9 @@
 
 int outstanding;      /* allocations, streams, registrations and pushed contexts */
 int calls_to_fail_at; /* counted down by the calls that can fail */
-int current_device;
+int contexts;         /* a bit for each device that was selected, or used while it was current */
 int allocated_on;
+_Thread_local int current_device;
 
 static int context_before;
 static void *last_alias;
@@ -26,6 +29,12 @@ static void *last_alias;
 static int fails(void)
 {
     return --calls_to_fail_at == 0;
+}
+
+static int count_devices(int *count)
+{
+    *count = 2;
+    return 0;
 }
 
 static int get_device(int *device)
@@ -39,6 +48,7 @@ static int set_device(int device)
     if (device > 1)
         return 1;
     current_device = device;
+    contexts |= 1 << device;
     return 0;
 }
 
@@ -49,6 +59,7 @@ static int allocate(void **memory, size_t size)
         return 1;
     *memory = memset(malloc(size), 0xa5, size);
     allocated_on = current_device;
+    contexts |= 1 << current_device;
     outstanding++;
     return 0;
 }
@@ -56,6 +67,7 @@ static int allocate(void **memory, size_t size)
 static int release(void *memory)
 {
     free(memory);
+    contexts |= 1 << current_device;
     outstanding--;
     return 0;
 }
@@ -68,15 +80,16 @@ static int create_stream(void **stream, unsigned flags)
 
 static int upload(void *to, const void *from, size_t size, void *stream)
 {
-    if (!stream || fails())
+    if (!stream || size <= LARGEST_COPY_BY_KERNEL || fails())
         return 1;
     memcpy(to, from, size);
     return 0;
 }
 
+/* The kinds are "host to device" and "default". */
 static int copy(void *to, const void *from, size_t size, int kind, void *stream)
 {
-    return kind == 1 ? upload(to, from, size, stream) : 1;
+    return kind == 1 || kind == 4 ? upload(to, from, size, stream) : 1;
 }
 
 static int synchronize(void *stream)
@@ -90,6 +103,7 @@ static int register_memory(void *memory, size_t size, unsigned flags)
     if (flags != 3 || fails())
         return 1;
     last_alias = mremap(memory, 0, size, MREMAP_MAYMOVE);
+    contexts |= 1 << current_device;
     outstanding++;
     return 0;
 }
@@ -102,6 +116,7 @@ static int device_pointer(void **address, void *memory, unsigned flags)
 
 static int unregister_memory(void *memory)
 {
+    contexts |= 1 << current_device;
     outstanding--;
     return !memory;
 }
@@ -116,6 +131,7 @@ static const char *error_string(int error)
     return error == 1 ? "the stand-in said no" : NULL;
 }
 
+RUNTIMES(GetDeviceCount, count_devices);
 RUNTIMES(GetDevice, get_device);
 RUNTIMES(SetDevice, set_device);
 RUNTIMES(Malloc, allocate);
@@ -157,6 +173,7 @@ int cuDeviceGet(int *device, int index)
 int cuDevicePrimaryCtxRetain(intptr_t *context, int device)
 {
     *context = device + 1;
+    contexts |= 1 << device;
     return 0;
 }
 
@@ -171,38 +188,6 @@ int cuCtxPopCurrent_v2(intptr_t *context)
 {
     *context = current_device + 1;
     outstanding--;
-    return set_device(context_before);
-}
-
-struct relay {
-    emberq_gpu in, out;
-};
-
-EMBERQ_KERNEL(doubling, struct relay, relay)
-{
-    for (int result = 0; result == 0 || result == -EAGAIN;) {
-        uint32_t number = 0;
-
-        result = emberq_gpu_pop(relay.in, &number, sizeof number, NULL, 60000000000L);
-        number *= 2;
-        if (result == 0)
-            result = emberq_gpu_push(relay.out, &number, sizeof number, 60000000000L);
-    }
-}
-
-/* Pushes twice each number that it pops, until the stream ends or the port is stopped. */
-int run_doubling(const void *in, const void *out)
-{
-    struct relay relay;
-    emberq_stream stream;
-
-    memcpy(&relay.in, in, sizeof relay.in);
-    memcpy(&relay.out, out, sizeof relay.out);
-    if (emberq_stream_create(&stream))
-        return 1;
-
-    int failed = EMBERQ_LAUNCH(stream, doubling, 1, 64, &relay) || emberq_stream_wait(stream);
-
-    emberq_stream_destroy(stream);
-    return failed;
+    current_device = context_before;
+    return 0;
 }

@@ -9,23 +9,33 @@ from pathlib import Path
 import pytest
 
 from python import binding
-from support.harness import BUILD
+from support.harness import BUILD, ROOT
 
 pytestmark = pytest.mark.plain_only
 
 PRELUDE = """
 import ctypes, sys, numpy, pytest, emberq
-runtime = ctypes.CDLL(sys.argv[1])
+runtime, *others = map(ctypes.CDLL, sys.argv[1:])
 def variable(name):
     return ctypes.c_int.in_dll(runtime, name)
 """
 
 
-@pytest.fixture(params=["libamdhip64.so.6", "libcudart-1a2b3c.so.12", "libcuda.so.1"])
-def with_runtime(request, daemon, tmp_path):
-    library = shutil.copy(BUILD / "tests" / "python" / "stand-in.so", tmp_path / request.param)
-    return lambda script: daemon.run(sys.executable, "-c", PRELUDE + script, library,
-                                     env=binding.ENV)
+@pytest.fixture
+def with_libraries(daemon, tmp_path):
+    def run(names, script):
+        copies = [shutil.copy(BUILD / "tests" / "python" / "stand-in.so", tmp_path / name)
+                  for name in names.split()]
+        daemon.run(sys.executable, "-c", PRELUDE + script, *copies, env=binding.ENV)
+    return run
+
+
+CUDA = ["libcuda.so.1", "libcuda.so.1 libcudart-1a2b3c.so.12"]
+
+
+@pytest.fixture(params=["libamdhip64.so.6", *CUDA])
+def with_runtime(request, with_libraries):
+    return lambda script: with_libraries(request.param, script)
 
 
 def test_a_kernel_pops_and_pushes_through_ports(daemon, with_runtime):
@@ -63,6 +73,33 @@ with pytest.raises(ValueError, match="direction"):
 variable("calls_to_fail_at").value = 9
 emberq.Port("q", emberq.PUSH).close()
 """)
+
+
+@pytest.mark.parametrize("libraries", CUDA)
+def test_a_port_makes_no_cuda_context_on_another_device(with_libraries, libraries):
+    with_libraries(libraries, """
+emberq.Port("q", emberq.PUSH, device=1).close()
+used = {ctypes.c_int.in_dll(library, "contexts").value for library in (runtime, *others)}
+assert used - {0} == {1 << 1}, used
+""")
+
+
+def test_the_compiler_options_change_with_the_headers(daemon, tmp_path):
+    """CuPy finds a cached kernel by its source and its options, and reads no header."""
+    headers = shutil.copytree(ROOT / "libq" / "include", tmp_path / "include")
+    library = shutil.copy((BUILD / "lib" / "libemberq.so").resolve(), tmp_path)
+
+    def options():
+        return daemon.run(sys.executable, "-c", "import emberq; print(*emberq.compiler_options())",
+                          env={**binding.ENV, "EMBERQ_LIBRARY": library}).stdout.decode()
+
+    before = options()
+    assert before.startswith(f"-I{headers} ") and before == options()
+    assert binding.load().__version__.replace(".", "_") in before
+    with (headers / "emberq" / "detail" / "push.h").open("a") as header:
+        header.write("\n")
+    assert options() != before
+    assert "options=emberq.compiler_options()" in (ROOT / "docs/examples/squares.py").read_text()
 
 
 def open_port_after(daemon, statement):

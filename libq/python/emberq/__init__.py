@@ -5,12 +5,13 @@
         print(jobs.pop())
 """
 
-from ._library import EndOfStream, include_dir
+from ._library import EndOfStream, compiler_options, include_dir
 from ._port import POP, PUSH, Port
 from ._queue import Message, Queue, create, delete
 
 __version__ = "0.2.0"
 
 __all__ = [
-    "POP", "PUSH", "EndOfStream", "Message", "Port", "Queue", "create", "delete", "include_dir",
+    "POP", "PUSH", "EndOfStream", "Message", "Port", "Queue", "compiler_options", "create",
+    "delete", "include_dir",
 ]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import errno
+import hashlib
 import os
 from collections.abc import Iterator
 from ctypes import c_char_p, c_int, c_int32, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
@@ -102,6 +103,7 @@ for _name, _result, _arguments in [
     ("create", c_int, [c_char_p, c_void_p]),
     ("delete", c_int, [c_char_p, c_void_p]),
     ("error", c_char_p, []),
+    ("version", c_char_p, []),
     ("port_open_with", c_int, [c_void_p, c_char_p, c_int, c_void_p, c_void_p]),
     ("port_gpu", GpuArgument, [c_void_p]),
     ("port_stop", None, [c_void_p]),
@@ -151,3 +153,16 @@ def include_dir() -> str:
                     if (folder / "emberq" / "gpu.h").exists():
                         return str(folder)
     raise FileNotFoundError("emberq's headers are not installed beside its library")
+
+
+def compiler_options() -> tuple[str, ...]:
+    """The options for a kernel that is compiled at run time.
+
+    CuPy finds a cached kernel by its source and its options, and never looks at a header. So these
+    name the version and the headers' contents, and other headers cannot find this kernel.
+    """
+    folder = include_dir()
+    headers = sorted(Path(folder, "emberq").rglob("*.h"))
+    digest = hashlib.sha256(b"".join(header.read_bytes() for header in headers)).hexdigest()
+    version = lib.emberq_version().decode().replace(".", "_")
+    return f"-I{folder}", f"-DEMBERQ_HEADERS_{version}_{digest[:16]}"

@@ -14,9 +14,12 @@ from ._library import loaded_libraries
 
 LAYOUT_VERSION = 1
 
-# These have the same values in all three interfaces.
+# These have the same values in both interfaces.
 _PORTABLE_AND_MAPPED = 3
 _NON_BLOCKING = 1
+
+# ROCm makes a copy of up to 16 KiB with a kernel, which would wait for a GPU that is full.
+_SMALLEST_COPY = 32 << 10
 
 _Address = ctypes.POINTER(c_uint64)
 _Allocate = ctypes.CFUNCTYPE(c_void_p, c_void_p, c_int, c_size_t, _Address)
@@ -91,8 +94,8 @@ class Runtime(ABC):
     def _allocate(self, size: int) -> c_void_p:
         """Zeroes by a copy on a stream of its own, which waits for no running kernel."""
         address, stream = c_void_p(), c_void_p()
-        zeros = bytes(size)
-        self._call("Malloc", byref(address), c_size_t(size))
+        zeros = bytes(max(size, _SMALLEST_COPY))
+        self._call("Malloc", byref(address), c_size_t(len(zeros)))
         try:
             self._call("StreamCreateWithFlags", byref(stream), _NON_BLOCKING)
             try:
@@ -116,17 +119,11 @@ class Runtime(ABC):
         return address
 
 
-class _VendorRuntime(Runtime):
-    """HIP's runtime or CUDA's, which differ in their prefix."""
-
+class _Hip(Runtime):
     _HOST_TO_DEVICE = 1
 
-    def __init__(self, library: ctypes.CDLL, prefix: str) -> None:
-        super().__init__(library)
-        self._prefix = prefix
-
     def _function(self, step: str) -> Any:
-        return self._library[self._prefix + step]
+        return self._library["hip" + step]
 
     def _describe(self, error: int) -> Optional[bytes]:
         self._function("GetLastError")()  # or the program's next check would find it
@@ -152,7 +149,9 @@ class _VendorRuntime(Runtime):
 
 
 class _CudaDriver(Runtime):
-    """For programs that have CUDA's runtime linked in statically, where it cannot be reached."""
+    """CUDA's runtime is often linked in statically, where it cannot be reached. Nor can it go back
+    to the device that was current without making a context there, as the driver can.
+    """
 
     _NAMES = {
         "Malloc": "MemAlloc_v2",
@@ -191,20 +190,24 @@ class _CudaDriver(Runtime):
         self._call("MemcpyHtoDAsync_v2", address, data, c_size_t(len(data)), stream)
 
 
-_KINDS: list[tuple[str, Callable[[ctypes.CDLL], Runtime]]] = [
-    ("libamdhip64", lambda library: _VendorRuntime(library, "hip")),
-    ("libcudart", lambda library: _VendorRuntime(library, "cuda")),
-    ("libcuda", _CudaDriver),
-]
+def _loaded(stem: str) -> Optional[ctypes.CDLL]:
+    for path in loaded_libraries():
+        # Wheels put a hash into the names of the libraries that they bundle.
+        if path.name.startswith((f"{stem}.so", f"{stem}-")):
+            return ctypes.CDLL(str(path))
+    return None
 
 
 def find_runtime() -> Runtime:
     """A second copy of a runtime would know nothing of the program's kernels, so none is loaded."""
-    libraries = loaded_libraries()
-    for stem, kind in _KINDS:
-        for path in libraries:
-            # Wheels put a hash into the names of the libraries that they bundle.
-            if path.name.startswith((f"{stem}.so", f"{stem}-")):
-                return kind(ctypes.CDLL(str(path)))
+    if hip := _loaded("libamdhip64"):
+        return _Hip(hip)
+
+    # CUDA's runtime loads the driver at its first call, or says why it cannot.
+    if (cuda := _loaded("libcudart")) and (error := cuda.cudaGetDeviceCount(byref(c_int()))):
+        cuda.cudaGetErrorString.restype = c_char_p
+        raise OSError(errno.ENODEV, f"no usable GPU: {cuda.cudaGetErrorString(error).decode()}")
+    if driver := _loaded("libcuda"):
+        return _CudaDriver(driver)
     raise OSError(errno.ENODEV, "this process has loaded no HIP or CUDA runtime; use CuPy or "
                   "PyTorch on the GPU once before opening a port")

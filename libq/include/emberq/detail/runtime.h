@@ -19,54 +19,26 @@ typedef struct emberq_device_info {
     emberq_u32 resident_threads; /* a grid this large runs all at once, in blocks of up to 256 */
 } emberq_device_info;
 
-#ifdef EMBERQ_GPU_COMPILER
-#include <emberq/detail/runtime_gpu.h>
-#else
-#include <emberq/detail/runtime_host.h>
+/*
+ * Every file that a GPU compiler builds defines its vendor's, and the linker keeps one. That is how
+ * a file that a host compiler builds finds the program's GPU runtime, in a shared library too.
+ */
+#ifdef __cplusplus
+extern "C" {
+#endif
+EMBERQ_API __attribute__((weak)) const emberq_runtime *emberq_private_hip_runtime(void);
+EMBERQ_API __attribute__((weak)) const emberq_runtime *emberq_private_cuda_runtime(void);
+#ifdef __cplusplus
+}
 #endif
 
-/* Maps `host`, or allocates if that is NULL, with `device` current for the time being. */
-static inline const char *emberq_runtime_obtain(int device, void *host, size_t size,
-                                                uint64_t *address)
-{
-    void *memory = NULL;
-    int previous = 0;
-    const char *failure = emberq_device_current(&previous);
-    int elsewhere = device >= 0 && device != previous;
-
-    if (failure || (elsewhere && (failure = emberq_device_select(device))))
-        return failure;
-    failure = host ? emberq_device_map(&memory, host, size) : emberq_device_allocate(&memory, size);
-    if (elsewhere)
-        emberq_device_select(previous);
-    *address = (uint64_t)memory;
-    return failure;
-}
-
-static inline const char *emberq_runtime_allocate(void *context, int device, size_t size,
-                                                  uint64_t *address)
-{
-    (void)context;
-    return emberq_runtime_obtain(device, NULL, size, address);
-}
-
-static inline void emberq_runtime_release(void *context, uint64_t address)
-{
-    (void)context;
-    emberq_device_free((void *)address);
-}
-
-static inline const char *emberq_runtime_map(void *context, int device, void *memory, size_t size,
-                                             uint64_t *address)
-{
-    (void)context;
-    return emberq_runtime_obtain(device, memory, size, address);
-}
-
-static inline void emberq_runtime_unmap(void *context, void *memory)
-{
-    (void)context;
-    emberq_device_unmap(memory);
-}
+/* The second of each pair has emberq_runtime_allocate() and the rest of a port's table. */
+#ifdef EMBERQ_GPU_COMPILER
+#include <emberq/detail/runtime_gpu.h>
+#include <emberq/detail/runtime_gpu_port.h>
+#else
+#include <emberq/detail/runtime_host.h>
+#include <emberq/detail/runtime_host_port.h>
+#endif
 
 #endif

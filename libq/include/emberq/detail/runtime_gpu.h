@@ -126,11 +126,14 @@ static inline const char *emberq_vendor_zero(void *memory, size_t size)
     return failure;
 }
 
+/* ROCm makes a copy of up to 16 KiB with a kernel too, so no allocation is that small. */
 static inline const char *emberq_device_allocate(void **memory, size_t size)
 {
-    const char *failure = EMBERQ_VENDOR_CALL(Malloc, memory, size ? size : 1);
+    const size_t smallest = 32 << 10;
+    size_t padded = size < smallest ? smallest : size;
+    const char *failure = EMBERQ_VENDOR_CALL(Malloc, memory, padded);
 
-    if (!failure && (failure = emberq_vendor_zero(*memory, size ? size : 1)))
+    if (!failure && (failure = emberq_vendor_zero(*memory, padded)))
         emberq_device_free(*memory);
     if (failure)
         *memory = NULL;

@@ -6,8 +6,17 @@
 
 typedef struct emberq_host_stream *emberq_stream;
 
+/* Whether this file has a kernel for the host back end, and whether any file of the program has. */
+static char emberq_file_has_kernels;
+EMBERQ_API extern char emberq_private_has_host_kernels;
+__attribute__((weak)) char emberq_private_has_host_kernels;
+
 #define EMBERQ_KERNEL(name, type, parameter)                                                       \
     typedef type name##_argument;                                                                  \
+    __attribute__((constructor(101))) static void name##_announce(void)                            \
+    {                                                                                              \
+        emberq_file_has_kernels = emberq_private_has_host_kernels = 1;                             \
+    }                                                                                              \
     static void name(name##_argument parameter);                                                   \
     static inline void name##_entry(const void *argument)                                          \
     {                                                                                              \
@@ -72,10 +81,22 @@ static inline const char *emberq_stream_copy(emberq_stream stream, void *to, con
     return failure;
 }
 
+/* The heap's addresses are of no use to a program whose kernels all run on a GPU. */
+static inline const char *emberq_host_refusal(void)
+{
+    if (emberq_private_has_host_kernels ||
+        !(emberq_private_hip_runtime || emberq_private_cuda_runtime))
+        return NULL;
+    return "this file is built for the host back end, and the program's kernels for a GPU; build "
+           "it with hipcc or nvcc too";
+}
+
 static inline const char *emberq_device_allocate(void **memory, size_t size)
 {
-    *memory = calloc(1, size ? size : 1);
-    return *memory ? NULL : "out of memory";
+    const char *failure = emberq_host_refusal();
+
+    *memory = failure ? NULL : calloc(1, size ? size : 1);
+    return failure || *memory ? failure : "out of memory";
 }
 
 static inline void emberq_device_free(void *memory)
@@ -85,8 +106,10 @@ static inline void emberq_device_free(void *memory)
 
 static inline const char *emberq_device_map(void **address, void *memory, size_t size)
 {
+    const char *failure = emberq_host_refusal();
+
     *address = memory;
-    return emberq_host_map(memory, size);
+    return failure ? failure : emberq_host_map(memory, size);
 }
 
 static inline void emberq_device_unmap(void *memory)

@@ -7,9 +7,18 @@ GPU_FLAGS ?= -O2
 
 # "hip gfx90a", "cuda sm_90" or nothing. Asking can take a moment, so it is done once, on demand.
 FOUND_GPU = $(eval FOUND_GPU := $(shell docs/examples/find-gpu))$(FOUND_GPU)
-found_archs = $(if $(filter $(1),$(FOUND_GPU)),$(filter-out $(1),$(FOUND_GPU)),$(2))
-HIP_ARCHS ?= $(call found_archs,hip,gfx90a gfx940 gfx1030)
-CUDA_ARCHS ?= $(call found_archs,cuda,sm_80 sm_90)
+found_archs = $(if $(filter $(1),$(FOUND_GPU)),$(filter-out $(1),$(FOUND_GPU)),$($(2)))
+HIP_ARCHS ?= $(call found_archs,hip,USUAL_HIP_ARCHS)
+CUDA_ARCHS ?= $(call found_archs,cuda,USUAL_CUDA_ARCHS)
+
+# With no GPU, the targets are those of the usual ones that the compiler knows.
+USUAL_HIP_ARCHS = $(eval USUAL_HIP_ARCHS := $(shell \
+	for arch in gfx90a gfx940 gfx942 gfx950 gfx1030 gfx1100 gfx1201; do \
+		$(HIPCC) --offload-arch=$$arch --cuda-device-only -nogpuinc -E -x hip /dev/null \
+			>/dev/null 2>&1 && echo $$arch; \
+	done))$(USUAL_HIP_ARCHS)
+known_cuda_archs = $(filter $(1),$(shell $(NVCC) --list-gpu-code))
+USUAL_CUDA_ARCHS = $(call known_cuda_archs,sm_80 sm_90 sm_100 sm_120)
 
 # The vendor whose device and compiler are both here, if any.
 GPU = $(strip $(if $(HIPCC),$(filter hip,$(FOUND_GPU))) $(if $(NVCC),$(filter cuda,$(FOUND_GPU))))

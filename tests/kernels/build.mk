@@ -9,6 +9,9 @@ GPU_COMPILERS = $(if $(HIPCC),hip) $(if $(NVCC),cuda)
 TEST_PROGRAMS += $(VERIFY_CRC)
 TEST_SUITES += test-gpu-builds
 
+# The probes cover the newer targets, in a fraction of the time that whole programs take.
+$(BUILD)/obj/tests/%-cuda.o: USUAL_CUDA_ARCHS = $(call known_cuda_archs,sm_80 sm_90)
+
 $(KERNEL_TESTS:%=%-hip): $(BUILD)/%: $(BUILD)/obj/%.o $(SUPPORT_OBJECTS) $(LIB_OBJECTS)
 	$(call link_hip,$(CMOCKA_LIBS))
 
@@ -17,11 +20,14 @@ $(KERNEL_TESTS:%=%-cuda): $(BUILD)/%: $(BUILD)/obj/%.o $(SUPPORT_OBJECTS) $(LIB_
 
 .PHONY: test-gpu-builds gpu-check
 
-# The file's name keeps it out of the other pytest runs, which have not built these.
+# The files' names keep them out of the other pytest runs, which have not built these.
+GPU_TESTS ?= $(wildcard tests/*/gpu_*.py)
+
 test-gpu-builds:
-	@$(MAKE) -j$(JOBS) all $(foreach kind,$(GPU_COMPILERS),$(KERNEL_PROGRAMS:%=%-$(kind)))
-	@$(TEST_ENV) HIPCC='$(HIPCC)' NVCC='$(NVCC)' $(PYTHON) -m pytest -c tests/pytest.ini \
-		tests/kernels/gpu_builds.py
+	@$(MAKE) -j$(JOBS) all $(STAND_IN) $(PROBES) \
+		$(foreach kind,$(GPU_COMPILERS),$(KERNEL_PROGRAMS:%=%-$(kind)))
+	@$(TEST_ENV) HIPCC='$(HIPCC)' NVCC='$(NVCC)' HIP_CLANG='$(HIP_CLANG)' PROBES='$(PROBES)' \
+		HIP_CLANG_FLAGS='$(HIP_CLANG_FLAGS)' $(PYTHON) -m pytest -c tests/pytest.ini $(GPU_TESTS)
 
 gpu-check:
 	@$(if $(GPU),,$(error gpu-check needs a GPU and its hipcc or nvcc, and found \

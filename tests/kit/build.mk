@@ -1,6 +1,7 @@
 # `make gpu-kit`, and the parts that it shares with `make gpu-check`.
 
-# A part is NAME:KIND:PROGRAM, and tests/kit/check knows how to run each kind.
+# A part is NAME:KIND:PROGRAM, and tests/kit/check knows how to run each kind. One of the kind
+# `skip` has a reason for a program, with + for a space.
 test_parts = $(foreach program,$(2), \
 	$(1)$(patsubst test_%_threads,%,$(notdir $(program))):test:$(program))
 example_parts = $(foreach program,$(2),$(1)$(notdir $(program)):example:$(program))
@@ -12,12 +13,15 @@ PART_TOOLS = $(BUILD)/bin/emberqd $(BUILD)/bin/emberq $(VERIFY_CRC)
 programs_of = $(filter $(BUILD)/%,$(subst :, ,$(1)))
 list_parts = printf '%s\n' $(subst :$(BUILD)/,:,$(1)) | tr :+ '  ' >$(BUILD)/gpu-parts
 
+# For the parts $(1) with the suffix $(2). PARTS='queues search' runs only some.
+parts_need = $(PART_TOOLS) $(addsuffix $(2),$(call programs_of,$(1)))
+check_parts = $(call list_parts,$(1)) && tests/kit/check $(BUILD) "$(2)" $(PARTS)
+
 .PHONY: gpu-check-parts gpu-kit gpu-kit-forget gpu-kit-archive
 
 gpu-check-parts:
-	@$(MAKE) -j$(JOBS) $(PART_TOOLS) $(addsuffix $(GPU_SUFFIX),$(call programs_of,$(GPU_CHECK_PARTS)))
-	@$(call list_parts,$(GPU_CHECK_PARTS))
-	@tests/kit/check $(BUILD) "$(GPU_SUFFIX)" $(PARTS)
+	@$(MAKE) -j$(JOBS) $(call parts_need,$(GPU_CHECK_PARTS),$(GPU_SUFFIX))
+	@$(call check_parts,$(GPU_CHECK_PARTS),$(GPU_SUFFIX))
 
 # Code for sm_80 also runs on sm_86 and sm_89, and so on in each family. AMD has no such rule.
 KIT_CUDA_SPREAD = $(filter $(shell $(NVCC) --list-gpu-code),sm_70 sm_75 sm_80 sm_90 sm_100 sm_120)

@@ -4,6 +4,7 @@
 #include <emberq/gpu.h>
 
 int run_doubling(const void *in, const void *out);
+int polls_busily(const void *port);
 
 struct relay {
     emberq_gpu in, out;
@@ -36,4 +37,12 @@ int run_doubling(const void *in, const void *out)
 
     emberq_stream_destroy(stream);
     return failed;
+}
+
+int polls_busily(const void *port)
+{
+    emberq_gpu gpu;
+
+    memcpy(&gpu, port, sizeof gpu);
+    return !!((gpu.direction == EMBERQ_POP ? gpu.salt : gpu.arena) & EMBERQ_EXTRA_BUSY_POLL);
 }

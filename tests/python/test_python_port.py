@@ -59,6 +59,29 @@ with emberq.Port("idle", emberq.POP) as pop, emberq.Port("out", "push") as push:
     assert sorted(memoryview(output).cast("I")) == list(range(0, 6000, 2))
 
 
+def test_a_port_seals_its_queue_and_can_poll_busily(with_libraries):
+    with_libraries("libamdhip64.so.6", """
+source, results = emberq.Queue("in"), emberq.Queue("out")
+source.push_records(numpy.arange(1, dtype="u4") + 21)
+with emberq.Port("in", "pop", busy_poll=True) as pop, emberq.Port("out", "push") as push:
+    pop.seal()
+    push.seal()
+    with pytest.raises(BrokenPipeError):
+        results.push(b"late")
+    assert runtime.run_doubling(bytes(pop), bytes(push)) == 0
+    assert (runtime.polls_busily(bytes(pop)), runtime.polls_busily(bytes(push))) == (1, 0)
+assert list(results) == [(42).to_bytes(4, "little")]
+with pytest.raises(ValueError, match="closed"):
+    push.seal()
+""")
+
+
+def test_a_library_that_lacks_a_call_is_named(daemon):
+    error = daemon.run(sys.executable, "-c", "import emberq", status=1,
+                       env={**binding.ENV, "EMBERQ_LIBRARY": "libm.so.6"}).stderr
+    assert b"ImportError: libm.so.6 is older than this package" in error
+
+
 def test_a_failure_at_any_call_is_reported_and_leaks_nothing(with_runtime):
     with_runtime("""
 for call in range(1, 9):

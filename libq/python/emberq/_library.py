@@ -15,6 +15,7 @@ SONAME = "libemberq.so.0"
 
 NO_CREATE = 1
 FRESH = 2
+BUSY_POLL = 4
 ACK, NACK, UNREAD = range(3)
 
 Folder = Union[str, "os.PathLike[str]", None]
@@ -106,10 +107,14 @@ for _name, _result, _arguments in [
     ("version", c_char_p, []),
     ("port_open_with", c_int, [c_void_p, c_char_p, c_int, c_void_p, c_void_p]),
     ("port_gpu", GpuArgument, [c_void_p]),
+    ("port_seal", c_int, [c_void_p]),
     ("port_stop", None, [c_void_p]),
     ("port_finish", None, [c_void_p]),
     ("port_close", None, [c_void_p]),
 ]:
+    if not hasattr(lib, f"emberq_{_name}"):
+        raise ImportError(f"{lib._name} is older than this package, and lacks emberq_{_name}; "
+                          "upgrade emberq, or set EMBERQ_LIBRARY to a newer library's path")
     _function = getattr(lib, f"emberq_{_name}")
     _function.restype, _function.argtypes = _result, _arguments
 

@@ -6,7 +6,8 @@ import ctypes
 import importlib
 from typing import Any, Optional
 
-from ._library import NO_CREATE, Folder, PortOptions, c_string, check, lib, options_for, unsigned
+from ._library import (BUSY_POLL, NO_CREATE, Folder, PortOptions, c_string, check, lib, options_for,
+                       unsigned)
 from ._runtime import find_runtime
 
 PUSH = 1
@@ -23,14 +24,15 @@ class Port:
 
     def __init__(self, name: str, direction: int | str, *, device: Optional[int] = None,
                  ring_size: Optional[int] = None, prefetch: Optional[int] = None,
-                 create: bool = True, dir: Folder = None) -> None:
+                 create: bool = True, dir: Folder = None, busy_poll: bool = False) -> None:
         if direction not in _DIRECTIONS:
             raise ValueError(f"direction must be emberq.PUSH or emberq.POP, not {direction!r}")
         if device is not None and not 0 <= device < 1 << 30:
             raise ValueError(f"device must be an index from 0 up, not {device}")
+        flags = (0 if create else NO_CREATE) | (BUSY_POLL if busy_poll else 0)
         options = PortOptions(
             size=ctypes.sizeof(PortOptions),
-            queue=ctypes.pointer(options_for(dir, 0 if create else NO_CREATE)),
+            queue=ctypes.pointer(options_for(dir, flags)),
             ring_size=unsigned("ring_size", ring_size, 64),
             device=0 if device is None else device + 1,
             prefetch=unsigned("prefetch", prefetch, 32))
@@ -41,17 +43,24 @@ class Port:
                                         _DIRECTIONS[direction], ctypes.byref(options),
                                         ctypes.byref(self._runtime.table)))
 
-    def __bytes__(self) -> bytes:
-        """The kernel's `emberq_gpu` argument, for an extension to copy into one."""
+    def _open_port(self) -> ctypes.c_void_p:
         if not self._port:
             raise ValueError(f"the port on queue {self.name!r} is closed")
-        return bytes(lib.emberq_port_gpu(self._port))
+        return self._port
+
+    def __bytes__(self) -> bytes:
+        """The kernel's `emberq_gpu` argument, for an extension to copy into one."""
+        return bytes(lib.emberq_port_gpu(self._open_port()))
 
     @property
     def argument(self) -> Any:
         """The same as a NumPy array of one element, which CuPy passes by value."""
         numpy = importlib.import_module("numpy")
         return numpy.frombuffer(bytearray(bytes(self)), dtype=[("words", "u8", 10)])
+
+    def seal(self) -> None:
+        """Says that this producer is done. The stream ends once every push port is finished."""
+        check(lib.emberq_port_seal(self._open_port()))
 
     def stop(self) -> None:
         """Ends the device's waits with -ECANCELED."""

@@ -68,6 +68,11 @@ void parting_meet(struct parting *parting, uint64_t lanes)
     }
 }
 
+void parting_forget(struct parting *parting)
+{
+    parting->lanes = 0;
+}
+
 const char *parting_arrive(struct parting *parting, uint32_t lane, uint64_t site)
 {
     uint64_t bit = 1UL << lane;
@@ -83,6 +88,6 @@ uint64_t parting_held(struct parting *parting, uint64_t sleepers)
     if (!(parting->lanes & sleepers))
         return 0;
     if (++parting->sleeps > MAX_SLEEPS)
-        parting->lanes = 0;
+        parting_forget(parting);
     return parting->lanes;
 }

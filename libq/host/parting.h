@@ -21,6 +21,9 @@ void parting_begin(struct parting *parting, uint32_t lane, uint64_t site, uint64
 /* `lanes` are at one place together. */
 void parting_meet(struct parting *parting, uint64_t lanes);
 
+/* All have met, or some go on without waiting to see whether they would. */
+void parting_forget(struct parting *parting);
+
 /* `lane` has come to `site`. Returns NULL, or an explanation that stays valid if AMD would hang. */
 const char *parting_arrive(struct parting *parting, uint32_t lane, uint64_t site);
 

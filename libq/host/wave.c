@@ -145,6 +145,7 @@ static void wave_release_site(struct wave *wave, uint64_t candidates)
 
     FOREACH_LANE (lane, wave, candidates) {
         if (++lane->passed_over > MAX_PASSED_OVER) {
+            parting_forget(&wave->parting);
             site = lane->value;
             break;
         }
@@ -217,7 +218,7 @@ static void wave_unblock(struct wave *wave)
     fiber_acquire(&wave->at_barrier);
     block_barrier(wave->block);
     fiber_release(&wave->at_barrier);
-    wave->parting.lanes = 0;
+    parting_forget(&wave->parting);
     wave->ready = wave->at_barrier;
     wave->at_barrier = 0;
 }
@@ -320,7 +321,7 @@ void wave_serve(struct block *block, uint32_t number)
         FOREACH_LANE (lane, &wave, all)
             lane->place.block = index;
         wave.live = wave.ready = all;
-        wave.parting.lanes = 0;
+        parting_forget(&wave.parting);
         fiber_release(&wave.home);
         fiber_switch(&wave.home, wave_pick(&wave));
         fiber_acquire(&wave.live);

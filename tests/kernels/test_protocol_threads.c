@@ -40,9 +40,9 @@ static struct side side_open(uint32_t direction)
     side.gpu.status = side.gpu.data + offsetof(struct region, status);
     side.gpu.base = direction == EMBERQ_PUSH ? NEAR_WRAP_POSITION : NEAR_WRAP_TICKET;
     side.gpu.size = direction == EMBERQ_PUSH ? RING : SLOTS;
-    side.gpu.salt = SALT;
+    side.gpu.salt = direction == EMBERQ_PUSH ? SALT : 0;
     side.gpu.max_message = CALL_BYTES;
-    side.gpu.arena = SLOTS * CALL_BYTES;
+    side.gpu.arena = direction == EMBERQ_POP ? SLOTS * CALL_BYTES : 0;
     side.region->level = side.gpu.base;
     for (uint32_t i = 0; direction == EMBERQ_POP && i < SLOTS; i++)
         ((struct emberq_entry *)side.region->data)[i].ticket = side.gpu.base - SLOTS;
@@ -318,12 +318,14 @@ static void a_misfit_that_overtakes_the_check_is_handed_back(void **state)
     struct side side = side_open(EMBERQ_POP);
 
     (void)state;
+    tray_put(side, 8, 0);
     tray_put(side, 300, 0);
     side.region->largest = 8;
     calls_prepare(POP, side.gpu, 8, 0);
+    calls_run(1); /* it brings the credit for both */
     calls_run(1);
     assert_int_equal(calls[0].result, -EMSGSIZE);
-    assert_int_equal(mark_of(side, 0), EMBERQ_MARK_NACK);
+    assert_int_equal(mark_of(side, 1), EMBERQ_MARK_NACK);
     side_close(side);
 }
 

@@ -43,7 +43,7 @@ EMBERQ_INLINE void emberq_counter_reset(emberq_counter *counter, int scope)
 EMBERQ_INLINE int emberq_counter_wait(const emberq_counter *counter, emberq_u64 level,
                                       emberq_i64 timeout_ns, int scope)
 {
-    struct emberq_wait wait = {timeout_ns, 0, 0};
+    struct emberq_wait wait = emberq_wait_begin(timeout_ns);
     const emberq_u64 *value = &counter->private_value;
 
     /* An acquire empties a GPU's caches, so there is one at the end and none while polling. */
@@ -52,7 +52,7 @@ EMBERQ_INLINE int emberq_counter_wait(const emberq_counter *counter, emberq_u64 
 
         if (verdict)
             return verdict;
-        emberq_wait_pause(&wait);
+        emberq_wait_pause(&wait, EMBERQ_LONGEST_PAUSE_NS);
     }
     emberq_counter_read(counter, scope);
     return 0;

@@ -19,6 +19,7 @@
 #ifndef EMBERQ_GPU_H
 #define EMBERQ_GPU_H
 
+#include <emberq/detail/each.h>
 #include <emberq/detail/pop.h>
 #include <emberq/detail/push.h>
 #include <emberq/wave.h>
@@ -29,7 +30,7 @@
 EMBERQ_INLINE int emberq_gpu_push(emberq_gpu queue, const void *data, emberq_u32 size,
                                   emberq_i64 timeout_ns)
 {
-    return emberq_push_among(emberq_wave_active(), queue, 0, 0, data, size, timeout_ns);
+    return emberq_push_bytes_among(emberq_wave_active(), queue, data, size, timeout_ns);
 }
 
 /* Pushes a short prefix and a body as one message. */
@@ -37,8 +38,22 @@ EMBERQ_INLINE int emberq_gpu_push_gather(emberq_gpu queue, const void *prefix,
                                          emberq_u32 prefix_size, const void *body,
                                          emberq_u32 body_size, emberq_i64 timeout_ns)
 {
-    return emberq_push_among(emberq_wave_active(), queue, prefix, prefix_size, body, body_size,
-                             timeout_ns);
+    return emberq_push_gather_among(emberq_wave_active(), queue, prefix, prefix_size, body,
+                                    body_size, timeout_ns);
+}
+
+/* The same for `*value`, with the size of its type. This is the cheapest push. */
+#define emberq_gpu_push_value(queue, value, timeout_ns)                                            \
+    emberq_push_value_among(emberq_wave_active(), queue, value, EMBERQ_TYPE_OF(value), timeout_ns)
+
+/*
+ * Pushes one large message, which the block's threads copy together. All of them call it, with the
+ * same arguments, and get the same result. It is a barrier, so they may have just written `data`.
+ */
+EMBERQ_INLINE int emberq_gpu_push_block(emberq_gpu queue, const void *data, emberq_u32 size,
+                                        emberq_i64 timeout_ns)
+{
+    return emberq_push_by_block(&queue, data, size, timeout_ns);
 }
 
 /*
@@ -49,8 +64,12 @@ EMBERQ_INLINE int emberq_gpu_push_gather(emberq_gpu queue, const void *prefix,
 EMBERQ_INLINE int emberq_gpu_pop(emberq_gpu queue, void *buffer, emberq_u32 capacity,
                                  emberq_u32 *size, emberq_i64 timeout_ns)
 {
-    return emberq_pop_among(emberq_wave_active(), queue, buffer, capacity, size, timeout_ns);
+    return emberq_pop_bytes_among(emberq_wave_active(), queue, buffer, capacity, size, timeout_ns);
 }
+
+/* The same into `*value`. A message of any other size is -EMSGSIZE, and stays queued. */
+#define emberq_gpu_pop_value(queue, value, timeout_ns)                                             \
+    emberq_pop_value_among(emberq_wave_active(), queue, value, EMBERQ_TYPE_OF(value), timeout_ns)
 
 /* Waits like a pop, and holds the message in place. Unsettled, it goes back when the port ends. */
 EMBERQ_INLINE int emberq_gpu_acquire(emberq_gpu queue, emberq_gpu_message *message,
@@ -58,6 +77,17 @@ EMBERQ_INLINE int emberq_gpu_acquire(emberq_gpu queue, emberq_gpu_message *messa
 {
     return emberq_acquire_among(emberq_wave_active(), queue, message, timeout_ns);
 }
+
+/*
+ * EMBERQ_FOR_EACH(queue, &message, &result) { ... }
+ *
+ * Runs the body in each lane that has acquired a message, until the stream ends or the port fails;
+ * `result` is then -EPIPE or the error. The body settles its message, also before a `continue` or
+ * a `break`. Those two are safe in it, whatever the compiler does. `return` and `goto` are not.
+ * A `break` ends its own lane's loop, and the lanes of a wave leave together.
+ */
+#define EMBERQ_FOR_EACH(queue, message, result)                                                    \
+    EMBERQ_EACH_LOOP(EMBERQ_EACH_NAME(__COUNTER__), queue, message, result)
 
 /*
  * The lanes that make this call together run one instruction, so they share its fence. Like a nack,
@@ -78,10 +108,9 @@ EMBERQ_INLINE void emberq_gpu_nack(emberq_gpu queue, const emberq_gpu_message *m
 
 /* The host back end tells branches apart by where the mask is read, so read it in the caller. */
 #ifndef EMBERQ_GPU_COMPILER
-#define emberq_gpu_push(queue, ...)                                                                \
-    emberq_push_among(emberq_wave_active(), queue, 0, 0, __VA_ARGS__)
-#define emberq_gpu_push_gather(...) emberq_push_among(emberq_wave_active(), __VA_ARGS__)
-#define emberq_gpu_pop(...) emberq_pop_among(emberq_wave_active(), __VA_ARGS__)
+#define emberq_gpu_push(...) emberq_push_bytes_among(emberq_wave_active(), __VA_ARGS__)
+#define emberq_gpu_push_gather(...) emberq_push_gather_among(emberq_wave_active(), __VA_ARGS__)
+#define emberq_gpu_pop(...) emberq_pop_bytes_among(emberq_wave_active(), __VA_ARGS__)
 #define emberq_gpu_acquire(...) emberq_acquire_among(emberq_wave_active(), __VA_ARGS__)
 #endif
 

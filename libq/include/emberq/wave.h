@@ -42,29 +42,23 @@ EMBERQ_INLINE void emberq_wave_sync(emberq_u64 lanes)
 }
 
 /* The body of the calls below. The syncs extend the leader's order to the other lanes. */
-EMBERQ_INLINE emberq_u64 emberq_add_among(emberq_u64 lanes, volatile void *word, int bytes,
+EMBERQ_INLINE emberq_u64 emberq_add_among(emberq_lanes lanes, volatile void *word, int bytes,
                                           emberq_u64 amount, int order, int scope, int answer)
 {
-    emberq_u64 mine = 0;
+    struct emberq_group group = emberq_group_of(emberq_raw_match(lanes, (emberq_u64)word));
+    emberq_u32 leader = emberq_raw_highest(group.members); /* its sum is the total */
+    emberq_u64 sum = emberq_group_scan(&group, amount);
+    emberq_u64 old = 0;
 
     if (order != EMBERQ_RELAXED)
         emberq_raw_sync(lanes);
-    for (emberq_u64 waiting = lanes; waiting;) {
-        struct emberq_group group = emberq_group_next(lanes, &waiting, (emberq_u64)word);
-        emberq_u64 sum = emberq_group_scan(&group, amount);
-        emberq_u64 old = 0;
-
-        group.leader = emberq_raw_highest(group.members); /* its sum is the total */
-        if (emberq_group_led_by_me(&group))
-            old = emberq_raw_modify(EMBERQ_OP_ADD, word, bytes, sum, 0, order, scope);
-        if (answer)
-            old = emberq_group_hear(&group, old);
-        if (emberq_group_includes_me(&group))
-            mine = old + sum - amount;
-    }
+    if (group.lane == leader)
+        old = emberq_raw_modify(EMBERQ_OP_ADD, word, bytes, sum, 0, order, scope);
+    if (answer)
+        old = emberq_raw_shuffle(group.members, old, leader);
     if (order != EMBERQ_RELAXED)
         emberq_raw_sync(lanes);
-    return mine;
+    return old + sum - amount;
 }
 
 /*

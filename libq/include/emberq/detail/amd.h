@@ -14,30 +14,66 @@
 #endif
 #endif
 
+typedef emberq_u64 emberq_lanes;
+
 #define EMBERQ_SHORTEST_PAUSE_NS 64U
 #define EMBERQ_LONGEST_PAUSE_NS 32000U
 
+/* The older family of builtins is deprecated. They differ in their names and in their CAS. */
+#ifdef __MEMORY_SCOPE_SYSTEM
+#define EMBERQ_AMD_ATOMIC(name, suffix) __scoped_atomic_##name##suffix
+#define EMBERQ_AMD_SCOPE(old_name, name) __MEMORY_SCOPE_##name
+#define EMBERQ_AMD_CAS(word, expected, value, ...)                                                 \
+    __scoped_atomic_compare_exchange_n(word, expected, value, false, __VA_ARGS__)
+#else
+#define EMBERQ_AMD_ATOMIC(name, suffix) __hip_atomic_##name
+#define EMBERQ_AMD_SCOPE(old_name, name) __HIP_MEMORY_SCOPE_##old_name
+#define EMBERQ_AMD_CAS __hip_atomic_compare_exchange_strong
+#endif
+
 EMBERQ_INLINE int emberq_amd_scope(int scope)
 {
-    return scope == EMBERQ_SCOPE_BLOCK    ? __HIP_MEMORY_SCOPE_WORKGROUP
-           : scope == EMBERQ_SCOPE_DEVICE ? __HIP_MEMORY_SCOPE_AGENT
-                                          : __HIP_MEMORY_SCOPE_SYSTEM;
+    return scope == EMBERQ_SCOPE_BLOCK    ? EMBERQ_AMD_SCOPE(WORKGROUP, WRKGRP)
+           : scope == EMBERQ_SCOPE_DEVICE ? EMBERQ_AMD_SCOPE(AGENT, DEVICE)
+                                          : EMBERQ_AMD_SCOPE(SYSTEM, SYSTEM);
+}
+
+/*
+ * Makes the release half of `order`, and returns what is left of it. Some versions of LLVM drop the
+ * wait for the cache's write-back, so that the access overtakes the data. Hence it is spelt out.
+ */
+EMBERQ_INLINE int emberq_amd_release(int order, int scope)
+{
+    if (order == EMBERQ_RELAXED || order == EMBERQ_ACQUIRE || scope == EMBERQ_SCOPE_BLOCK)
+        return order;
+    if (scope == EMBERQ_SCOPE_DEVICE)
+        __builtin_amdgcn_fence(__ATOMIC_RELEASE, "agent");
+    else
+        __builtin_amdgcn_fence(__ATOMIC_RELEASE, "");
+#if defined(__GFX12__)
+    __asm__ volatile("s_wait_storecnt 0x0" : : : "memory");
+#elif defined(__GFX9__) || defined(__gfx90a__) || defined(__gfx940__)
+    __asm__ volatile("s_waitcnt vmcnt(0)" : : : "memory");
+#endif
+    return EMBERQ_FAILURE_ORDER(order);
 }
 
 EMBERQ_INLINE emberq_u64 emberq_raw_load(const volatile void *word, int bytes, int order, int scope)
 {
     if (bytes == 4)
-        return __hip_atomic_load((const emberq_u32 *)word, order, emberq_amd_scope(scope));
-    return __hip_atomic_load((const emberq_u64 *)word, order, emberq_amd_scope(scope));
+        return EMBERQ_AMD_ATOMIC(load, _n)((emberq_u32 *)word, order, emberq_amd_scope(scope));
+    return EMBERQ_AMD_ATOMIC(load, _n)((emberq_u64 *)word, order, emberq_amd_scope(scope));
 }
 
 EMBERQ_INLINE void emberq_raw_store(volatile void *word, int bytes, emberq_u64 value, int order,
                                     int scope)
 {
+    order = emberq_amd_release(order, scope);
+    scope = emberq_amd_scope(scope);
     if (bytes == 4)
-        __hip_atomic_store((emberq_u32 *)word, (emberq_u32)value, order, emberq_amd_scope(scope));
+        EMBERQ_AMD_ATOMIC(store, _n)((emberq_u32 *)word, (emberq_u32)value, order, scope);
     else
-        __hip_atomic_store((emberq_u64 *)word, value, order, emberq_amd_scope(scope));
+        EMBERQ_AMD_ATOMIC(store, _n)((emberq_u64 *)word, value, order, scope);
 }
 
 template <class Word>
@@ -46,20 +82,19 @@ EMBERQ_INLINE Word emberq_amd_modify(int operation, Word *word, Word value, Word
 {
     switch (operation) {
     case EMBERQ_OP_EXCHANGE:
-        return __hip_atomic_exchange(word, value, order, scope);
+        return EMBERQ_AMD_ATOMIC(exchange, _n)(word, value, order, scope);
     case EMBERQ_OP_ADD:
-        return __hip_atomic_fetch_add(word, value, order, scope);
+        return EMBERQ_AMD_ATOMIC(fetch_add, )(word, value, order, scope);
     case EMBERQ_OP_AND:
-        return __hip_atomic_fetch_and(word, value, order, scope);
+        return EMBERQ_AMD_ATOMIC(fetch_and, )(word, value, order, scope);
     case EMBERQ_OP_OR:
-        return __hip_atomic_fetch_or(word, value, order, scope);
+        return EMBERQ_AMD_ATOMIC(fetch_or, )(word, value, order, scope);
     case EMBERQ_OP_XOR:
-        return __hip_atomic_fetch_xor(word, value, order, scope);
+        return EMBERQ_AMD_ATOMIC(fetch_xor, )(word, value, order, scope);
     case EMBERQ_OP_MAX:
-        return __hip_atomic_fetch_max(word, value, order, scope);
+        return EMBERQ_AMD_ATOMIC(fetch_max, )(word, value, order, scope);
     default:
-        __hip_atomic_compare_exchange_strong(word, &expected, value, order,
-                                             EMBERQ_FAILURE_ORDER(order), scope);
+        EMBERQ_AMD_CAS(word, &expected, value, order, EMBERQ_FAILURE_ORDER(order), scope);
         return expected;
     }
 }
@@ -68,6 +103,7 @@ EMBERQ_INLINE emberq_u64 emberq_raw_modify(int operation, volatile void *word, i
                                            emberq_u64 value, emberq_u64 expected, int order,
                                            int scope)
 {
+    order = emberq_amd_release(order, scope);
     if (bytes == 4)
         return emberq_amd_modify(operation, (emberq_u32 *)word, (emberq_u32)value,
                                  (emberq_u32)expected, order, emberq_amd_scope(scope));
@@ -75,9 +111,9 @@ EMBERQ_INLINE emberq_u64 emberq_raw_modify(int operation, volatile void *word, i
                              emberq_amd_scope(scope));
 }
 
-EMBERQ_INLINE void emberq_raw_store_header(void *to, struct emberq_chunk header)
+EMBERQ_INLINE void emberq_raw_acquire(const emberq_u64 *)
 {
-    *(struct emberq_chunk *)to = header;
+    __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "");
 }
 
 EMBERQ_INLINE int emberq_raw_is_private(const void *address)
@@ -100,12 +136,54 @@ EMBERQ_INLINE emberq_u64 emberq_raw_ballot(emberq_u64 lanes, int vote)
     return __ballot(vote) & lanes;
 }
 
-EMBERQ_INLINE emberq_u64 emberq_raw_shuffle(emberq_u64, emberq_u64 value, emberq_u32 lane)
+/* `lane` must be the same in all the lanes that are here. */
+EMBERQ_INLINE emberq_u64 emberq_amd_read_lane(emberq_u64 value, emberq_u32 lane)
 {
-    emberq_u32 low = __builtin_amdgcn_ds_bpermute(lane * 4, (emberq_u32)value);
-    emberq_u32 high = __builtin_amdgcn_ds_bpermute(lane * 4, (emberq_u32)(value >> 32));
+    emberq_u32 low = __builtin_amdgcn_readlane((emberq_u32)value, lane);
+    emberq_u32 high = __builtin_amdgcn_readlane((emberq_u32)(value >> 32), lane);
 
     return (emberq_u64)high << 32 | low;
+}
+
+EMBERQ_INLINE emberq_lanes emberq_raw_match(emberq_lanes lanes, emberq_u64 key)
+{
+    emberq_lanes mine = 0;
+
+    for (emberq_lanes left = emberq_amd_active(); left;) {
+        int same = key == emberq_amd_read_lane(key, __builtin_ctzl(left));
+        emberq_lanes these = __ballot(same);
+
+        mine = same ? these : mine;
+        left &= ~these;
+    }
+    return mine & lanes;
+}
+
+/* On RDNA, which has `permlane16`, a permute stays within its half of a wave of 64. */
+EMBERQ_INLINE emberq_u32 emberq_raw_shuffle32(emberq_lanes, emberq_u32 value, emberq_u32 lane)
+{
+#if __has_builtin(__builtin_amdgcn_permlane16)
+    if (warpSize == 64) {
+        emberq_u32 mine = 0;
+
+        for (emberq_lanes left = emberq_amd_active(); left;) {
+            emberq_u32 source = __builtin_amdgcn_readlane(lane, __builtin_ctzl(left));
+            emberq_u32 theirs = __builtin_amdgcn_readlane(value, source);
+
+            mine = lane == source ? theirs : mine;
+            left &= ~__ballot(lane == source);
+        }
+        return mine;
+    }
+#endif
+    return __builtin_amdgcn_ds_bpermute(lane * 4, value);
+}
+
+EMBERQ_INLINE emberq_u64 emberq_raw_shuffle(emberq_lanes lanes, emberq_u64 value, emberq_u32 lane)
+{
+    emberq_u32 low = emberq_raw_shuffle32(lanes, (emberq_u32)value, lane);
+
+    return (emberq_u64)emberq_raw_shuffle32(lanes, (emberq_u32)(value >> 32), lane) << 32 | low;
 }
 
 /* This binds only the compiler: the counters that a later release waits for are the wave's. */
@@ -116,8 +194,10 @@ EMBERQ_INLINE void emberq_raw_sync(emberq_u64)
     __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
 }
 
-EMBERQ_INLINE void emberq_raw_block_sync(void)
+/* A release waits only for its own wave's stores. */
+EMBERQ_INLINE void emberq_raw_block_flush(void)
 {
+    emberq_amd_release(EMBERQ_RELEASE, EMBERQ_SCOPE_SYSTEM);
     __syncthreads();
 }
 
@@ -144,6 +224,7 @@ EMBERQ_INLINE emberq_u64 emberq_raw_clock(void)
     !defined(__gfx1101__) && !defined(__gfx1102__) && !defined(__gfx1103__)
     return __builtin_amdgcn_s_memrealtime() * EMBERQ_AMD_TICK_NS;
 #else
+#define EMBERQ_CLOCK_IS_STUCK 1
     return 0;
 #endif
 }

@@ -35,20 +35,22 @@ EMBERQ_INLINE emberq_u32 emberq_cell_chunks(emberq_u32 size)
 }
 
 /*
- * One to one in both arguments, so one wrong word always shows. With a single multiplication, the
- * sign bits of neighbouring floats could cancel.
+ * One to one in both arguments, so one wrong word always shows. It works on halves, which suits a
+ * GPU. Each half reaches the other through a product, or the signs of two floats could cancel.
  */
 EMBERQ_INLINE emberq_u64 emberq_cell_mix(emberq_u64 check, emberq_u64 word)
 {
-    check = (check ^ word) * 0x9e3779b97f4a7c15UL;
-    return (check ^ check >> 32) * 0x9e3779b97f4a7c15UL;
+    emberq_u64 low = (emberq_u64)(emberq_u32)(check ^ word) * 0x9e3779b1U;
+    emberq_u64 high = (emberq_u64)(emberq_u32)((check ^ word ^ low) >> 32) * 0xd1342543U;
+
+    return high << 32 | (emberq_u32)(low ^ high >> 32);
 }
 
 /* What `check` is when the cell is whole and belongs to `ticket`. */
 EMBERQ_INLINE emberq_u64 emberq_cell_check(const struct emberq_cell *cell, emberq_u64 ticket)
 {
     emberq_u32 chunks = emberq_cell_chunks((emberq_u32)cell->about);
-    emberq_u64 check = emberq_cell_mix((2 * ticket + 1) * 0xd1342543de82ef95UL, cell->about);
+    emberq_u64 check = emberq_cell_mix(emberq_cell_mix(0xde82ef957f4a7c15UL, ticket), cell->about);
 
     EMBERQ_UNROLL
     for (emberq_u32 i = 0; i < EMBERQ_CELL_CHUNKS; i++)

@@ -1,117 +1,117 @@
 /*
- * Moving payloads across the bus. Every access to a ring or a tray is 16 aligned bytes, whatever
- * the alignment of the caller's buffer, because each one can be a packet of its own. The wave
- * copies a large payload together, so that neighbouring lanes touch neighbouring bytes.
+ * Between a caller's bytes and chunks. Every access to a ring or a tray is a chunk, 16 aligned
+ * bytes, whatever the alignment of the caller's buffer, because each can be a packet of its own.
+ * Nothing outside that buffer is touched.
  */
 #ifndef EMBERQ_DETAIL_COPY_H
 #define EMBERQ_DETAIL_COPY_H
 
-#include <emberq/detail/group.h>
+#include <emberq/detail/platform.h>
 
-#define EMBERQ_SHARED_COPY_BYTES 256U
+/* The size and the alignment of `*value`, as two arguments. A pointer to void does not compile. */
+#ifdef __cplusplus
+#define EMBERQ_TYPE_OF(value) sizeof *(value), alignof(decltype(*(value)))
+#else
+#define EMBERQ_TYPE_OF(value) sizeof(__typeof__(*(value))[1]), __alignof__(*(value))
+#endif
 
-struct EMBERQ_OVERLAY(8) emberq_word {
-    emberq_u64 bits;
-};
+/* gcc would warn of wide accesses to a short buffer, in branches that its size rules out. */
+#ifdef EMBERQ_GPU_PASS
+#define EMBERQ_FORGET_BOUNDS(pointer) ((void)0)
+#else
+#define EMBERQ_FORGET_BOUNDS(pointer) __asm__("" : "+r"(pointer))
+#endif
 
-/* The queue's side is aligned and padded to 16. The other side is exactly `size` bytes. */
-struct emberq_copy {
-    unsigned char *to;
-    const unsigned char *from;
-    emberq_u32 size;
-};
-
-EMBERQ_INLINE void emberq_chunk_put(struct emberq_chunk *chunk, emberq_u32 index, emberq_u64 byte)
+/*
+ * For a size and an alignment that are constants. It never looks at an address, so a value that is
+ * in registers can stay there. The casts tell the compiler how wide its accesses may be.
+ */
+EMBERQ_INLINE void emberq_value_copy(void *to, const void *from, emberq_u32 size,
+                                     emberq_u32 alignment)
 {
-    if (index < 8)
-        chunk->low |= byte << index * 8;
+    if (alignment >= 16)
+        __builtin_memcpy((struct emberq_chunk *)to, (const struct emberq_chunk *)from, size);
+    else if (alignment >= 4)
+        __builtin_memcpy((emberq_u32 *)to, (const emberq_u32 *)from, size);
     else
-        chunk->high |= byte << (index - 8) * 8;
+        __builtin_memcpy(to, from, size);
 }
 
-/* The 16 bytes at `offset`, with zeros past the end. It reads nothing outside the source. */
-EMBERQ_INLINE struct emberq_chunk emberq_chunk_read(const struct emberq_copy *copy,
-                                                    emberq_u32 offset)
+/* By words, since a choice between whole structs puts them in LDS or scratch on AMD. */
+EMBERQ_INLINE void emberq_chunk_choose(struct emberq_chunk *chunk, struct emberq_chunk other,
+                                       int yes)
 {
-    const unsigned char *from = copy->from + offset;
-    emberq_u32 left = copy->size - offset;
-    emberq_u32 skew = (emberq_u32)((emberq_u64)from % 8);
+    chunk->low = yes ? other.low : chunk->low;
+    chunk->high = yes ? other.high : chunk->high;
+}
+
+/* The aligned word at `from + offset`, with zeros for what lies outside the `size` bytes. */
+EMBERQ_INLINE emberq_u64 emberq_word_read(const unsigned char *from, int size, int offset)
+{
+    int at = offset < 0 ? 0 : offset;
+    int end = offset + 8 < size ? offset + 8 : size;
+    emberq_u64 word = 0;
+
+    if (end - at == 8)
+        return emberq_raw_read(from + at, 8);
+    if (at == offset && end - at >= 4) {
+        word = emberq_raw_read(from + at, 4);
+        at += 4;
+    }
+    EMBERQ_NO_UNROLL
+    for (; at < end; at++)
+        word |= emberq_raw_read(from + at, 1) << (at - offset) * 8;
+    return word;
+}
+
+/* The 16 bytes at `from + offset`, likewise. The offset may be negative. */
+EMBERQ_INLINE struct emberq_chunk emberq_chunk_read(const unsigned char *from, int size, int offset)
+{
+    int skew = (int)(((emberq_u64)from + (emberq_u64)offset) % 16);
     struct emberq_chunk chunk = {0, 0};
 
-    if (left >= 16 && (emberq_u64)from % 16 == 0)
-        return *(const struct emberq_chunk *)from;
-
-    if (skew == 0 && left >= 8 && left % 8 == 0) {
-        chunk.low = ((const struct emberq_word *)from)[0].bits;
-        chunk.high = left > 8 ? ((const struct emberq_word *)from)[1].bits : 0;
-    } else if (offset > 0 && left >= 24) {
-        const struct emberq_word *words = (const struct emberq_word *)(from - skew);
-
-        /* The shift is in two steps because one by 64 is undefined. */
-        chunk.low = words[0].bits >> skew * 8 | words[1].bits << 1 << (63 - skew * 8);
-        chunk.high = words[1].bits >> skew * 8 | words[2].bits << 1 << (63 - skew * 8);
+    EMBERQ_FORGET_BOUNDS(from);
+    if (skew == 0 && offset >= 0 && offset + 16 <= size) {
+        emberq_raw_fetch(&chunk, from + offset);
+        emberq_raw_arrive();
     } else {
-        for (emberq_u32 i = 0; i < 16 && i < left; i++)
-            emberq_chunk_put(&chunk, i, from[i]);
+        skew %= 8;
+
+        /* Each word enters at the top. The shift is in two steps because one by 64 is undefined. */
+        emberq_u64 rest = 0;
+
+        EMBERQ_NO_UNROLL
+        for (int at = -skew; at < 24 - skew; at += 8) {
+            emberq_u64 word = at < 16 ? emberq_word_read(from, size, offset + at) : 0;
+
+            chunk.low = chunk.high;
+            chunk.high = rest | word << 1 << (63 - skew * 8);
+            rest = word >> skew * 8;
+        }
     }
     return chunk;
 }
 
-EMBERQ_INLINE void emberq_chunk_write(const struct emberq_copy *copy, emberq_u32 offset,
-                                      struct emberq_chunk chunk)
+/* Writes as much of a chunk as is `left` of the message. */
+EMBERQ_INLINE void emberq_chunk_write(unsigned char *to, emberq_u32 left, struct emberq_chunk chunk)
 {
-    unsigned char *to = copy->to + offset;
-    emberq_u32 left = copy->size - offset;
-
+    EMBERQ_FORGET_BOUNDS(to);
     if (left >= 16 && (emberq_u64)to % 16 == 0) {
         *(struct emberq_chunk *)to = chunk;
         return;
     }
-    for (emberq_u32 i = 0; i < 16 && i < left; i++)
-        to[i] = (unsigned char)((i < 8 ? chunk.low : chunk.high) >> i % 8 * 8);
-}
+    EMBERQ_NO_UNROLL
+    for (unsigned char *end = to + (left < 16 ? left : 16); to < end;) {
+        emberq_u32 bits = (emberq_u64)to % 4 == 0 && end - to >= 4 ? 32 : 8;
 
-/* Copies chunk `first` and every `step`th after it. */
-EMBERQ_INLINE void emberq_copy_chunks(const struct emberq_copy *copy, int direction,
-                                      emberq_u32 first, emberq_u32 step)
-{
-    for (emberq_u32 offset = first * 16; offset < copy->size; offset += step * 16) {
-        if (direction == EMBERQ_PUSH)
-            *(struct emberq_chunk *)(copy->to + offset) = emberq_chunk_read(copy, offset);
+        if (bits == 32)
+            ((struct emberq_half_word *)to)->bits = (emberq_u32)chunk.low;
         else
-            emberq_chunk_write(copy, offset, *(const struct emberq_chunk *)(copy->from + offset));
+            *to = (unsigned char)chunk.low;
+        chunk.low = chunk.low >> bits | chunk.high << (64 - bits);
+        chunk.high >>= bits;
+        to += bits / 8;
     }
-}
-
-/*
- * Makes each lane's copy, which may be of no bytes, and syncs the lanes. A buffer on a lane's stack
- * cannot be reached by the others, so that lane is on its own however large it is.
- */
-EMBERQ_INLINE void emberq_copy_among(emberq_u64 lanes, struct emberq_copy mine, int direction)
-{
-    struct emberq_copy offer = {0, 0, 0};
-
-    if (mine.size >= EMBERQ_SHARED_COPY_BYTES &&
-        !emberq_raw_is_private(direction == EMBERQ_PUSH ? mine.from : mine.to))
-        offer = mine;
-    else
-        emberq_copy_chunks(&mine, direction, 0, 1);
-
-    emberq_u64 owners = emberq_raw_ballot(lanes, offer.size != 0);
-    emberq_u32 rank = emberq_raw_count(emberq_lanes_below(lanes, emberq_raw_place().lane));
-
-    if (owners)
-        emberq_raw_sync(lanes); /* the helpers must see what the owners have written or acquired */
-    for (; owners; owners &= owners - 1) {
-        emberq_u32 owner = emberq_lanes_lowest(owners);
-        struct emberq_copy theirs;
-
-        theirs.to = (unsigned char *)emberq_raw_shuffle(lanes, (emberq_u64)offer.to, owner);
-        theirs.from = (unsigned char *)emberq_raw_shuffle(lanes, (emberq_u64)offer.from, owner);
-        theirs.size = (emberq_u32)emberq_raw_shuffle(lanes, offer.size, owner);
-        emberq_copy_chunks(&theirs, direction, rank, emberq_raw_count(lanes));
-    }
-    emberq_raw_sync(lanes);
 }
 
 #endif

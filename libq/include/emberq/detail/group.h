@@ -4,12 +4,13 @@
  * A call can be entered by any subset of a wave, and those lanes can bring different counters or
  * queues. Two masks describe that. `lanes` is who entered together. It is read once, at the entry,
  * because on NVIDIA the hardware may part them again at any branch, and a second reading could then
- * differ from lane to lane. `members` is the part of `lanes` that shares one object.
+ * differ from lane to lane. A group's `members` are those of `lanes` that share one object.
  *
- * Every vote and shuffle is made by all of `lanes`, members or not, and every branch around one is
- * taken on the result of a vote. So the lanes never part across a wave operation, and none depends
- * on the order in which a compiler lays out the sides of a branch, which on AMD is the order in
- * which they run. The groups are served one after another, and none waits while it is served.
+ * The groups run through the same code side by side, each with its own mask. Every branch around a
+ * vote or a shuffle goes the same way for all the members, so a group never parts across one. No
+ * group waits for another, so it does not matter in which order a compiler lays out the sides of a
+ * branch, which on AMD is the order in which they run. A loop that does wait turns on a vote of all
+ * the `lanes`.
  */
 #ifndef EMBERQ_DETAIL_GROUP_H
 #define EMBERQ_DETAIL_GROUP_H
@@ -17,30 +18,25 @@
 #include <emberq/detail/platform.h>
 
 struct emberq_group {
-    emberq_u64 lanes;
-    emberq_u64 members;
-    emberq_u32 leader; /* the member that acts for all */
-    emberq_u32 lane;   /* the caller */
+    emberq_lanes members;
+    emberq_u32 lane; /* the caller, who is one of them */
 };
 
-EMBERQ_INLINE emberq_u64 emberq_lanes_below(emberq_u64 lanes, emberq_u32 lane)
+EMBERQ_INLINE emberq_lanes emberq_lanes_below(emberq_lanes lanes, emberq_u32 lane)
 {
-    return lanes & ((1UL << lane) - 1);
+    return lanes & (((emberq_lanes)1 << lane) - 1);
 }
 
-EMBERQ_INLINE emberq_u32 emberq_lanes_lowest(emberq_u64 lanes)
+EMBERQ_INLINE struct emberq_group emberq_group_of(emberq_lanes members)
 {
-    return emberq_raw_highest(lanes & (0 - lanes));
+    struct emberq_group group = {members, emberq_raw_place().lane};
+
+    return group;
 }
 
-EMBERQ_INLINE int emberq_group_includes_me(const struct emberq_group *group)
+EMBERQ_INLINE emberq_u32 emberq_group_size(const struct emberq_group *group)
 {
-    return (int)(group->members >> group->lane & 1);
-}
-
-EMBERQ_INLINE int emberq_group_led_by_me(const struct emberq_group *group)
-{
-    return group->lane == group->leader;
+    return emberq_raw_count(group->members);
 }
 
 /* How many members come before the caller. */
@@ -49,62 +45,41 @@ EMBERQ_INLINE emberq_u32 emberq_group_rank(const struct emberq_group *group)
     return emberq_raw_count(emberq_lanes_below(group->members, group->lane));
 }
 
-/* The members that say yes. */
-EMBERQ_INLINE emberq_u64 emberq_group_vote(const struct emberq_group *group, int yes)
+/* The member that acts for all is the last. */
+EMBERQ_INLINE int emberq_group_led_by_me(const struct emberq_group *group)
 {
-    return emberq_raw_ballot(group->lanes, yes) & group->members;
+    return group->lane == emberq_raw_highest(group->members);
 }
 
 /* The leader's value. */
 EMBERQ_INLINE emberq_u64 emberq_group_hear(const struct emberq_group *group, emberq_u64 value)
 {
-    return emberq_raw_shuffle(group->lanes, value, group->leader);
+    return emberq_raw_shuffle(group->members, value, emberq_raw_highest(group->members));
 }
 
-/* The last member's value. */
-EMBERQ_INLINE emberq_u64 emberq_group_last(const struct emberq_group *group, emberq_u64 value)
+/* The members that say yes. */
+EMBERQ_INLINE emberq_lanes emberq_group_vote(const struct emberq_group *group, int yes)
 {
-    return emberq_raw_shuffle(group->lanes, value, emberq_raw_highest(group->members));
-}
-
-/* Keeps the members that say yes, and returns whether there are any. */
-EMBERQ_INLINE int emberq_group_narrow(struct emberq_group *group, int yes)
-{
-    group->members = emberq_group_vote(group, yes);
-    if (group->members)
-        group->leader = emberq_lanes_lowest(group->members);
-    return group->members != 0;
-}
-
-/* Takes out of `*waiting`, which is not empty, its first lane and all that have the same key. */
-EMBERQ_INLINE struct emberq_group emberq_group_next(emberq_u64 lanes, emberq_u64 *waiting,
-                                                    emberq_u64 key)
-{
-    struct emberq_group group = {lanes, *waiting, emberq_lanes_lowest(*waiting),
-                                 emberq_raw_place().lane};
-
-    group.members = emberq_group_vote(&group, key == emberq_group_hear(&group, key));
-    *waiting &= ~group.members;
-    return group;
+    return emberq_raw_ballot(group->members, yes);
 }
 
 /*
  * The sum of `amount` over the members up to and including the caller. The usual scan shifts by 1,
  * 2, 4... lanes and would read absent ones, so each member follows links to earlier members.
  */
-EMBERQ_DEVICE_FN emberq_u64 emberq_group_scan(const struct emberq_group *group, emberq_u64 amount)
+EMBERQ_INLINE emberq_u64 emberq_group_scan(const struct emberq_group *group, emberq_u64 amount)
 {
-    if (!emberq_group_vote(group, amount != emberq_group_hear(group, amount)))
-        return amount * (emberq_group_rank(group) + 1);
-
-    emberq_u64 earlier = emberq_lanes_below(group->members, group->lane);
+    emberq_lanes earlier = emberq_lanes_below(group->members, group->lane);
     emberq_u32 link = earlier ? emberq_raw_highest(earlier) : group->lane;
     emberq_u32 rank = emberq_raw_count(earlier);
 
-    for (emberq_u32 reach = 1; reach < emberq_raw_count(group->members); reach *= 2) {
-        emberq_u64 theirs = emberq_raw_shuffle(group->lanes, amount, link);
+    if (!emberq_group_vote(group, amount != emberq_group_hear(group, amount)))
+        return amount * (rank + 1);
+    EMBERQ_NO_UNROLL
+    for (emberq_u32 reach = 1; reach < emberq_group_size(group); reach *= 2) {
+        emberq_u64 theirs = emberq_raw_shuffle(group->members, amount, link);
 
-        link = (emberq_u32)emberq_raw_shuffle(group->lanes, link, link);
+        link = emberq_raw_shuffle32(group->members, link, link);
         if (rank >= reach)
             amount += theirs;
     }

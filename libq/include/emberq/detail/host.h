@@ -5,6 +5,8 @@
 #ifndef EMBERQ_DETAIL_HOST_H
 #define EMBERQ_DETAIL_HOST_H
 
+typedef emberq_u64 emberq_lanes;
+
 /* A wave of fibers is too slow to spin, and would keep the CPU from what it waits for. */
 #define EMBERQ_SHORTEST_PAUSE_NS (emberq_raw_place().width > 1 ? 50000U : 64U)
 #define EMBERQ_LONGEST_PAUSE_NS 2000000U
@@ -83,10 +85,17 @@ EMBERQ_INLINE emberq_u64 emberq_raw_modify(int operation, volatile void *word, i
     }
 }
 
-EMBERQ_INLINE void emberq_raw_store_header(void *to, struct emberq_chunk header)
+/* A second load, since ThreadSanitizer knows no fences. */
+EMBERQ_INLINE void emberq_raw_acquire(const emberq_u64 *word)
 {
-    __atomic_store_n((emberq_u64 *)to, header.low, __ATOMIC_RELAXED);
-    __atomic_store_n((emberq_u64 *)to + 1, header.high, __ATOMIC_RELAXED);
+    (void)__atomic_load_n(word, __ATOMIC_ACQUIRE);
+}
+
+/* It may be a record's header, which consumers poll. */
+EMBERQ_INLINE void emberq_raw_store_chunk(void *to, struct emberq_chunk chunk)
+{
+    __atomic_store_n((emberq_u64 *)to, chunk.low, __ATOMIC_RELAXED);
+    __atomic_store_n((emberq_u64 *)to + 1, chunk.high, __ATOMIC_RELAXED);
 }
 
 EMBERQ_INLINE int emberq_raw_is_private(const void *address)
@@ -112,6 +121,21 @@ EMBERQ_INLINE emberq_u64 emberq_raw_shuffle(emberq_u64 lanes, emberq_u64 value, 
     return emberq_host_shuffle(lanes, value, lane);
 }
 
+EMBERQ_INLINE emberq_u32 emberq_raw_shuffle32(emberq_u64 lanes, emberq_u32 value, emberq_u32 lane)
+{
+    return (emberq_u32)emberq_host_shuffle(lanes, value, lane);
+}
+
+EMBERQ_INLINE emberq_u64 emberq_raw_match(emberq_u64 lanes, emberq_u64 key)
+{
+    return emberq_host_match(lanes, key);
+}
+
+EMBERQ_INLINE void emberq_raw_part(emberq_u64 lanes, int served)
+{
+    emberq_host_part(lanes, served);
+}
+
 EMBERQ_INLINE void emberq_raw_sync(emberq_u64 lanes)
 {
     emberq_host_sync(lanes);
@@ -125,6 +149,24 @@ EMBERQ_INLINE void emberq_raw_block_sync(void)
 EMBERQ_INLINE struct emberq_place emberq_raw_place(void)
 {
     return *emberq_host_place();
+}
+
+EMBERQ_INLINE emberq_u64 emberq_raw_block_share(emberq_u64 value)
+{
+    return emberq_host_block_share(value);
+}
+
+EMBERQ_INLINE void emberq_raw_block_flush(void)
+{
+    emberq_host_block_sync();
+}
+
+EMBERQ_INLINE struct emberq_block_place emberq_raw_block_place(void)
+{
+    struct emberq_place place = emberq_raw_place();
+    struct emberq_block_place in_block = {place.thread, place.threads};
+
+    return in_block;
 }
 
 EMBERQ_INLINE emberq_u32 emberq_raw_count(emberq_u64 lanes)

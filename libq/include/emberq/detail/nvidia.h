@@ -10,6 +10,8 @@
 #error "emberq needs the memory model of sm_70 or later: pass -arch=sm_70, or your GPU's own"
 #endif
 
+typedef emberq_u32 emberq_lanes;
+
 #define EMBERQ_SHORTEST_PAUSE_NS 64U
 #define EMBERQ_LONGEST_PAUSE_NS 32000U
 
@@ -118,9 +120,47 @@ EMBERQ_INLINE emberq_u64 emberq_raw_modify(int operation, volatile void *word, i
     return narrow | wide;
 }
 
-EMBERQ_INLINE void emberq_raw_store_header(void *to, struct emberq_chunk header)
+/* A 64-bit atomic on an address that could be in shared memory brings twenty instructions more. */
+#define EMBERQ_PTX_UPDATE(name, operands)                                                          \
+    asm volatile("atom.global.gpu." name "64 %0, [%1], " operands ";"                              \
+                 : "=l"(old)                                                                       \
+                 : "l"(__cvta_generic_to_global(word)), "l"(value), "l"(expected)                  \
+                 : "memory")
+
+/* Only a maximum can release, and none acquires. */
+EMBERQ_INLINE emberq_u64 emberq_raw_update(int operation, void *word, emberq_u64 value,
+                                           emberq_u64 expected, int order)
 {
-    *(struct emberq_chunk *)to = header;
+    emberq_u64 old;
+
+    if (operation == EMBERQ_OP_ADD)
+        EMBERQ_PTX_UPDATE("relaxed.add.u", "%2");
+    else if (operation == EMBERQ_OP_CAS)
+        EMBERQ_PTX_UPDATE("relaxed.cas.b", "%3, %2");
+    else if (order == EMBERQ_RELAXED)
+        EMBERQ_PTX_UPDATE("relaxed.max.u", "%2");
+    else
+        EMBERQ_PTX_UPDATE("release.max.u", "%2");
+    return old;
+}
+
+EMBERQ_INLINE void emberq_raw_poll_chunk(struct emberq_chunk *to, const void *from)
+{
+    asm volatile("ld.relaxed.sys.v2.u64 {%0, %1}, [%2];"
+                 : "=l"(to->low), "=l"(to->high)
+                 : "l"(from)
+                 : "memory");
+}
+
+/* A fence that only acquires takes no trip, but needs sm_90 and CUDA 12.8. */
+EMBERQ_INLINE void emberq_raw_acquire(const emberq_u64 *word)
+{
+#if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+    (void)word;
+    asm volatile("fence.acquire.sys;" : : : "memory");
+#else
+    emberq_raw_load(word, 8, EMBERQ_ACQUIRE, EMBERQ_SCOPE_SYSTEM);
+#endif
 }
 
 EMBERQ_INLINE int emberq_raw_is_private(const void *address)
@@ -130,23 +170,33 @@ EMBERQ_INLINE int emberq_raw_is_private(const void *address)
 
 #define emberq_raw_active() ((emberq_u64)__activemask())
 
-EMBERQ_INLINE emberq_u64 emberq_raw_ballot(emberq_u64 lanes, int vote)
+EMBERQ_INLINE emberq_lanes emberq_raw_ballot(emberq_lanes lanes, int vote)
 {
-    return __ballot_sync((emberq_u32)lanes, vote) & (emberq_u32)lanes;
+    return __ballot_sync(lanes, vote) & lanes;
 }
 
-EMBERQ_INLINE emberq_u64 emberq_raw_shuffle(emberq_u64 lanes, emberq_u64 value, emberq_u32 lane)
+EMBERQ_INLINE emberq_lanes emberq_raw_match(emberq_lanes lanes, emberq_u64 key)
 {
-    return __shfl_sync((emberq_u32)lanes, (unsigned long long)value, (int)lane);
+    return __match_any_sync(lanes, (unsigned long long)key);
+}
+
+EMBERQ_INLINE emberq_u32 emberq_raw_shuffle32(emberq_lanes lanes, emberq_u32 value, emberq_u32 lane)
+{
+    return __shfl_sync(lanes, value, (int)lane);
+}
+
+EMBERQ_INLINE emberq_u64 emberq_raw_shuffle(emberq_lanes lanes, emberq_u64 value, emberq_u32 lane)
+{
+    return __shfl_sync(lanes, (unsigned long long)value, (int)lane);
 }
 
 /* Votes and shuffles order no memory. This does, and a later release by one lane covers all. */
-EMBERQ_INLINE void emberq_raw_sync(emberq_u64 lanes)
+EMBERQ_INLINE void emberq_raw_sync(emberq_lanes lanes)
 {
-    asm volatile("bar.warp.sync %0;" : : "r"((emberq_u32)lanes) : "memory");
+    asm volatile("bar.warp.sync %0;" : : "r"(lanes) : "memory");
 }
 
-EMBERQ_INLINE void emberq_raw_block_sync(void)
+EMBERQ_INLINE void emberq_raw_block_flush(void)
 {
     __syncthreads();
 }
@@ -159,12 +209,12 @@ EMBERQ_INLINE struct emberq_place emberq_raw_place(void)
     return {lane, 32, threadIdx.x, blockDim.x, blockIdx.x, gridDim.x};
 }
 
-EMBERQ_INLINE emberq_u32 emberq_raw_count(emberq_u64 lanes)
+EMBERQ_INLINE emberq_u32 emberq_raw_count(emberq_lanes lanes)
 {
-    return __popc((emberq_u32)lanes);
+    return __popc(lanes);
 }
 
-EMBERQ_INLINE emberq_u32 emberq_raw_highest(emberq_u64 lanes)
+EMBERQ_INLINE emberq_u32 emberq_raw_highest(emberq_lanes lanes)
 {
     return 31 - __clz((int)lanes);
 }

@@ -4,11 +4,17 @@
  * compiler gets host.h in its host pass, so every call also works on an ordinary thread.
  *
  *   load, store, modify      one atomic access of 4 or 8 bytes, with an order and a scope
- *   store_header             two words that need no order between them, aligned to 16
+ *   update                   a device-scope modify of 8 bytes that are known to be in global memory
+ *   acquire                  makes an earlier relaxed load of a host word count as an acquire
+ *   store_chunk              16 aligned bytes, which a later release publishes
  *   is_private               whether an address means something to this lane only
  *   active                   the lanes that are here together
- *   ballot, shuffle, sync    operations that all the lanes of a mask must reach
- *   block_sync, place        the block's barrier, and where a thread is in its grid
+ *   ballot, match,           operations that all the lanes of a mask must reach. Lanes whose masks
+ *   shuffle, sync            do not overlap may be in them at the same time
+ *   part                     says which lanes leave a pop with a result; see the strict mode
+ *   block_sync, block_share  the block's barrier, and one that hands on its first thread's value
+ *   block_flush              a barrier after which one thread's release covers the block's stores
+ *   place, block_place       where a thread is in a grid of one dimension, and in a block of any
  *   count, highest           the bits of a mask
  *   clock, sleep             in nanoseconds; the clock is stuck at 0 where there is none
  */
@@ -49,8 +55,13 @@
 #define EMBERQ_GPU_PASS 1
 #endif
 
-/* For calls whose orders, scopes and sizes must fold to constants. */
-#ifdef __CUDACC_RTC__
+/*
+ * For calls whose orders, scopes and sizes should fold to constants. Nothing folds in a debug
+ * build, where each inlined copy would bring all its cases and a frame of its own.
+ */
+#if defined(__CUDACC_DEBUG__) || (!defined(__CUDACC__) && !defined(__OPTIMIZE__))
+#define EMBERQ_INLINE EMBERQ_DEVICE_FN
+#elif defined(__CUDACC_RTC__)
 #define EMBERQ_INLINE static __device__ __forceinline__
 #else
 #define EMBERQ_INLINE EMBERQ_DEVICE_FN __attribute__((always_inline))
@@ -100,8 +111,20 @@ struct emberq_place {
     emberq_u32 block, blocks;   /* in the grid */
 };
 
+struct emberq_block_place {
+    emberq_u32 thread, threads;
+};
+
 struct EMBERQ_OVERLAY(16) emberq_chunk {
     emberq_u64 low, high;
+};
+
+struct EMBERQ_OVERLAY(8) emberq_word {
+    emberq_u64 bits;
+};
+
+struct EMBERQ_OVERLAY(4) emberq_half_word {
+    emberq_u32 bits;
 };
 
 /* A compare-and-swap that fails stores nothing, so it has no release half. */
@@ -109,6 +132,38 @@ struct EMBERQ_OVERLAY(16) emberq_chunk {
     ((order) == EMBERQ_RELEASE   ? EMBERQ_RELAXED                                                  \
      : (order) == EMBERQ_ACQ_REL ? EMBERQ_ACQUIRE                                                  \
                                  : (order))
+
+#ifdef EMBERQ_GPU_PASS
+EMBERQ_INLINE struct emberq_block_place emberq_raw_block_place(void)
+{
+    return {(threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x,
+            blockDim.x * blockDim.y * blockDim.z};
+}
+
+EMBERQ_INLINE void emberq_raw_block_sync(void)
+{
+    __syncthreads();
+}
+
+/* The first barrier keeps this call's value from a thread that has yet to read the last one's. */
+EMBERQ_INLINE emberq_u64 emberq_raw_block_share(emberq_u64 value)
+{
+    __shared__ emberq_u64 shared;
+
+    __syncthreads();
+    if (emberq_raw_block_place().thread == 0)
+        shared = value;
+    __syncthreads();
+    return shared;
+}
+
+EMBERQ_INLINE void emberq_raw_store_chunk(void *to, struct emberq_chunk chunk)
+{
+    *(struct emberq_chunk *)to = chunk;
+}
+
+#define emberq_raw_part(lanes, served) ((void)0)
+#endif
 
 #if defined(__HIP_DEVICE_COMPILE__)
 #include <emberq/detail/amd.h>
@@ -118,9 +173,61 @@ struct EMBERQ_OVERLAY(16) emberq_chunk {
 #include <emberq/detail/host.h>
 #endif
 
-/* The size of `*word`. It does not compile unless that is 4 or 8. */
+/* A relaxed system-scope load, whose result must not be used before emberq_raw_arrive(). */
+EMBERQ_INLINE void emberq_raw_poll(emberq_u64 *to, const void *from)
+{
+    *to = emberq_raw_load(from, 8, EMBERQ_RELAXED, EMBERQ_SCOPE_SYSTEM);
+}
+
+EMBERQ_INLINE void emberq_raw_poll32(emberq_u32 *to, const void *from)
+{
+    *to = (emberq_u32)emberq_raw_load(from, 4, EMBERQ_RELAXED, EMBERQ_SCOPE_SYSTEM);
+}
+
+/* NVIDIA has cheaper instructions for these two. */
+#ifndef __CUDA_ARCH__
+EMBERQ_INLINE emberq_u64 emberq_raw_update(int operation, void *word, emberq_u64 value,
+                                           emberq_u64 expected, int order)
+{
+    return emberq_raw_modify(operation, word, 8, value, expected, order, EMBERQ_SCOPE_DEVICE);
+}
+
+/* Polls two words, with no order between them. */
+EMBERQ_INLINE void emberq_raw_poll_chunk(struct emberq_chunk *to, const void *from)
+{
+    to->low = emberq_raw_load(from, 8, EMBERQ_RELAXED, EMBERQ_SCOPE_SYSTEM);
+    to->high =
+        emberq_raw_load((const emberq_u64 *)from + 1, 8, EMBERQ_RELAXED, EMBERQ_SCOPE_SYSTEM);
+}
+#endif
+
+/* An ordinary load of 1, 4 or 8 aligned bytes of a message. */
+EMBERQ_INLINE emberq_u64 emberq_raw_read(const unsigned char *from, int bytes)
+{
+    if (bytes == 8)
+        return ((const struct emberq_word *)from)->bits;
+    return bytes == 4 ? ((const struct emberq_half_word *)from)->bits : *from;
+}
+
+/* The same for 16. Like a poll's, its result must not be used before emberq_raw_arrive(). */
+EMBERQ_INLINE void emberq_raw_fetch(struct emberq_chunk *to, const void *from)
+{
+    *to = *(const struct emberq_chunk *)from;
+}
+
+/*
+ * Ends a batch of polls and fetches, which cross the bus together because none depends on another.
+ * It costs nothing. `make gpu-cost` counts trips by it, and withholds the results until then.
+ */
+EMBERQ_INLINE void emberq_raw_arrive(void)
+{
+}
+
+/* The size of `*word`. It does not compile unless that is an integer of 4 or 8 bytes. */
 #define EMBERQ_WORD_SIZE(word)                                                                     \
-    ((int)sizeof(char[sizeof *(word) == 4 || sizeof *(word) == 8 ? (int)sizeof *(word) : -1]))
+    ((int)sizeof(                                                                                  \
+        char[sizeof(*(word) | 0) == sizeof *(word) && sizeof *(word) <= 8 ? (int)sizeof *(word)    \
+                                                                          : -1]))
 
 /* Gives `value` the type of `*word`, in a way that draws no warning when it goes unused. */
 #ifdef __cplusplus

@@ -6,188 +6,254 @@
 #ifndef EMBERQ_DETAIL_PUSH_H
 #define EMBERQ_DETAIL_PUSH_H
 
-#include <emberq/detail/copy.h>
 #include <emberq/detail/credit.h>
+#include <emberq/detail/write.h>
 
-struct emberq_outgoing {
-    const unsigned char *prefix;
-    const unsigned char *body;
-    emberq_u32 prefix_size;
-    emberq_u32 size; /* of both */
-};
-
-/*
- * The bytes that the port may have used, given the ring's `freed`. Positions wrap long before a
- * count of bytes does, so it is measured from the `recent` level.
- */
-EMBERQ_INLINE emberq_u64 emberq_push_level(const emberq_gpu *queue, emberq_u64 recent, int order)
-{
-    emberq_u64 freed =
-        emberq_atomic_load((const emberq_u64 *)queue->level, order, EMBERQ_SCOPE_SYSTEM);
-    emberq_u64 gain = freed + EMBERQ_POSITION(queue->size - recent) - queue->base;
-
-    return recent + (emberq_u64)((emberq_i64)gain >> EMBERQ_POSITION_SHIFT);
-}
-
-/* For the leader: the credit, refilled if it is short of `wanted`, or a negative errno. */
-EMBERQ_INLINE emberq_i64 emberq_push_credit(const emberq_gpu *queue, emberq_u64 wanted,
-                                            emberq_u64 *looks)
+/* For the leader: brings the ring's `freed` to the device, and returns the port's status. */
+EMBERQ_INLINE int emberq_push_look(const emberq_gpu *queue, int *looks)
 {
     struct emberq_port_state *state = emberq_state_of(queue);
-    emberq_u64 credit = emberq_credit_available(state);
-
-    if (credit >= wanted || !emberq_look_is_due(state, looks))
-        return (emberq_i64)credit;
-
+    const emberq_u64 *level = (const emberq_u64 *)queue->level;
     emberq_u64 granted = emberq_state_read(&state->granted);
-    emberq_u64 level = emberq_push_level(queue, granted, EMBERQ_RELAXED);
-    int status = emberq_port_status(queue);
+    emberq_u64 freed;
+    emberq_u32 status;
 
+    emberq_raw_poll(&freed, level);
+    emberq_raw_poll32(&status, (const void *)queue->status);
+    emberq_raw_arrive();
     if (status)
-        return status;
-    /* Acquire F pairs with the consumers' release of `freed`: they have read what we overwrite. */
-    if (level > granted)
-        emberq_credit_refill(state, emberq_push_level(queue, granted, EMBERQ_ACQUIRE));
+        return emberq_port_status(status);
+
+    /* Positions wrap long before a count of bytes does, so measure from the level so far. */
+    emberq_i64 gain = (emberq_i64)(freed + EMBERQ_POSITION(queue->size - granted) - queue->base);
+
+    if (gain > 0) {
+        /* Acquire F pairs with the consumers' release of `freed`: they have read what we reuse. */
+        emberq_raw_acquire(level);
+        emberq_credit_give(state, emberq_credit_refill(state, granted + EMBERQ_BYTES(gain)));
+    }
     emberq_look_count(state, looks);
-    return (emberq_i64)emberq_credit_available(state);
+    return 0;
+}
+
+/* For the leader: the credit, or a negative errno. Only a second try asks the host for more. */
+EMBERQ_INLINE int emberq_push_credit(const emberq_gpu *queue, int has_tried, int *looks)
+{
+    struct emberq_port_state *state = emberq_state_of(queue);
+    int status = has_tried && emberq_look_is_due(state, looks) ? emberq_push_look(queue, looks) : 0;
+
+    return status ? status : emberq_credit_available(state);
 }
 
 /* For the leader: where its `bytes` start, counted from the port's base, or -1 after a race. */
-EMBERQ_INLINE emberq_i64 emberq_push_reserve(struct emberq_port_state *state, emberq_u64 bytes)
+EMBERQ_INLINE emberq_i64 emberq_push_reserve(struct emberq_port_state *state, emberq_u32 bytes)
 {
-    if (!emberq_credit_take(state, bytes))
+    if (!emberq_credit_take(state, bytes, 0)) {
+        emberq_credit_give(state, bytes);
         return -1;
+    }
 
-    emberq_u64 start = emberq_atomic_add(&state->taken, bytes, EMBERQ_RELAXED, EMBERQ_SCOPE_DEVICE);
+    emberq_u64 start = emberq_state_add(&state->taken, bytes);
 
     emberq_credit_acquire(state, start + bytes);
     return (emberq_i64)start;
 }
 
-/* Writes the chunks that have some of the prefix in them, and returns the copy that is left. */
-EMBERQ_INLINE struct emberq_copy emberq_push_prefix(unsigned char *payload,
-                                                    const struct emberq_outgoing *message)
+/* Why a record of `span` bytes was left out of a round. */
+EMBERQ_INLINE int emberq_push_refusal(const emberq_gpu *queue, emberq_u32 span, int has_tried)
 {
-    struct emberq_copy rest = {payload, message->body, 0};
-    emberq_u32 done = 0;
-
-    for (; done < message->prefix_size; done += 16) {
-        struct emberq_chunk chunk = {0, 0};
-
-        for (emberq_u32 at = done; at < done + 16 && at < message->size; at++)
-            /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): misreads a struct's bytes */
-            emberq_chunk_put(&chunk, at - done,
-                             at < message->prefix_size ? message->prefix[at]
-                                                       : message->body[at - message->prefix_size]);
-        *(struct emberq_chunk *)(payload + done) = chunk;
-    }
-    if (done < message->size) {
-        rest.to += done;
-        rest.from += done - message->prefix_size;
-        rest.size = message->size - done;
-    }
-    return rest;
+    return has_tried && span > emberq_credit_room(emberq_state_of(queue)) ? EMBERQ_ROUND_BLOCKED
+                                                                          : EMBERQ_ROUND_AGAIN;
 }
 
-/* Writes and publishes the members' records, each at its own `start`. All the lanes help. */
-EMBERQ_INLINE void emberq_push_write(const struct emberq_group *group, const emberq_gpu *queue,
-                                     const struct emberq_outgoing *message, emberq_u64 start)
+/* Release S pairs with a consumer's acquire of this stamp, and publishes the whole batch. */
+EMBERQ_INLINE void emberq_push_publish(const emberq_gpu *queue, emberq_u64 start)
 {
-    emberq_u64 position = queue->base + EMBERQ_POSITION(start);
-    emberq_u64 address = queue->data + (EMBERQ_BYTES(position) & (queue->size - 1));
-    struct emberq_record *record = (struct emberq_record *)address;
-    emberq_u64 stamp = position ^ queue->salt;
-    struct emberq_chunk header = {stamp ^ EMBERQ_STAMP_INNER,
-                                  EMBERQ_SHAPE(message->size, EMBERQ_SPAN(message->size))};
-    struct emberq_copy copy = {0, 0, 0};
-
-    emberq_raw_sync(group->lanes); /* the leader's acquire G comes before every lane's stores */
-    if (emberq_group_led_by_me(group))
-        emberq_atomic_store(&record->shape, header.high, EMBERQ_RELAXED, EMBERQ_SCOPE_SYSTEM);
-    else if (emberq_group_includes_me(group))
-        emberq_raw_store_header(record, header);
-    if (emberq_group_includes_me(group))
-        copy = emberq_push_prefix((unsigned char *)(record + 1), message);
-    emberq_copy_among(group->lanes, copy, EMBERQ_PUSH);
-
-    /* Release S pairs with a consumer's acquire of this stamp, and publishes the whole round. */
-    if (emberq_group_led_by_me(group))
-        emberq_atomic_store(&record->stamp, stamp ^ EMBERQ_STAMP_LEAD, EMBERQ_RELEASE,
-                            EMBERQ_SCOPE_SYSTEM);
+    emberq_atomic_store((emberq_u64 *)emberq_record_at(queue, start),
+                        emberq_record_stamp(queue, start) ^ EMBERQ_STAMP_LEAD, EMBERQ_RELEASE,
+                        EMBERQ_SCOPE_SYSTEM);
 }
 
-/* One round. A member gets 0, a negative errno or EMBERQ_ROUND_*. */
+/* One round. Members that are no longer `pending` help, and their result means nothing. */
 EMBERQ_INLINE int emberq_push_round(struct emberq_group group, const emberq_gpu *queue,
-                                    const struct emberq_outgoing *message, emberq_u64 *looks)
+                                    struct emberq_outgoing message, int pending, int has_tried,
+                                    int *looks)
 {
-    struct emberq_port_state *state = emberq_state_of(queue);
-    emberq_u64 span = EMBERQ_SPAN(message->size);
-    emberq_u64 end = emberq_group_scan(&group, span);
-    emberq_u64 total = emberq_group_last(&group, end);
-    int left_out = EMBERQ_ROUND_AGAIN;
-    emberq_i64 credit = 0;
-    emberq_i64 start = 0;
+    emberq_u32 span = (emberq_u32)EMBERQ_SPAN(message.size);
+    int credit = emberq_group_led_by_me(&group) ? emberq_push_credit(queue, has_tried, looks) : 0;
 
-    if (emberq_group_led_by_me(&group))
-        credit = emberq_push_credit(queue, total, looks);
-    credit = (emberq_i64)emberq_group_hear(&group, credit);
+    credit = (int)emberq_raw_shuffle32(group.members, (emberq_u32)credit,
+                                       emberq_raw_highest(group.members));
     if (credit < 0)
-        return (int)credit;
+        return credit;
 
-    if ((emberq_u64)credit < total) {
-        emberq_u64 room = emberq_group_led_by_me(&group) ? emberq_credit_room(state) : 0;
+    /* A message that is too large for now must not hold up smaller ones in later lanes. */
+    struct emberq_batch batch = {0, 0, 0, 0, {0, 0, 0}};
+    int offered = pending && span <= (emberq_u32)credit;
+    emberq_u64 end = emberq_batch_measure(&batch, &group, queue, &message, offered);
+    int fits = offered && end <= (emberq_u32)credit;
 
-        if (span > emberq_group_hear(&group, room))
-            left_out = EMBERQ_ROUND_BLOCKED;
-        /* A message that is too large for now must not hold up smaller ones in later lanes. */
-        if (!emberq_group_narrow(&group, span <= (emberq_u64)credit))
-            return left_out;
-        end = emberq_group_scan(&group, span);
-        emberq_group_narrow(&group, end <= (emberq_u64)credit);
-        total = emberq_group_last(&group, end);
+    batch.writers = emberq_group_vote(&group, fits);
+    batch.offset = (emberq_u32)end - span;
+
+    /* The last writer's end is the total, so it reserves, and later publishes. */
+    emberq_u32 last = batch.writers ? emberq_raw_highest(batch.writers) : group.lane;
+    emberq_i64 start = -1;
+
+    if (fits && group.lane == last)
+        start = emberq_push_reserve(emberq_state_of(queue), (emberq_u32)end);
+    batch.start = emberq_raw_shuffle(group.members, (emberq_u64)start, last);
+    emberq_raw_sync(group.members); /* all see the refill and acquire G, and each other's bodies */
+
+    if ((emberq_i64)batch.start >= 0) {
+        if (!message.alike)
+            emberq_write_each(&group, &batch, queue, &message);
+        if (batch.is_short)
+            emberq_write_short(&group, &batch, queue, &message);
+        emberq_raw_sync(group.members);
+        if (group.lane == last)
+            emberq_push_publish(queue, batch.start);
+        if (fits)
+            return 0;
     }
-
-    if (emberq_group_led_by_me(&group))
-        start = emberq_push_reserve(state, total);
-    start = (emberq_i64)emberq_group_hear(&group, start);
-    if (start < 0)
-        return left_out;
-    emberq_push_write(&group, queue, message, (emberq_u64)start + end - span);
-    return emberq_group_includes_me(&group) ? 0 : left_out;
+    return emberq_push_refusal(queue, span, has_tried);
 }
 
-/* Every port gets a round before anyone pauses, so a full queue holds up no other. */
-EMBERQ_INLINE int emberq_push_among(emberq_u64 lanes, emberq_gpu queue, const void *prefix,
-                                    emberq_u32 prefix_size, const void *body, emberq_u32 body_size,
+/* EMBERQ_ROUND_AGAIN, or why a message of `size` bytes can never go. */
+EMBERQ_INLINE int emberq_push_check(const emberq_gpu *queue, emberq_u64 size)
+{
+    int result = emberq_port_check(queue, EMBERQ_PUSH);
+
+    return result > 0 && size > queue->max_message ? -EMSGSIZE : result;
+}
+
+/* Every group gets a round before anyone pauses, so a full queue holds up no other. */
+EMBERQ_INLINE int emberq_push_among(emberq_lanes lanes, const emberq_gpu *queue,
+                                    const struct emberq_outgoing *message, int result,
                                     emberq_i64 timeout_ns)
 {
-    struct emberq_outgoing message = {(const unsigned char *)prefix, (const unsigned char *)body,
-                                      prefix_size, prefix_size + body_size};
-    struct emberq_wait wait = {timeout_ns, 0, 0};
-    emberq_u64 looks = EMBERQ_NEVER_LOOKED;
-    int result = emberq_port_check(&queue, EMBERQ_PUSH);
+    /* On the host back end, values of two types can meet at one call. They go separately. */
+    emberq_lanes peers =
+        emberq_raw_match(lanes, emberq_port_check(queue, EMBERQ_PUSH) < 0
+                                    ? 0
+                                    : queue->state + (message->alike ? 1 + message->size : 0));
+    struct emberq_wait wait = emberq_wait_begin(timeout_ns);
+    emberq_lanes pending = emberq_raw_ballot(lanes, result > 0);
+    int looks = EMBERQ_NEVER_LOOKED;
 
-    if (result > 0 && (emberq_u64)prefix_size + body_size > queue.max_message)
-        result = -EMSGSIZE;
+    EMBERQ_NO_UNROLL
+    for (int has_tried = 0; pending; has_tried = 1) {
+        emberq_lanes before = pending;
 
-    for (emberq_u64 pending = emberq_raw_ballot(lanes, result > 0); pending;) {
-        for (emberq_u64 waiting = pending; waiting;) {
-            struct emberq_group group = emberq_group_next(lanes, &waiting, queue.state);
-            int outcome = emberq_push_round(group, &queue, &message, &looks);
+        if (peers & pending) {
+            int outcome = emberq_push_round(emberq_group_of(peers), queue, *message, result > 0,
+                                            has_tried, &looks);
 
-            if (emberq_group_includes_me(&group))
-                result = outcome;
+            result = emberq_round_expire(result > 0 ? outcome : result, &wait);
         }
-
-        result = emberq_round_expire(result, &wait);
-
-        emberq_u64 before = pending;
-
         pending = emberq_raw_ballot(lanes, result > 0);
-        if (pending == before)
-            emberq_wait_pause(&wait);
+        if (has_tried && pending == before)
+            emberq_wait_pause(&wait, emberq_port_longest_pause(queue->arena));
     }
     return result;
+}
+
+EMBERQ_INLINE struct emberq_outgoing emberq_outgoing_of(const void *body, emberq_u32 size)
+{
+    struct emberq_outgoing message = {0, (const unsigned char *)body, 0, size, 0, 0, {{0, 0}}};
+
+    return message;
+}
+
+EMBERQ_INLINE int emberq_push_parts_among(emberq_lanes lanes, const emberq_gpu *queue,
+                                          struct emberq_outgoing message, emberq_i64 timeout_ns)
+{
+    int result = emberq_push_check(queue, (emberq_u64)message.prefix_size + message.size);
+
+    message.size += message.prefix_size;
+    return emberq_push_among(lanes, queue, &message, result, timeout_ns);
+}
+
+EMBERQ_INLINE int emberq_push_bytes_among(emberq_lanes lanes, emberq_gpu queue, const void *data,
+                                          emberq_u32 size, emberq_i64 timeout_ns)
+{
+    return emberq_push_parts_among(lanes, &queue, emberq_outgoing_of(data, size), timeout_ns);
+}
+
+EMBERQ_INLINE int emberq_push_gather_among(emberq_lanes lanes, emberq_gpu queue, const void *prefix,
+                                           emberq_u32 prefix_size, const void *body,
+                                           emberq_u32 body_size, emberq_i64 timeout_ns)
+{
+    struct emberq_outgoing message = emberq_outgoing_of(body, body_size);
+
+    message.prefix = (const unsigned char *)prefix;
+    message.prefix_size = prefix_size;
+    message.gathers = 1;
+    return emberq_push_parts_among(lanes, &queue, message, timeout_ns);
+}
+
+EMBERQ_INLINE int emberq_push_value_among(emberq_lanes lanes, emberq_gpu queue, const void *value,
+                                          emberq_u32 size, emberq_u32 alignment,
+                                          emberq_i64 timeout_ns)
+{
+    struct emberq_outgoing message =
+        emberq_outgoing_of(size <= EMBERQ_SHORT_BYTES ? 0 : value, size);
+
+    message.alike = size <= EMBERQ_SHORT_BYTES;
+    if (message.alike)
+        emberq_value_copy(message.chunks, value, size, alignment);
+    return emberq_push_among(lanes, &queue, &message, emberq_push_check(&queue, size), timeout_ns);
+}
+
+/* For a block's first thread: where its record starts, or a negative errno. */
+EMBERQ_INLINE emberq_i64 emberq_push_reserve_alone(const emberq_gpu *queue, emberq_u32 size,
+                                                   emberq_i64 timeout_ns)
+{
+    emberq_u32 span = (emberq_u32)EMBERQ_SPAN(size);
+    struct emberq_wait wait = emberq_wait_begin(timeout_ns);
+    int result = emberq_push_check(queue, size);
+    int looks = EMBERQ_NEVER_LOOKED;
+    emberq_i64 start = -1;
+
+    EMBERQ_NO_UNROLL
+    for (int has_tried = 0; result > 0; has_tried = 1) {
+        result = emberq_push_credit(queue, has_tried, &looks);
+        if (result < 0 || ((emberq_u32)result >= span &&
+                           (start = emberq_push_reserve(emberq_state_of(queue), span)) >= 0))
+            break;
+        result = emberq_round_expire(emberq_push_refusal(queue, span, has_tried), &wait);
+        if (has_tried && result > 0)
+            emberq_wait_pause(&wait, emberq_port_longest_pause(queue->arena));
+    }
+    return result < 0 ? result : start;
+}
+
+EMBERQ_INLINE int emberq_push_by_block(const emberq_gpu *queue, const void *data, emberq_u32 size,
+                                       emberq_i64 timeout_ns)
+{
+    struct emberq_block_place place = emberq_raw_block_place();
+    struct emberq_outgoing message = emberq_outgoing_of(data, size);
+    emberq_i64 start = 0;
+
+    emberq_raw_block_sync(); /* or a reservation would be open while some thread is far behind */
+    if (place.thread == 0)
+        start = emberq_push_reserve_alone(queue, size, timeout_ns);
+    start = (emberq_i64)emberq_raw_block_share((emberq_u64)start);
+    if (start < 0)
+        return (int)start;
+
+    unsigned char *record = emberq_record_at(queue, (emberq_u64)start);
+
+    if (place.thread == 0)
+        emberq_raw_store_chunk(record, emberq_record_header(queue, (emberq_u64)start, size, 1));
+    EMBERQ_NO_UNROLL
+    for (emberq_u32 offset = place.thread * 16; offset < size; offset += place.threads * 16)
+        emberq_raw_store_chunk(record + 16 + offset, emberq_outgoing_read(&message, offset));
+    emberq_raw_block_flush();
+    if (place.thread == 0)
+        emberq_push_publish(queue, (emberq_u64)start);
+    emberq_raw_block_sync(); /* so each thread's next message comes after this one */
+    return 0;
 }
 
 #endif

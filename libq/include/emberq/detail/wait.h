@@ -6,35 +6,40 @@
 
 struct emberq_wait {
     emberq_i64 timeout;
-    emberq_u64 started; /* read at the first pause, so that a call that never waits is spared */
-    emberq_u64 slept;
+    emberq_u64 deadline; /* set after the first try, so that a call that never waits is spared */
+    emberq_u32 pause;    /* the last one, or 0 */
 };
 
-/* Returns 0 while there is time left, and then the error to give. */
-EMBERQ_DEVICE_FN int emberq_wait_verdict(const struct emberq_wait *wait)
+EMBERQ_INLINE struct emberq_wait emberq_wait_begin(emberq_i64 timeout)
 {
-    if (wait->timeout == 0)
-        return -EAGAIN;
-    if (wait->timeout < 0 || wait->slept == 0)
-        return 0;
+    struct emberq_wait wait = {timeout, 0, 0};
+
+    return wait;
+}
+
+/* After a try that has failed: returns 0 while there is time left, and then the error to give. */
+EMBERQ_INLINE int emberq_wait_verdict(struct emberq_wait *wait)
+{
+    if (wait->timeout <= 0)
+        return wait->timeout ? 0 : -EAGAIN;
 
     emberq_u64 now = emberq_raw_clock();
-    emberq_u64 waited = now ? now - wait->started : wait->slept;
 
-    return (emberq_i64)waited >= wait->timeout ? -ETIMEDOUT : 0;
+    if (wait->pause == 0)
+        wait->deadline = now + (emberq_u64)wait->timeout;
+    return (emberq_i64)(now - wait->deadline) >= 0 ? -ETIMEDOUT : 0;
 }
 
 /* A pause is an eighth of the wait so far, so backing off adds no more than that to a delay. */
-EMBERQ_DEVICE_FN void emberq_wait_pause(struct emberq_wait *wait)
+EMBERQ_INLINE void emberq_wait_pause(struct emberq_wait *wait, emberq_u32 longest)
 {
-    emberq_u64 pause = EMBERQ_SHORTEST_PAUSE_NS + wait->slept / 8;
-
-    if (pause > EMBERQ_LONGEST_PAUSE_NS)
-        pause = EMBERQ_LONGEST_PAUSE_NS;
-    if (wait->slept == 0 && wait->timeout > 0)
-        wait->started = emberq_raw_clock();
-    wait->slept += pause;
-    emberq_raw_sleep((emberq_u32)pause);
+    wait->pause = wait->pause ? wait->pause + wait->pause / 8 : EMBERQ_SHORTEST_PAUSE_NS;
+    if (wait->pause > longest)
+        wait->pause = longest;
+#ifdef EMBERQ_CLOCK_IS_STUCK
+    wait->deadline -= wait->pause;
+#endif
+    emberq_raw_sleep(wait->pause);
 }
 
 #endif

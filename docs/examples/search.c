@@ -33,7 +33,7 @@ EMBERQ_KERNEL(search, struct job, job)
             continue;
 
         uint64_t match = offset;
-        int result = emberq_gpu_push(job.matches, &match, sizeof match, EMBERQ_FOREVER);
+        int result = emberq_gpu_push_value(job.matches, &match, EMBERQ_FOREVER);
 
         if (result < 0) {
             emberq_atomic_store(job.error, result, EMBERQ_RELAXED, EMBERQ_SCOPE_DEVICE);
@@ -89,7 +89,6 @@ int main(int argc, char **argv)
     emberq_device_info device;
     emberq_stream stream;
     emberq_port *port;
-    emberq *queue;
     struct job job;
     int error = 0;
 
@@ -108,7 +107,6 @@ int main(int argc, char **argv)
     job.error = (int *)upload(stream, &error, sizeof error);
     free(text);
 
-    check_queue(emberq_open(&queue, argv[3], NULL));
     check_queue(emberq_port_open(&port, argv[3], EMBERQ_PUSH, NULL));
     job.matches = emberq_port_gpu(port);
 
@@ -116,14 +114,14 @@ int main(int argc, char **argv)
 
     fail_on(EMBERQ_LAUNCH(stream, search, blocks, BLOCK_THREADS, &job), "");
     fail_on(emberq_stream_copy(stream, &error, job.error, sizeof error), "");
-    emberq_port_close(port);
+    emberq_port_finish(port);
     if (error)
         fail_on(error == -EMSGSIZE ? "an offset is 8 bytes; create it with a larger --max-message"
                                    : "it was deleted or damaged; create it again and rerun",
                 argv[3]);
-    check_queue(emberq_seal(queue));
+    check_queue(emberq_port_seal(port));
 
-    emberq_close(queue);
+    emberq_port_close(port);
     emberq_device_free(job.error);
     emberq_device_free((void *)job.text);
     emberq_device_free((void *)job.pattern);

@@ -33,10 +33,8 @@ struct job {
     int has_progress;
 };
 
-EMBERQ_DEVICE_FN void post(emberq_gpu queue, const void *data, uint32_t size, struct tally *tally)
+EMBERQ_DEVICE_FN void note_failure(struct tally *tally, int result)
 {
-    int result = emberq_gpu_push(queue, data, size, EMBERQ_FOREVER);
-
     if (result < 0)
         emberq_atomic_store(&tally->error, result, EMBERQ_RELAXED, EMBERQ_SCOPE_DEVICE);
 }
@@ -54,7 +52,7 @@ EMBERQ_KERNEL(collatz, struct job, job)
             chain.peak = n > chain.peak ? n : chain.peak;
         }
         if (chain.steps >= LONG_CHAIN)
-            post(job.chains, &chain, sizeof chain, job.tally);
+            note_failure(job.tally, emberq_gpu_push_value(job.chains, &chain, EMBERQ_FOREVER));
     }
 
     uint32_t threads =
@@ -62,13 +60,8 @@ EMBERQ_KERNEL(collatz, struct job, job)
     struct progress progress = {threads / BLOCK_THREADS, job.blocks};
 
     if (job.has_progress && threads % BLOCK_THREADS == 0)
-        post(job.progress, &progress, sizeof progress, job.tally);
+        note_failure(job.tally, emberq_gpu_push_value(job.progress, &progress, EMBERQ_FOREVER));
 }
-
-struct outlet {
-    emberq *queue;
-    emberq_port *port;
-};
 
 static void must(const char *failure)
 {
@@ -78,19 +71,16 @@ static void must(const char *failure)
     exit(1);
 }
 
-static emberq_gpu outlet_open(struct outlet *outlet, const char *name)
+static emberq_gpu outlet_open(emberq_port **port, const char *name)
 {
-    if (emberq_open(&outlet->queue, name, NULL) < 0 ||
-        emberq_port_open(&outlet->port, name, EMBERQ_PUSH, NULL) < 0)
-        must(emberq_error());
-    return emberq_port_gpu(outlet->port);
+    must(emberq_port_open(port, name, EMBERQ_PUSH, NULL) < 0 ? emberq_error() : NULL);
+    return emberq_port_gpu(*port);
 }
 
-static void outlet_seal(struct outlet *outlet)
+static void outlet_seal(emberq_port *port)
 {
-    emberq_port_close(outlet->port);
-    must(emberq_seal(outlet->queue) < 0 ? emberq_error() : NULL);
-    emberq_close(outlet->queue);
+    must(emberq_port_seal(port) < 0 ? emberq_error() : NULL);
+    emberq_port_close(port);
 }
 
 static void run(struct job *job)
@@ -113,7 +103,7 @@ static void run(struct job *job)
 int main(int argc, char **argv)
 {
     static struct job job;
-    struct outlet chains = {NULL, NULL}, progress = {NULL, NULL};
+    emberq_port *chains = NULL, *progress = NULL;
     char *rest = NULL;
 
     job.limit = argc == 3 || argc == 4 ? strtoull(argv[1], &rest, 10) : 0;
@@ -128,8 +118,8 @@ int main(int argc, char **argv)
     if (job.has_progress)
         job.progress = outlet_open(&progress, argv[3]);
     run(&job);
-    outlet_seal(&chains);
+    outlet_seal(chains);
     if (job.has_progress)
-        outlet_seal(&progress);
+        outlet_seal(progress);
     return 0;
 }

@@ -67,6 +67,34 @@ MODELS: dict[str, dict[str, str]] = {
         "moved_entry_is_spent": "DUPLICATE",
     },
     "voids": {"void_tickets_are_skipped": "DUPLICATE"},
+    "cells": {
+        "check_names_ticket": "DUPLICATE",
+        "check_covers_about": "MISCOUNTED",
+        "check_covers_payload": "DUPLICATE",
+        "bad_cell_leads_to_entry": "WEDGED",
+    },
+    "strays": {"bad_cell_leads_to_entry": "WEDGED"},
+    "peeks": {
+        "peek_is_confirmed": "DUPLICATE",
+        "only_owner_returns": "DUPLICATE",
+        "recalled_ticket_is_marked": "WEDGED",
+    },
+    "tickets": {
+        "peek_takes_credit": "PHANTOM",
+        "gain_pays_for_own_tickets": "PHANTOM",
+        "failed_take_pays_gain": "WEDGED",
+        "lost_peek_returns_credit": "WEDGED",
+    },
+    "mixed": {
+        "void_tickets_are_skipped": "DUPLICATE",
+        "search_passes_unmarked_ticket": "WEDGED",
+        "late_ticket_is_kept": "WEDGED",
+    },
+    "recall": {
+        "recall_waits_for_mark": "DUPLICATE",
+        "returned_slot_is_kept": "DUPLICATE",
+        "finish_leaves_returned": "DUPLICATE",
+    },
     "keeping": {"end_counts_moves": "PREMATURE"},
 }
 

@@ -46,6 +46,15 @@
 #ifndef TRAYS
 #define TRAYS 0 /* the first consumers have one each */
 #endif
+#ifndef CELLS
+#define CELLS 0 /* the first popping waves read cells, and the others are of release 0.1.0 */
+#endif
+#ifndef LANES
+#define LANES 1 /* the most tickets in one round of a wave that reads cells */
+#endif
+#ifndef RECALLS
+#define RECALLS 0 /* in one run */
+#endif
 
 /* A process's seat is its pid, so the order of the includes matters. */
 #define me _pid
@@ -59,20 +68,25 @@
 #define POSITIONS MESSAGES
 #endif
 
+bit heir_may_start;
+
 #include "steps.pml"
 #include "ledger.pml"
 #include "ring.pml"
 #include "hold.pml"
 #include "bell.pml"
 #include "holder.pml"
+#include "cells.pml"
 #include "tray.pml"
 #include "survey.pml"
 #include "scheduler.pml"
 #include "producer.pml"
 #include "region.pml"
+#include "marks.pml"
 #include "feed.pml"
 #include "stream.pml"
 #include "consumer.pml"
 #include "wave.pml"
+#include "take.pml"
 #include "recover.pml"
 #include "audit.pml"

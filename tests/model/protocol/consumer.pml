@@ -3,7 +3,6 @@
  * of the calls that the model allows. The last consumer never dies. With HEIR it only starts when
  * all else is at rest, which shows what is left for it at a fraction of the cost.
  */
-bit heir_may_start;
 
 /* What an attempt came to, in `outcome`. */
 #define NOTHING 0
@@ -113,7 +112,7 @@ inline consumer_take_orphans()
 {
 #if TRAYS
     for (index : 0 .. ENTRIES - 1) {
-        when(!outcome, holder_adopt_entry(index); when(won, outcome = TOOK))
+        when(!outcome && !is_feeder, holder_adopt_entry(index); when(won, outcome = TOOK))
     };
 #endif
     for (index : 1 .. HOLDS) {
@@ -254,6 +253,9 @@ active [CONSUMERS] proctype consumer()
 #if TRAYS
     TRAY_REGISTERS;
 #endif
+#if FEED
+    FEED_REGISTERS;
+#endif
 #if BELL
     byte key, changes_seen;
     bit has_orphans, has_open_port;
@@ -269,11 +271,16 @@ active [CONSUMERS] proctype consumer()
                 if
                 :: is_feeder ->
                     linger();
-                    await(outcome || pop_waves_ended == WAVES || feed_has_marks ||
-                          used < PREFETCH && work_is_waiting);
+                    if
+                    :: await(outcome || pop_waves_ended == WAVES || feed_has_work)
+#if RECALLS
+                    :: feed_may_recall -> feed_recall()
+#endif
+                    fi;
                     when(pop_waves_ended == WAVES, feed_finish(); break);
                     outcome = NOTHING;
-                    feed_collect()
+                    marks_collect();
+                    visit_returned()
                 :: else -> await(work_is_waiting)
                 fi;
                 when(used < PREFETCH, consumer_take());
@@ -312,6 +319,9 @@ active [CONSUMERS] proctype consumer()
             entries = 0; used = 0; next_ticket = 0;
             for (each : 0 .. SLOTS - 1) { block[each] = 0 };
             each = 0;
+#endif
+#if FEED
+            oldest = 0; late = 0; returned = 0; recall_end = 0; overdue = 0;
 #endif
 #if BELL
             key = 0; changes_seen = 0; has_orphans = 0; has_open_port = 0

@@ -3,29 +3,19 @@
  * as the feeder's until the feeder settles it.
  */
 #if FEED
-#define TAKEN 1
-#define MARK(ticket, verdict) (4 * (ticket) + (verdict))
-
-byte marks[SLOTS];
-byte in_kernel;  /* for the ledger: flags of the messages that a wave has and has not refused */
-byte has_result; /* and of those whose work was done while the process lived */
 byte pop_waves_ended;
+byte recalls_left = RECALLS;
 
 #define is_feeder (me == FIRST_CONSUMER)
-#define is_marked(slot) (block[slot] && marks[slot] >= MARK(block[slot], ACK))
-#define feed_has_marks (is_marked(0) || is_marked(1) || is_marked(SLOTS - 1))
+#define is_left_alone(slot) \
+    (returned & flag(slot) && (entry_owner[slot] == NONE || is_orphan_entry(slot)))
+#define feed_has_work \
+    (any_slot(is_settled) || any_slot(is_left_alone) || used < PREFETCH && work_is_waiting)
+#define next_to_recall (recall_end > oldest -> recall_end : oldest)
+#define feed_may_recall (recalls_left && next_to_recall < next_ticket)
+#else
+#define is_feeder false
 #endif
-
-/* Leaves the verdict in `word`. */
-inline read_mark(slot)
-{
-    load();
-    if
-    :: without(mark_names_ticket) -> word = marks[slot] % 4
-    :: else -> word = (marks[slot] / 4 == block[slot] -> marks[slot] % 4 : 0)
-    fi;
-    require(word != ACK || has_result & flag(message_in(slot)), LOST)
-}
 
 inline offer_again(slot)
 {
@@ -33,31 +23,66 @@ inline offer_again(slot)
     move_entry(slot)
 }
 
-inline feed_collect()
+/* With RIVAL, the heir starts here and races the feeder for the message. */
+inline hand_back_unread(slot)
+{
+    holder_settle_entry(slot, UNREAD);
+#if RIVAL
+    heir_may_start = true;
+#endif
+    if
+    :: without(returned_slot_is_kept) -> tray_free_slot(slot)
+    :: else -> returned = returned | flag(slot)
+    fi
+}
+
+inline act_on_mark(slot)
+{
+    if
+    :: word == ACK -> holder_settle_entry(slot, ACK); tray_free_slot(slot)
+    :: word == NACK -> offer_again(slot); tray_free_slot(slot)
+    :: word == RETURNED -> hand_back_unread(slot)
+    fi
+}
+
+inline visit_returned()
 {
     for (index : 0 .. SLOTS - 1) {
         if
-        :: block[index] ->
-            read_mark(index);
-            if
-            :: word == ACK -> holder_settle_entry(index, ACK); tray_free_slot(index)
-            :: word == NACK -> offer_again(index); tray_free_slot(index)
-            :: else
-            fi;
-            word = 0
+        :: returned & flag(index) ->
+            holder_adopt_entry(index);
+            when(won, won = false; move_entry(index));
+            load();
+            when(entry_owner[index] == NONE,
+                 returned = returned & ~flag(index); tray_free_slot(index))
         :: else
         fi
     };
-    index = 0
+    forget()
+}
+
+inline feed_recall()
+{
+    at = next_to_recall;
+    recall_end = at + 1;
+    if
+    :: tray_has(at) ->
+        recalls_left--;
+        cell_recall(at % SLOTS);
+        when(without(recall_waits_for_mark), hand_back_unread(at % SLOTS))
+    :: else
+    fi;
+    at = 0
 }
 
 inline feed_finish()
 {
+    when(without(finish_leaves_returned), returned = 0);
     for (index : 0 .. SLOTS - 1) {
         if
-        :: block[index] ->
-            read_mark(index);
-            when(word == TAKEN, word = NACK);
+        :: block[index] && !(returned & flag(index)) ->
+            marks_read(index);
+            word = (word == TAKEN -> NACK : word % NO_MARK);
             holder_settle_entry(index, word);
             tray_free_slot(index)
         :: else

@@ -23,6 +23,9 @@ inline tray_stage(bytes)
 {
     do :: block[next_ticket % SLOTS] -> next_ticket++ :: else -> break od;
     write_entry(my_entry(next_ticket), bytes);
+#if CELLS
+    cell_write(next_ticket, bytes);
+#endif
     entries = entries | flag(my_entry(next_ticket));
     block[next_ticket % SLOTS] = next_ticket;
     next_ticket++;
@@ -85,6 +88,7 @@ inline holder_adopt_entry(entry)
 inline holder_settle_entry(entry, verdict)
 {
     store();
+    require(fate[message_in(entry)] == HELD_BY(me), DUPLICATE);
     if
     :: verdict == ACK -> entry_owner[entry] = NONE; ledger_acknowledge(message_in(entry))
     :: verdict == NACK -> entry_owner[entry] = ORPHAN | EARLIER; ledger_return(message_in(entry))

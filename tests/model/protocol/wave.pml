@@ -1,6 +1,6 @@
 /*
- * The device's half: libq/include/emberq/detail/credit.h, push.h and pop.h. A wave is one process,
- * and runs on after its host process has died. Without CREDIT, the credit is taken in one step.
+ * The device's half: libq/include/emberq/detail/credit.h and push.h. A wave is one process, and
+ * runs on after its host process has died. Without CREDIT, the credit is taken in one step.
  */
 #if PORTS || FEED
 #if PORTS
@@ -17,20 +17,51 @@ byte granted;
 #endif
 #endif
 
-/* `known` is what the leader read of `granted` before. */
+inline emberq_credit_give(amount)
+{
+    swap(); credit = credit + amount
+}
+
+/* Brings the level `seen`. `known` is what the leader read of `granted`, and then its gain. */
 inline emberq_credit_refill()
 {
     swap();
     unless_off(refill_adds_its_gain, known = granted);
     when(seen > granted, granted = seen);
-    when(seen > known, swap(); credit = credit + seen - known)
+    known = (seen > known -> seen - known : 0)
 }
 
+/* Takes `count` or nothing, and pays in the gain `known`. Sets `won`. */
 inline emberq_credit_take()
 {
-    swap(); won = (credit >= count); credit = credit - count;
-    when(without(overdraft_is_undone), won = true);
-    when(!won, swap(); credit = credit + count)
+    if
+    :: known >= count ->
+        unless_off(gain_pays_for_own_tickets, known = known - count);
+        emberq_credit_give(known);
+        won = true
+    :: else ->
+        swap(); won = (credit >= count - known); credit = credit - (count - known);
+        when(without(overdraft_is_undone), won = true);
+        when(without(failed_take_pays_gain), when(!won, count = count - known));
+        when(!won, emberq_credit_give(count))
+    fi;
+    known = 0
+}
+
+/* One try for credit for up to `count` places below the host's `level`. Sets `won`. */
+inline refill_and_take(level)
+{
+    load();
+    if
+    :: credit < count ->
+        load(); seen = level;
+        load(); known = granted;
+        when(seen > known, emberq_credit_refill(); when(known, emberq_credit_give(known)));
+        seen = 0; known = 0;
+        load()
+    :: else
+    fi;
+    when(credit > 0, count = min(count, credit); emberq_credit_take())
 }
 
 /* Reserves up to `count` places below the host's `level`. Leaves the first in `at`. */
@@ -38,19 +69,7 @@ inline wave_reserve(level)
 {
 #if CREDIT
     do
-    :: !won ->
-        await(credit > 0 || level > granted);
-        load();
-        if
-        :: credit < count ->
-            load(); seen = level;
-            load(); known = granted;
-            when(seen > known, emberq_credit_refill());
-            seen = 0; known = 0;
-            load()
-        :: else
-        fi;
-        when(credit > 0, count = min(count, credit); emberq_credit_take())
+    :: !won -> await(credit > 0 || level > granted); refill_and_take(level)
     :: else -> break
     od;
     won = false;
@@ -97,60 +116,6 @@ active [PORTS * WAVES] proctype push_wave()
         od;
         pushes = 0; last = 0; mapped = 0;
         ports[device].waves_ended++
-    }
-}
-#endif
-
-#if FEED
-#define host_is_dead is_dead(FIRST_CONSUMER)
-
-/* Sets `found` unless the ticket `at` is void, and leaves the message in `word`. */
-inline emberq_pop_entry()
-{
-    load(); found = (entry_ticket[at % SLOTS] == at);
-    when(without(void_tickets_are_skipped), found = true);
-    if
-    :: found ->
-        load(); word = message_in(at % SLOTS);
-        require(host_is_dead || fate[word] == HELD_BY(FIRST_CONSUMER) && !(in_kernel & flag(word)),
-                DUPLICATE);
-        in_kernel = in_kernel | flag(word)
-    :: else
-    fi
-}
-
-/* A result counts only if it was pushed while the process lived. */
-inline work_and_settle()
-{
-    store(); marks[at % SLOTS] = MARK(at, TAKEN);
-    if
-    ::  store(); when(!host_is_dead, has_result = has_result | flag(word));
-        store(); marks[at % SLOTS] = MARK(at, ACK)
-    :: returns_left ->
-        returns_left--;
-        store(); marks[at % SLOTS] = MARK(at, NACK);
-        in_kernel = in_kernel & ~flag(word)
-    fi
-}
-
-/* The first wave takes up to POPS messages, another just one. Each gives up once all is at rest. */
-active [WAVES] proctype pop_wave()
-{
-    REGISTERS;
-    byte pops;
-
-    atomic {
-        do
-        :: pops < (me == SEATS -> POPS : 1) && committed[0] - SLOTS > taken[0] ->
-            swap();
-            when(committed[0] - SLOTS > taken[0],
-                 at = SLOTS + taken[0]; taken[0]++; emberq_pop_entry());
-            when(found, work_and_settle(); pops++);
-            forget()
-        :: pops == (me == SEATS -> POPS : 1) || timeout -> break
-        od;
-        pops = 0;
-        pop_waves_ended++
     }
 }
 #endif

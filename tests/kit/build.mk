@@ -24,10 +24,8 @@ gpu-check-parts:
 	@$(call check_parts,$(GPU_CHECK_PARTS),$(GPU_SUFFIX))
 
 # Code for sm_80 also runs on sm_86 and sm_89, and so on in each family. AMD has no such rule.
-KIT_CUDA_SPREAD = $(filter $(shell $(NVCC) --list-gpu-code),sm_70 sm_75 sm_80 sm_90 sm_100 sm_120)
-KIT_HIP_SPREAD = $(shell for arch in gfx908 gfx90a gfx942 gfx950 gfx1030 gfx1100 gfx1201; do \
-	$(HIPCC) --offload-arch=$$arch --cuda-device-only -x hip -E /dev/null >/dev/null 2>&1 && \
-	echo $$arch; done)
+KIT_CUDA_SPREAD = $(call known_cuda_archs,sm_70 sm_75 sm_80 sm_90 sm_100 sm_120)
+KIT_HIP_SPREAD = $(USUAL_HIP_ARCHS)
 kit_archs = $(if $(filter file,$(origin $(1)_ARCHS)),$(KIT_$(1)_SPREAD),$($(1)_ARCHS))
 
 KIT ?= $(BUILD)/emberq-gpu-kit.tar.gz

@@ -25,11 +25,29 @@ EMBERQ_INLINE void announce(const struct side_job *job)
 
 EMBERQ_INLINE int push_note(const struct side_job *job, const struct note *note, uint32_t size)
 {
+#ifndef RELEASED
+    if (job->all_short) {
+        struct short_note value;
+
+        memcpy(&value, note, sizeof value);
+        return emberq_gpu_push_value(job->port, &value, PATIENCE);
+    }
+#endif
     return emberq_gpu_push(job->port, note, size, PATIENCE);
 }
 
 EMBERQ_INLINE int pop_note(const struct side_job *job, struct note *note, uint32_t *size)
 {
+#ifndef RELEASED
+    if (job->all_short) {
+        struct short_note value = {0, 0, {0}};
+        int result = emberq_gpu_pop_value(job->port, &value, PATIENCE);
+
+        memcpy(note, &value, sizeof value);
+        *size = sizeof value;
+        return result;
+    }
+#endif
     return emberq_gpu_pop(job->port, note, sizeof *note, size, PATIENCE);
 }
 
@@ -43,7 +61,7 @@ EMBERQ_INLINE int record(const struct side_job *job, const struct note *note, ui
 
 EMBERQ_INLINE int take_copy(const struct side_job *job)
 {
-    struct note note;
+    struct note note = {0, 0, {0}};
     uint32_t size = 0;
     int result = pop_note(job, &note, &size);
 

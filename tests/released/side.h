@@ -16,7 +16,7 @@ struct note {
     unsigned char body[MAX_BODY];
 };
 
-/* The start of a note, when all have the same size. */
+/* The start of a note, when all have the same size. Today's kernels pass it as a value. */
 struct short_note {
     uint32_t sender;
     uint32_t round;

@@ -140,8 +140,6 @@ inline emberq_take_inspect()
 inline emberq_take_confirm()
 {
 #if CREDIT
-    emberq_credit_refill();
-    seen = 0;
     if
     :: without(peek_takes_credit) -> emberq_credit_give(known); known = 0; won = true
     :: else -> emberq_credit_take()
@@ -149,7 +147,6 @@ inline emberq_take_confirm()
     when(won, confirm();
          when(!won, unless_off(lost_peek_returns_credit, emberq_credit_give(count))))
 #else
-    seen = 0;
     confirm()
 #endif
 }
@@ -177,6 +174,10 @@ inline emberq_take_round()
         word = CELL | LEVEL;
         emberq_take_poll();
         count = min(count, seen - at);
+#if CREDIT
+        emberq_credit_refill();
+#endif
+        seen = 0;
         inspect_all();
         emberq_take_confirm();
         when(without(only_owner_returns), when(got[0].data == RECALLED, won = true; count = 1))

@@ -31,21 +31,15 @@ inline emberq_credit_refill()
     known = (seen > known -> seen - known : 0)
 }
 
-/* Takes `count` or nothing, and pays in the gain `known`. Sets `won`. */
+/* Pays in the gain `known`, and takes `count` or gives that back. Sets `won`. */
 inline emberq_credit_take()
 {
-    if
-    :: known >= count ->
-        unless_off(gain_pays_for_own_tickets, known = known - count);
-        emberq_credit_give(known);
-        won = true
-    :: else ->
-        swap(); won = (credit >= count - known); credit = credit - (count - known);
-        when(without(overdraft_is_undone), won = true);
-        when(without(failed_take_pays_gain), when(!won, count = count - known));
-        when(!won, emberq_credit_give(count))
-    fi;
-    known = 0
+    swap(); won = (known >= count || credit + known >= count); credit = credit + known - count;
+    when(without(gain_pays_for_own_tickets), when(known >= count, credit = credit + count));
+    when(without(overdraft_is_undone), won = true);
+    when(without(failed_take_pays_gain), when(!won, count = count - known));
+    known = 0;
+    when(!won, emberq_credit_give(count))
 }
 
 /* One try for credit for up to `count` places below the host's `level`. Sets `won`. */

@@ -49,6 +49,11 @@ static emberq_stream stream;
         rig_wait();                                                                                \
     } while (0)
 
+static inline void assert_mentions(const char *failure, const char *words)
+{
+    assert_string_equal(failure && strstr(failure, words) ? words : failure ? failure : "", words);
+}
+
 static inline void rig_wait(void)
 {
     assert_done(emberq_stream_wait(stream));

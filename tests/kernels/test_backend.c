@@ -247,11 +247,6 @@ EMBERQ_KERNEL(misbehave, struct misdeed, job)
     emberq_block_sync();
 }
 
-static void assert_mentions(const char *failure, const char *words)
-{
-    assert_string_equal(failure && strstr(failure, words) ? words : failure ? failure : "", words);
-}
-
 static void assert_faults(enum deed deed, emberq_counter *counter, const char *words)
 {
     struct misdeed job = {deed, counter};

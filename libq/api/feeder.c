@@ -1,64 +1,70 @@
 #include "api/feeder.h"
 
+#include "api/error.h"
+#include "util/clock.h"
+
+/* Returns 0 after any progress, or when it has to wait on the other bell. */
 static int attempt_feed(void *context)
 {
     struct feeder *feeder = context;
-    uint32_t collected = feed_collect(&feeder->feed);
-    int offered = feed_offer(&feeder->feed);
+    uint32_t collected = feed_collect(&feeder->feed, feeder->effort);
+    int offered = feed_offer(&feeder->feed, fairness_limit(&feeder->fairness));
+    bool was_held_up = feeder->is_held_up;
+
+    if (feeder->fairness.has_company)
+        fairness_review(&feeder->fairness, offered, monotonic_ns());
+    feeder->effort = MARKS_GLANCE;
+    feeder->is_held_up = offered == -ENOSPC || offered == -ENOBUFS || offered == -EBUSY;
 
     /* A lane that holds a message must not be kept waiting, by its wave, for the stream's end. */
     if (offered != -ENOSPC)
         seat_set_port_status(feeder->queue->producer.seat, offered == -EDEADLK ? EAGAIN : 0);
-    if (offered == -EAGAIN || offered == -EDEADLK)
-        return collected ? 0 : -EAGAIN;
-    return offered;
+    if (!feeder->is_held_up && offered != -EAGAIN && offered != -EDEADLK)
+        return offered;
+    if (feeder->is_held_up && view_fate(&feeder->queue->view))
+        return view_fate(&feeder->queue->view);
+    return collected || feeder->is_held_up != was_held_up ? 0 : -EAGAIN;
 }
 
-static int attempt_collect(void *context)
+/* Neither a mark, a free hold nor a rival's load wakes anybody. Much may happen during a nap. */
+static int64_t prepare_nap(void *context)
 {
     struct feeder *feeder = context;
 
-    return feed_collect(&feeder->feed) ? 0 : -EAGAIN;
-}
-
-/* The device's marks wake nobody. */
-static int64_t longest_nap(void *context)
-{
-    struct feeder *feeder = context;
-
-    return feeder->feed.tray->used ? NAP_WITH_PORT_NS
-                                   : sources_longest_nap(&feeder->queue->consumer.sources);
+    feeder->effort = MARKS_THOROUGH;
+    if (feeder->feed.tray->used || feeder->is_held_up)
+        return NAP_WITH_PORT_NS;
+    return sources_longest_nap(&feeder->queue->consumer.sources);
 }
 
 static void *run(void *context)
 {
     struct feeder *feeder = context;
     emberq *queue = feeder->queue;
-    struct wait messages = {
-        attempt_feed, longest_nap, feeder, &queue->view.shared->readable, true, 0};
-
-    /* On a bell of its own, or producers would wake it for every message. */
-    struct wait room = {attempt_collect, longest_nap, feeder, &queue->waiter.bell, true, 0};
 
     while (!load_acquire(&feeder->stopping)) {
-        int result = waiter_run(&queue->waiter, &messages, EMBERQ_FOREVER);
+        /* While it takes nothing, on a bell of its own, or producers would wake it in vain. */
+        uint32_t *bell = feeder->is_held_up ? &queue->waiter.bell : &queue->view.shared->readable;
+        struct wait wait = {attempt_feed, prepare_nap, feeder, bell, true, 0};
+        int result = waiter_run(&queue->waiter, &wait, EMBERQ_FOREVER);
 
-        /* With a timeout, since neither a deletion nor a free hold shows in the marks. */
-        if (result == -ENOSPC || result == -ENOBUFS) {
-            waiter_run(&queue->waiter, &room, 64 * NAP_WITH_PORT_NS);
-            result = view_fate(&queue->view);
-        }
         if (result < 0 && result != -EINTR) {
             seat_set_port_status(queue->producer.seat, -result);
             break;
         }
     }
+    fairness_leave(&feeder->fairness);
     return NULL;
 }
 
-int feeder_start(struct feeder *feeder, emberq *queue, struct tray *tray, uint32_t prefetch)
+int feeder_start(struct feeder *feeder, emberq *queue, struct tray *tray, uint32_t prefetch,
+                 bool is_fair)
 {
-    *feeder = (struct feeder){.queue = queue, .feed = {&queue->consumer, tray, prefetch, 0}};
+    if (!feed_init(&feeder->feed, &queue->consumer, tray, prefetch))
+        return fail_out_of_memory();
+    if (is_fair)
+        fairness_join(&feeder->fairness, &feeder->feed);
+    feeder->queue = queue;
 
     int error = process_start_thread(&feeder->thread, "emberq-feed", run, feeder);
 
@@ -78,4 +84,9 @@ void feeder_finish(struct feeder *feeder)
     feeder_stop(feeder);
     pthread_join(feeder->thread, NULL);
     feed_finish(&feeder->feed);
+}
+
+void feeder_free(struct feeder *feeder)
+{
+    feed_free(&feeder->feed);
 }

@@ -48,6 +48,11 @@ static int check_request(int direction, const emberq_port_options *options,
     return 0;
 }
 
+static uint32_t prefetch_of(const emberq_port_options *options)
+{
+    return options->prefetch ? options->prefetch : DEFAULT_PREFETCH;
+}
+
 /* Twice the slots, so that a free one is always near and few tickets are void. */
 static int attach(emberq_port *port, const emberq_port_options *options)
 {
@@ -58,7 +63,7 @@ static int attach(emberq_port *port, const emberq_port_options *options)
         return handle_attach(port->queue, size, 0, &port->region);
 
     int error = handle_attach(port->queue, size < header->max_message ? header->max_message : size,
-                              round_up_to_power_of_two(2ULL * options->prefetch), &port->region);
+                              round_up_to_power_of_two(2ULL * prefetch_of(options)), &port->region);
 
     if (error)
         return error;
@@ -155,7 +160,10 @@ static int port_init(emberq_port *port, const char *name, const emberq_port_opti
     if (error)
         return error;
     describe(port);
-    return port->tray ? feeder_start(&port->feeder, port->queue, port->tray, options->prefetch) : 0;
+    if (!port->tray)
+        return 0;
+    return feeder_start(&port->feeder, port->queue, port->tray, prefetch_of(options),
+                        !options->prefetch);
 }
 
 int emberq_port_open_with(emberq_port **port, const char *name, int direction,
@@ -176,8 +184,6 @@ int emberq_port_open_with(emberq_port **port, const char *name, int direction,
         error = check_request(direction, &settings, &callbacks);
     if (error)
         return error;
-    if (!settings.prefetch)
-        settings.prefetch = DEFAULT_PREFETCH;
 
     emberq_port *made = calloc(1, sizeof *made);
 
@@ -252,6 +258,7 @@ void emberq_port_close(emberq_port *port)
             runtime->release(runtime->context, port->gpu.state);
     }
     emberq_close(port->queue);
+    feeder_free(&port->feeder);
     free(port->tray);
     free(port);
 }

@@ -338,6 +338,15 @@ static int take_from_rings(struct consumer *consumer, struct order *order)
     return -EAGAIN;
 }
 
+int consumer_why_none(struct consumer *consumer)
+{
+    if (!consumer->sources.sealed)
+        return -EAGAIN;
+    if (!holder_is_empty(&consumer->holder))
+        return survey_rings_have_ended(consumer->holder.view) ? -EDEADLK : -EAGAIN;
+    return survey_has_ended(consumer->holder.view) ? -EPIPE : -EAGAIN;
+}
+
 int consumer_take(struct consumer *consumer, struct order *order)
 {
     struct sources *sources = &consumer->sources;
@@ -356,9 +365,5 @@ int consumer_take(struct consumer *consumer, struct order *order)
     result = sources->has_orphans ? consumer_take_orphans(consumer, order) : -EAGAIN;
     if (result == -EAGAIN)
         result = take_from_rings(consumer, order);
-    if (result != -EAGAIN || !sources->sealed)
-        return result;
-    if (!holder_is_empty(&consumer->holder))
-        return survey_rings_have_ended(sources->view) ? -EDEADLK : -EAGAIN;
-    return survey_has_ended(sources->view) ? -EPIPE : -EAGAIN;
+    return result == -EAGAIN ? consumer_why_none(consumer) : result;
 }

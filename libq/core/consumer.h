@@ -43,6 +43,9 @@ void consumer_init(struct consumer *consumer, struct view *view, uint32_t seat);
  */
 int consumer_take(struct consumer *consumer, struct order *order);
 
+/* What consumer_take() returns when it has found nothing. */
+int consumer_why_none(struct consumer *consumer);
+
 /* The two parts of consumer_take(), for use after sources_refresh(). */
 int consumer_take_orphans(struct consumer *consumer, struct order *order);
 int consumer_take_from(struct consumer *consumer, const struct region *ring, struct order *order);

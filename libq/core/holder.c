@@ -337,20 +337,33 @@ static int settle_run(struct holder *holder, const emberq_message *messages, siz
     return (int)run;
 }
 
+void holder_ack_entries(struct holder *holder, const struct region *tray, const uint32_t *slots,
+                        uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++) {
+        store_release(&tray_entry(tray, slots[i])->owner, EMBERQ_OWNER_NONE); /* [owner] */
+        STEP(entry_settled);
+    }
+    count_entries(holder, tray->index, -(int)count);
+    tally(&holder->seat->popped, count);
+
+    /* The stream cannot end while this seat has other entries. */
+    if (!holder->entries)
+        wake_if_sealed(holder->view);
+}
+
 void holder_settle_entry(struct holder *holder, const struct region *tray, uint64_t slot,
                          int verdict)
 {
-    struct emberq_entry *entry = tray_entry(tray, slot);
-    uint32_t earlier = owner_earlier(load_relaxed(&entry->owner));
+    uint64_t *owner = &tray_entry(tray, slot)->owner;
 
-    store_release(&entry->owner, /* [owner] */
-                  verdict == EMBERQ_ACK ? EMBERQ_OWNER_NONE : orphan_word(earlier, verdict));
+    if (verdict == EMBERQ_ACK) {
+        holder_ack_entries(holder, tray, &(uint32_t){slot}, 1);
+        return;
+    }
+    store_release(owner, orphan_word(owner_earlier(load_relaxed(owner)), verdict)); /* [owner] */
     STEP(entry_settled);
     count_entries(holder, tray->index, -1);
-    if (verdict == EMBERQ_ACK) {
-        tally(&holder->seat->popped, 1);
-        wake_if_sealed(holder->view);
-    }
 }
 
 int holder_settle(struct holder *holder, const emberq_message *messages, size_t count, int verdict)
@@ -396,7 +409,7 @@ static int move_entry(struct holder *holder, struct tray *tray, emberq_message *
 
     if (!entry)
         return -EINVAL;
-    if (!tray_stage(tray, message, owner_word(holder->who, message->deliveries - 1)))
+    if (!tray_stage(tray, message, 1, owner_word(holder->who, message->deliveries - 1)))
         return 0;
     commit_to_tray(holder, tray, from, 0);
     store_release(&entry->owner, EMBERQ_OWNER_NONE);
@@ -405,11 +418,25 @@ static int move_entry(struct holder *holder, struct tray *tray, emberq_message *
     return 1;
 }
 
+/* The messages are known to be the grip's first. */
+static int move_records(struct holder *holder, struct tray *tray, struct grip *grip,
+                        emberq_message *messages, size_t count)
+{
+    uint64_t end = messages[count - 1].private_position + position_span(messages[count - 1].size);
+    size_t moved = tray_stage(tray, messages, count, owner_word(holder->who, grip->earlier));
+
+    if (!moved)
+        return 0;
+    if (moved < count)
+        end = messages[moved].private_position;
+    commit_to_tray(holder, tray, move_place(0, grip->hold), end);
+    count_entries(holder, tray->region->index, (int)moved);
+    grip_release(holder, grip, end);
+    return (int)moved;
+}
+
 int holder_move(struct holder *holder, struct tray *tray, emberq_message *messages, size_t count)
 {
-    if (messages->private_region >= EMBERQ_RINGS)
-        return move_entry(holder, tray, messages);
-
     struct grip *grip;
     struct record record;
     int error = grip_starting_at(holder, messages, &grip);
@@ -423,16 +450,17 @@ int holder_move(struct holder *holder, struct tray *tray, emberq_message *messag
     for (; run < count && grip_step(grip, &messages[run], end, &record); run++) {
         messages[run].data = ring_payload(grip->ring, end);
         messages[run].size = record.size;
-        if (!tray_stage(tray, &messages[run], owner_word(holder->who, grip->earlier)))
-            break;
         end = record.next;
     }
-    if (run) {
-        commit_to_tray(holder, tray, move_place(0, grip->hold), end);
-        count_entries(holder, tray->region->index, (int)run);
-        grip_release(holder, grip, end);
-    }
-    return (int)run;
+    return run ? move_records(holder, tray, grip, messages, run) : 0;
+}
+
+int holder_move_taken(struct holder *holder, struct tray *tray, emberq_message *messages,
+                      size_t count)
+{
+    if (messages->private_region >= EMBERQ_RINGS)
+        return move_entry(holder, tray, messages);
+    return move_records(holder, tray, find_grip(holder, messages), messages, count);
 }
 
 static void hand_back_entries(struct holder *holder, const struct region *tray)

@@ -65,15 +65,23 @@ bool holder_has(struct holder *holder, const emberq_message *message);
 /* -EINVAL for a message that is not held. Those before it are settled. */
 int holder_settle(struct holder *holder, const emberq_message *messages, size_t count, int verdict);
 
+/* Acknowledges one or more entries that the holder owns. */
+void holder_ack_entries(struct holder *holder, const struct region *tray, const uint32_t *slots,
+                        uint32_t count);
+
 /* Settles an entry that the holder owns. The caller announces one that it hands back. */
 void holder_settle_entry(struct holder *holder, const struct region *tray, uint64_t slot,
                          int verdict);
 
 /*
- * Moves some leading messages into a tray, updates them and returns how many: 0 if the first does
- * not fit.
+ * Moves some leading messages from a ring into a tray, updates them and returns how many: 0 if the
+ * first does not fit.
  */
 int holder_move(struct holder *holder, struct tray *tray, emberq_message *messages, size_t count);
+
+/* The same for one entry, or for what consumer_take() has just given, which it need not check. */
+int holder_move_taken(struct holder *holder, struct tray *tray, emberq_message *messages,
+                      size_t count);
 
 /* Hands back everything, as delivered. */
 void holder_leave(struct holder *holder);

@@ -29,6 +29,7 @@ AT(emberq_region, key, 24);
 AT(emberq_region, committed, 32);
 AT(emberq_region, largest, 40);
 AT(emberq_region, smallest, 48);
+AT(emberq_region, load, 56);
 
 SIZE(emberq_hold, 64);
 AT(emberq_hold, owner, 0);

@@ -16,6 +16,7 @@ int sources_refresh(struct sources *sources)
         .has_orphans = true,
         .sealed = view_is_sealed(view),
         .turn = sources->turn,
+        .cursor.skipped = sources->cursor.skipped,
     };
 
     int error = view_fate(view);
@@ -66,7 +67,7 @@ int tray_cursor_find(struct tray_cursor *cursor, struct view *view, struct orpha
 
         if (error)
             return error;
-        if (tray && find_in_tray(cursor, tray)) {
+        if (tray && cursor->region != cursor->skipped && find_in_tray(cursor, tray)) {
             *orphan = (struct orphan){tray, cursor->first + cursor->step};
             return 1;
         }

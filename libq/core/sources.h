@@ -9,7 +9,8 @@
 /* A pass over the trays' orphans, oldest first. */
 struct tray_cursor {
     uint32_t region;
-    uint64_t first; /* the ticket that it began at */
+    uint32_t skipped; /* a feeder's own tray, whose orphans it knows without a search; or 0 */
+    uint64_t first;   /* the ticket that it began at */
     uint64_t step;
 };
 

@@ -170,9 +170,10 @@ class Puppet(Actor):
         self.do("open", name)
         return self
 
-    def open_port(self, prefetch=0):
-        self.prefetches = prefetch > 0
-        self.do("port", QUEUE, prefetch)
+    def open_port(self, prefetch=None):
+        """A pop port if there is a prefetch, where 0 is the default."""
+        self.prefetches = prefetch is not None
+        self.do("port", QUEUE, *([prefetch] if self.prefetches else []))
         return self
 
     def begin_push(self, *sizes, verb="push", timeout=0):

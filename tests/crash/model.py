@@ -6,7 +6,7 @@ ABSENT = 0
 
 PUSHES = {"push", "gpu_push", "commit"}
 TAKES = {"pop", "acquire", "gpu_acquire"}
-SETTLES = {"ack", "nack", "unread", "gpu_ack", "gpu_nack"}
+SETTLES = {"ack", "nack", "unread", "gpu_ack", "gpu_nack", "gpu_return"}
 LEAVES = {"close", "port_finish", "port_close"}
 
 # A copying pop acknowledges as it returns, like read(2). These steps can come after that.
@@ -46,7 +46,7 @@ class Model:
             self.acking.update(call.numbers)
         elif call.verb in SETTLES:
             for number in call.numbers:
-                self.hand_back(number, raised=call.verb != "unread")
+                self.hand_back(number, raised=call.verb not in ("unread", "gpu_return"))
         elif call.verb in LEAVES:
             for number in set(self.held_by(puppet)) - self.acking:
                 self.hand_back(number)

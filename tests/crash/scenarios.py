@@ -235,6 +235,15 @@ def feeding_a_kernel(stage, victim):
     victim.do("port_close")
 
 
+@client()
+def returning_a_message(stage, victim):
+    stage.supply(SHORT)
+    victim.open_port(prefetch=1)
+    for _ in range(2):
+        victim.settle("gpu_return", gpu_acquire(stage, victim))
+    victim.do("port_close")
+
+
 # The daemon
 
 @server

@@ -414,6 +414,55 @@ def test_a_kernel_killed_with_a_full_tray(stage):
     stage.finish()
 
 
+@pytest.mark.parametrize("step, deliveries", [
+    ("mark_seen", 2), ("entry_settled", 1), ("orphan_adopted", 2)])
+def test_a_returned_message_keeps_its_count_if_its_port_has_let_go(stage, step, deliveries):
+    first, second = stage.supply(SHORT, LONG).numbers
+    port = stage.puppet([(step, 1, "kill")]).open_port(prefetch=2)
+    port.take("gpu_acquire", timeout=PATIENT)
+    port.begin("gpu_return", first, numbers=[first])
+    stage.run_until(lambda: port.is_dead)
+    stage.await_recovery()
+    assert stage.other.drain() == [(first, deliveries), (second, 2)]
+    stage.finish()
+
+
+def held_by_pid(stage):
+    return {client["pid"]: client["held"] for client in stage.director.stat()["clients"]}
+
+
+def test_a_stopped_port_keeps_no_task_from_another(stage):
+    running, stopped = (stage.puppet().open_port(prefetch=0) for _ in range(2))
+    stopped.stop()
+    stage.supply(*[SHORT] * 30)
+    wait_until(lambda: held_by_pid(stage)[running.process.pid] == 30, "one port to have them all")
+    stage.finish()
+
+
+@pytest.mark.parametrize("tasks_come_first", [False, True])
+def test_ports_in_two_processes_share_slow_tasks(stage, tasks_come_first):
+    def open_port():
+        return stage.puppet().open_port(prefetch=0)
+
+    def is_split_fairly():
+        held = [held_by_pid(stage)[port.process.pid] for port in ports]
+        if min(held) >= 10:
+            return True
+
+        # A task that is refused stays with its port, so only a recall can move one.
+        busier = ports[held.index(max(held))]
+        busier.settle("gpu_nack", busier.take("gpu_acquire"))
+        return False
+
+    ports = [open_port() for _ in range(1 if tasks_come_first else 2)]
+    stage.supply(*[SHORT] * 30)
+    if tasks_come_first:
+        wait_until(lambda: stage.director.stat()["held"] == 30, "one port to have them all")
+        ports.append(open_port())
+    wait_until(is_split_fairly, "each port to have a third of the tasks")
+    stage.finish()
+
+
 def test_a_dead_kernels_unseen_ack_does_not_count(stage):
     first, second = stage.supply(SHORT, SHORT).numbers
     port = stage.puppet([("mark_seen", 1, "kill")]).open_port(prefetch=2)

@@ -62,7 +62,7 @@ static int job_run(struct job job, size_t threads)
     return result;
 }
 
-/* A pop port if there is a prefetch. */
+/* A pop port if there is a prefetch, where 0 is the default. */
 static int do_port(const struct command *command)
 {
     emberq_options queue = EMBERQ_OPTIONS_INIT;
@@ -72,7 +72,7 @@ static int do_port(const struct command *command)
     options.queue = &queue;
     options.ring_size = PORT_RING_SIZE;
     options.prefetch = command_number(command, 1);
-    return emberq_port_open(&port, command->words[0], options.prefetch ? EMBERQ_POP : EMBERQ_PUSH,
+    return emberq_port_open(&port, command->words[0], command->count > 1 ? EMBERQ_POP : EMBERQ_PUSH,
                             &options);
 }
 
@@ -166,8 +166,22 @@ static int do_nack(const struct command *command)
     return settle(command, ACTION_NACK);
 }
 
+/* Leaves the mark of a kernel that found the ticket recalled, which needs no rival and no wait. */
+static int do_return(const struct command *command)
+{
+    emberq_gpu gpu = emberq_port_gpu(port);
+    emberq_gpu_message *message = &held[command_number(command, 0) % NUMBERS_MAX];
+    uint64_t *marks = (uint64_t *)(gpu.data + EMBERQ_TRAY_MARKS(gpu.size));
+
+    say_message(message->data, message->size, message->deliveries);
+    __atomic_store_n(&marks[message->private_ticket % gpu.size],
+                     message->private_ticket << 2 | EMBERQ_MARK_RETURNED, __ATOMIC_RELEASE);
+    return 0;
+}
+
 const struct verb kernel_verbs[] = {
     {"port", do_port},     {"port_finish", do_finish}, {"port_close", do_close},
     {"gpu_push", do_push}, {"gpu_stall", do_stall},    {"gpu_acquire", do_acquire},
-    {"gpu_ack", do_ack},   {"gpu_nack", do_nack},      {NULL, NULL},
+    {"gpu_ack", do_ack},   {"gpu_nack", do_nack},      {"gpu_return", do_return},
+    {NULL, NULL},
 };

@@ -8,8 +8,9 @@
 #include <unistd.h>
 
 #include "api/control.h"
+#include "api/fairness.h"
 #include "api/handle.h"
-#include "core/feed.h"
+#include "core/cells.h"
 #include "daemon/bare_port.h"
 #include "fuzz/fuzz.h"
 #include "fuzz/stage.h"
@@ -38,6 +39,8 @@ static struct {
 static struct client clients[2];
 static struct client feeder;
 static struct feed feed;
+static struct fairness fairness;
+static int64_t now;
 static struct bare_port port;
 static int file;
 static char buffer[RING_SIZE];
@@ -71,7 +74,7 @@ static uint64_t choose_word(void)
         row % 4 ? TABLE(moves) : TABLE(changes),
         TABLE(counters[row % 4]) + word % 24 * 16,
         TABLE(regions[row % 4]) + word % 48,
-        TABLE(regions[EMBERQ_RINGS + row % 4]) + word % 48,
+        TABLE(regions[EMBERQ_RINGS + row % 4]) + word % 64,
         TABLE(seats[row % 10]) + word % 96,
         TABLE(seats[row % 10].move) + word % 32,
         TABLE(holds[row % 10]) + word % 24,
@@ -244,8 +247,13 @@ static void do_feed(struct client *client)
 
     (void)client;
     if (!feeder.queue && emberq_open(&feeder.queue, NAME, NULL) == 0 &&
-        handle_attach(feeder.queue, RING_SIZE, 8, &region) == 0)
-        feed = (struct feed){&feeder.queue->consumer, tray_new(region), 4, 0};
+        handle_attach(feeder.queue, RING_SIZE, 8, &region) == 0) {
+        struct tray *tray = tray_new(region);
+
+        REQUIRE(tray && tray_add_cells(tray) && feed_init(&feed, &feeder.queue->consumer, tray, 4));
+        fairness = (struct fairness){0};
+        fairness_join(&fairness, &feed);
+    }
     if (!feed.tray)
         return;
 
@@ -253,8 +261,11 @@ static void do_feed(struct client *client)
 
     for (uint32_t slot = 0, verdicts = next_byte(); slot < 8; slot++)
         marks[slot] = feed.tray->blocks[slot].ticket << 2 | (verdicts >> slot % 4 * 2 & 3);
-    feed_collect(&feed);
-    feed_offer(&feed);
+    feed_collect(&feed, MARKS_GLANCE);
+
+    int offered = feed_offer(&feed, fairness_limit(&fairness));
+
+    fairness_review(&fairness, offered, now += FAIRNESS_PERIOD_NS);
 }
 
 /* The daemon */
@@ -309,8 +320,11 @@ static void open_file(int flags)
 
 static void clean_up(void)
 {
-    if (feed.tray)
+    if (feed.tray) {
         feed_finish(&feed);
+        feed_free(&feed);
+        cells_free(feed.tray->cells, feed.tray->slots);
+    }
     free(feed.tray);
     feed.tray = NULL;
     do_close(&feeder);

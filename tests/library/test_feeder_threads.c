@@ -18,7 +18,7 @@ static struct stand_in open_device(uint32_t prefetch)
     emberq_port_options options = {sizeof options, .prefetch = prefetch};
     struct stand_in device;
 
-    assert_int_equal(stand_in_open(&device, NAME, &options), 0);
+    assert_int_equal(stand_in_open(&device, NAME, &options, &bare_runtime), 0);
     return device;
 }
 
@@ -151,7 +151,7 @@ static void a_busy_port_tells_its_kernels_and_never_sleeps(void **state)
     struct stand_in device;
     emberq_port *out;
 
-    assert_int_equal(stand_in_open(&device, NAME, &options), 0);
+    assert_int_equal(stand_in_open(&device, NAME, &options, &bare_runtime), 0);
     assert_int_equal(device.gpu.salt & EMBERQ_EXTRA_FLAGS, EMBERQ_EXTRA_BUSY_POLL);
 
     uint32_t bell = load_acquire(&queue->view.shared->readable);
@@ -172,6 +172,64 @@ static void a_busy_port_tells_its_kernels_and_never_sleeps(void **state)
     device = open_device(0);
     assert_int_equal(device.gpu.salt & EMBERQ_EXTRA_FLAGS, 0);
     emberq_port_close(device.port);
+}
+
+/* Whether each has about a third of the tasks or more, once both have given up what they must. */
+static bool is_split_fairly(struct stand_in *first, struct stand_in *second, uint64_t tasks)
+{
+    stand_in_return_recalled(first);
+    stand_in_return_recalled(second);
+    return stand_in_waiting(first) + stand_in_waiting(second) == tasks &&
+           stand_in_waiting(first) >= tasks / 3 && stand_in_waiting(second) >= tasks / 3;
+}
+
+static void two_ports_share_slow_tasks_in_any_order(void **state)
+{
+    static const char tasks[40];
+
+    enum {
+        SINGLY,
+        IN_A_BATCH,
+        BEFORE_THE_PORTS,
+        ORDERS
+    };
+    (void)state;
+    for (int order = 0; order < ORDERS; order++) {
+        emberq *queue = open_fresh(RING, 1);
+
+        if (order == BEFORE_THE_PORTS)
+            assert_int_equal(emberq_push_records(queue, tasks, 1, 40, 0), 40);
+
+        struct stand_in first = open_device(0);
+
+        wait_until(stand_in_waiting(&first) == (order == BEFORE_THE_PORTS ? 40 : 0));
+
+        struct stand_in second = open_device(0);
+
+        if (order == IN_A_BATCH)
+            assert_int_equal(emberq_push_records(queue, tasks, 1, 40, 0), 40);
+        for (int i = 0; order == SINGLY && i < 40; i++)
+            assert_int_equal(emberq_push(queue, tasks, 1, 0), 0);
+        wait_until(is_split_fairly(&first, &second, 40));
+        emberq_port_close(first.port);
+        emberq_port_close(second.port);
+        assert_stat(messages, 40);
+        emberq_close(queue);
+    }
+}
+
+static void only_a_running_port_with_the_default_prefetch_takes_part(void **state)
+{
+    struct stand_in chosen = open_device(1024);
+    struct stand_in usual = open_device(0);
+
+    (void)state;
+    assert_int_equal(GET(&stand_in_region(&chosen)->load), 0);
+    assert_int_not_equal(GET(&stand_in_region(&usual)->load), 0);
+    emberq_port_stop(usual.port);
+    wait_until(!GET(&stand_in_region(&usual)->load));
+    emberq_port_close(chosen.port);
+    emberq_port_close(usual.port);
 }
 
 static int maps_left;
@@ -221,6 +279,8 @@ int main(void)
         queue_test(a_child_has_no_cells_and_cannot_seal),
         queue_test(any_port_can_seal_until_it_is_closed),
         queue_test(a_busy_port_tells_its_kernels_and_never_sleeps),
+        queue_test(two_ports_share_slow_tasks_in_any_order),
+        queue_test(only_a_running_port_with_the_default_prefetch_takes_part),
         queue_test(a_port_unregisters_all_that_it_registered),
     };
 

@@ -72,7 +72,7 @@ struct emberq_region {
     emberq_u64 committed; /* tray: the tickets below this have been issued */
     emberq_u64 largest;   /* tray: no message so far was larger */
     emberq_u64 smallest;  /* a pop port's tray: no message so far was smaller; 0 if unknown */
-    emberq_u64 unused[1];
+    emberq_u64 load;      /* a pop port's tray: for other feeders; see libq/api/fairness.c */
 };
 
 #define EMBERQ_REGION_FREE 0U

@@ -18,10 +18,11 @@ size_t cells_length(uint32_t slots)
 {
     size_t page = sysconf(_SC_PAGESIZE);
 
-    return (slots * sizeof(struct emberq_cell) + page - 1) / page * page;
+    return ((EMBERQ_PLANE_SMALLEST * slots + 1) * sizeof(struct emberq_chunk) + page - 1) / page *
+           page;
 }
 
-struct emberq_cell *cells_new(uint32_t slots)
+struct emberq_chunk *cells_new(uint32_t slots)
 {
     void *cells =
         mmap(NULL, cells_length(slots), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -32,7 +33,7 @@ struct emberq_cell *cells_new(uint32_t slots)
     return cells;
 }
 
-void cells_free(struct emberq_cell *cells, uint32_t slots)
+void cells_free(struct emberq_chunk *cells, uint32_t slots)
 {
     munmap(cells, cells_length(slots));
 }
@@ -53,37 +54,46 @@ ALWAYS_INLINE struct emberq_chunk padded_chunk(const char *bytes, uint32_t left)
     return chunk;
 }
 
-ALWAYS_INLINE void cell_write(struct emberq_cell *cell, uint64_t ticket, const char *payload,
-                              uint32_t size, uint64_t offset, uint32_t earlier)
+/* `head` is in the first plane, and `slots` leads from one plane to the next. */
+ALWAYS_INLINE void cell_write(struct emberq_chunk *head, size_t slots, uint64_t ticket,
+                              const char *payload, uint64_t about)
 {
-    struct emberq_cell made = {.about = (uint64_t)earlier << 32 | size, .chunks = {{offset, 0}}};
+    struct emberq_cell made = {.head.high = about};
+    uint32_t size = emberq_cell_size(&made);
 
-    store_relaxed(&cell->about, made.about);
     EMBERQ_UNROLL
     for (uint32_t i = 0; i < EMBERQ_CELL_CHUNKS; i++) {
+        struct emberq_chunk *chunk = head + (EMBERQ_PLANE_CHUNKS + i) * slots;
+
         if (i >= emberq_cell_chunks(size))
             break;
-        if (size <= EMBERQ_CELL_BYTES)
-            made.chunks[i] = padded_chunk(payload + 16 * i, size - 16 * i);
-        store_relaxed(&cell->chunks[i].low, made.chunks[i].low);
-        store_relaxed(&cell->chunks[i].high, made.chunks[i].high);
+        made.chunks[i] = padded_chunk(payload + 16 * i, size - 16 * i);
+        store_relaxed(&chunk->low, made.chunks[i].low);
+        store_relaxed(&chunk->high, made.chunks[i].high);
     }
-    store_release(&cell->check, emberq_cell_check(&made, ticket)); /* [cell] */
+    store_relaxed(&head->high, about);
+    store_release(&head->low, emberq_cell_check(&made, ticket)); /* [cell] */
 }
 
-void cells_write(struct emberq_cell *cells, uint32_t slots, const char *arena,
+void cells_write(struct emberq_chunk *cells, uint32_t slots, const char *arena,
                  const emberq_message *messages, size_t count, uint32_t earlier)
 {
     for (size_t i = 0; i < count; i++) {
         uint64_t ticket = messages[i].private_position;
         const char *payload = messages[i].data;
 
-        cell_write(&cells[ticket & (slots - 1)], ticket, payload, messages[i].size, payload - arena,
-                   earlier);
+        if (messages[i].size <= EMBERQ_ABOUT_SIZE_MAX && earlier <= EMBERQ_ABOUT_EARLIER_MAX)
+            cell_write(&cells[ticket & (slots - 1)], slots, ticket, payload,
+                       EMBERQ_ABOUT(messages[i].size, earlier, payload - arena));
     }
 }
 
-void cells_recall(struct emberq_cell *cells, uint32_t slot)
+void cells_note_smallest(struct emberq_chunk *cells, uint32_t slots, uint64_t size)
 {
-    store_release(&cells[slot].check, ~load_relaxed(&cells[slot].check)); /* [cell] */
+    store_relaxed(&cells[(size_t)EMBERQ_PLANE_SMALLEST * slots].low, size);
+}
+
+void cells_recall(struct emberq_chunk *cells, uint32_t slot)
+{
+    store_release(&cells[slot].low, ~load_relaxed(&cells[slot].low)); /* [cell] */
 }

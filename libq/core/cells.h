@@ -6,16 +6,19 @@
 
 #include <emberq/emberq.h>
 
-struct emberq_cell;
+struct emberq_chunk;
 
 /* Whole pages of zeros that a child does not inherit, or NULL. */
-struct emberq_cell *cells_new(uint32_t slots);
-void cells_free(struct emberq_cell *cells, uint32_t slots);
+struct emberq_chunk *cells_new(uint32_t slots);
+void cells_free(struct emberq_chunk *cells, uint32_t slots);
 size_t cells_length(uint32_t slots);
 
 /* For messages that have just been staged in `arena`, and have been delivered `earlier` times. */
-void cells_write(struct emberq_cell *cells, uint32_t slots, const char *arena,
+void cells_write(struct emberq_chunk *cells, uint32_t slots, const char *arena,
                  const emberq_message *messages, size_t count, uint32_t earlier);
 
+/* Before the ticket of a message that is smaller than any so far is issued. */
+void cells_note_smallest(struct emberq_chunk *cells, uint32_t slots, uint64_t size);
+
 /* Asks whoever draws that slot's ticket to return it. At most once for a ticket. */
-void cells_recall(struct emberq_cell *cells, uint32_t slot);
+void cells_recall(struct emberq_chunk *cells, uint32_t slot);

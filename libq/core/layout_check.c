@@ -28,7 +28,6 @@ AT(emberq_region, size, 16);
 AT(emberq_region, key, 24);
 AT(emberq_region, committed, 32);
 AT(emberq_region, largest, 40);
-AT(emberq_region, smallest, 48);
 AT(emberq_region, load, 56);
 
 SIZE(emberq_hold, 64);

@@ -69,7 +69,6 @@ int region_open(struct view *view, uint32_t index, uint32_t owner, uint64_t offs
     } else {
         store_relaxed(&shared->committed, key);
         store_relaxed(&shared->largest, 0);
-        store_relaxed(&shared->smallest, 0);
         raise_mark(&view->shared->regions_used, index + 1);
     }
     store_release(&shared->state, region_state(generation + 1, 0, EMBERQ_REGION_FREE));

@@ -25,9 +25,6 @@ struct tray *tray_new(const struct region *region)
 
 bool tray_add_cells(struct tray *tray)
 {
-    /* A daemon that does not know this word leaves it as the region's last tray had it. */
-    store_relaxed(&tray->region->shared->smallest, 0);
-
     /* So that the feeder meets no page fault. Registering does that for the tray and the cells. */
     memset(tray->blocks, 0, tray->slots * sizeof *tray->blocks);
     tray->cells = cells_new(tray->slots);
@@ -71,7 +68,7 @@ static void note_size(struct tray *tray, uint64_t size)
     }
     if (unlikely(size < tray->smallest && tray->cells)) {
         tray->smallest = size;
-        store_relaxed(&tray->region->shared->smallest, size);
+        cells_note_smallest(tray->cells, tray->slots, size);
     }
 }
 

@@ -22,7 +22,7 @@ struct block {
 struct tray {
     struct tray *older; /* of the same handle */
     const struct region *region;
-    struct emberq_cell *cells; /* of a pop port, else NULL */
+    struct emberq_chunk *cells; /* of a pop port, else NULL */
     uint64_t next_ticket;
     uint64_t largest;
     uint64_t smallest;

@@ -1,6 +1,6 @@
 /*
  * What the kernel tests share. They are C11 that also compiles as HIP and as CUDA: `make test` runs
- * them on the host back end at both widths, and `make gpu-check` on a device.
+ * them on the host back end at both widths and in strict mode, and `make gpu-check` on a device.
  */
 #pragma once
 
@@ -113,6 +113,7 @@ static inline int rig_main(const struct CMUnitTest *tests, size_t count, int wit
     static const char *const widths[] = {"32", "64"};
     int failed = 0;
 
+    setenv("EMBERQ_HOST_STRICT", "1", 1);
     for (size_t i = 0; i < COUNT(widths) && !device.is_gpu; i++) {
         char name[sizeof device.name + 32];
 

@@ -107,23 +107,18 @@ EMBERQ_KERNEL(produce, struct job, work)
         emberq_atomic_add(&work.shared->failures, 1, EMBERQ_RELAXED, EMBERQ_SCOPE_DEVICE);
 }
 
-/* A thread hands every seventh message back once. Its patience starts anew with each message. */
+/* A thread hands every seventh message back once. */
 EMBERQ_KERNEL(consume, struct job, work)
 {
+    emberq_gpu_message message;
     int result = 0;
 
-    for (uint32_t turns = 0; result == 0 || (result == -EAGAIN && turns < 10000000); turns++) {
-        emberq_gpu_message message;
-
-        result = emberq_gpu_acquire(work.port, &message, PATIENCE);
-        if (result < 0)
-            continue;
+    EMBERQ_FOR_EACH (work.port, &message, &result) {
         if (!message.data || !is_whole(work.shared, message.data, message.size, work.max_body))
             break;
 
         struct label label = *(const struct label *)message.data;
 
-        turns = 0;
         if (label.sequence % 7 == 0 && message.deliveries == 1) {
             emberq_gpu_nack(work.port, &message);
         } else {

@@ -42,10 +42,22 @@ static inline uint64_t stand_in_waiting(const struct stand_in *device)
     return GET(&stand_in_region(device)->committed) - device->next;
 }
 
-static inline struct emberq_cell *stand_in_cell(const struct stand_in *device, uint64_t ticket)
+static inline struct emberq_chunk *stand_in_part(const struct stand_in *device, uint32_t plane,
+                                                 uint64_t ticket)
 {
-    return (struct emberq_cell *)(device->gpu.salt & ~EMBERQ_EXTRA_FLAGS) +
-           (ticket & (device->gpu.size - 1));
+    return (struct emberq_chunk *)(device->gpu.salt & ~EMBERQ_EXTRA_FLAGS) +
+           plane * device->gpu.size + (ticket & (device->gpu.size - 1));
+}
+
+static inline struct emberq_cell stand_in_cell(const struct stand_in *device, uint64_t ticket)
+{
+    const struct emberq_chunk *head = stand_in_part(device, EMBERQ_PLANE_HEADS, ticket);
+    struct emberq_cell cell = {.head.low = GET(&head->low)};
+
+    cell.head.high = head->high;
+    for (uint32_t i = 0; i < EMBERQ_CELL_CHUNKS; i++)
+        cell.chunks[i] = *stand_in_part(device, EMBERQ_PLANE_CHUNKS + i, ticket);
+    return cell;
 }
 
 static inline struct emberq_entry *stand_in_entry(const struct stand_in *device, uint64_t ticket)
@@ -71,11 +83,12 @@ static inline uint32_t stand_in_return_recalled(struct stand_in *device)
     uint32_t count = 0;
 
     for (; stand_in_waiting(device); device->next++) {
-        const struct emberq_cell *cell = stand_in_cell(device, device->next);
-
         if (!stand_in_is_real(device, device->next))
             continue;
-        if (GET(&cell->check) != ~emberq_cell_check(cell, device->next))
+
+        struct emberq_cell cell = stand_in_cell(device, device->next);
+
+        if (cell.head.low != ~emberq_cell_check(&cell, device->next))
             break;
         stand_in_mark(device, device->next, EMBERQ_MARK_RETURNED);
         count++;

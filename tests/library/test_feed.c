@@ -140,12 +140,14 @@ static void a_returned_message_goes_to_another_consumer_unread(void **state)
 static void a_returned_message_that_nobody_wants_is_offered_again(void **state)
 {
     struct hand_feed *port = open_and_return_two(*state);
-    const struct emberq_cell *cell = stand_in_cell(&port->device, port->device.next + 2);
 
     assert_int_equal(feed_offer(&port->feed, 1), 1);
     assert_int_equal(hand_feed_turn(port, 0), 1);
-    assert_int_equal(cell->check, emberq_cell_check(cell, port->device.next + 2));
-    assert_true(cell->about == 1 && cell->chunks[0].low == 'a');
+
+    struct emberq_cell cell = stand_in_cell(&port->device, port->device.next + 2);
+
+    assert_int_equal(cell.head.low, emberq_cell_check(&cell, port->device.next + 2));
+    assert_true((uint32_t)cell.head.high == 1 && cell.chunks[0].low == 'a');
     assert_drains_as(*state, "");
     hand_feed_close(port);
     assert_drains_as(*state, "c1d1a1b1");

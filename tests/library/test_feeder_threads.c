@@ -29,18 +29,16 @@ static uint64_t assert_next_cell(struct stand_in *device, const char *bytes, uin
     wait_until(stand_in_waiting(device));
 
     uint64_t ticket = device->next++;
-    const struct emberq_cell *cell = stand_in_cell(device, ticket);
+    struct emberq_cell cell = stand_in_cell(device, ticket);
     const struct emberq_entry *entry = stand_in_entry(device, ticket);
     const char *arena = (const char *)device->gpu.data + EMBERQ_TRAY_ARENA(device->gpu.size);
     struct emberq_chunk expected[EMBERQ_CELL_CHUNKS] = {{0}};
 
     if (size <= EMBERQ_CELL_BYTES)
         memcpy(expected, bytes, size);
-    else
-        expected->low = entry->offset;
-    assert_int_equal(cell->check, emberq_cell_check(cell, ticket));
-    assert_int_equal(cell->about, earlier << 32 | size);
-    assert_memory_equal(cell->chunks, expected, emberq_cell_chunks(size) * sizeof *expected);
+    assert_int_equal(cell.head.low, emberq_cell_check(&cell, ticket));
+    assert_int_equal(cell.head.high, entry->offset / 16 << 32 | earlier << 24 | size);
+    assert_memory_equal(cell.chunks, expected, emberq_cell_chunks(size) * sizeof *expected);
     assert_int_equal(entry->size, size);
     assert_memory_equal(arena + entry->offset, bytes, size);
     return ticket;
@@ -57,11 +55,27 @@ static void every_ticket_has_its_cell(void **state)
         assert_int_equal(emberq_push(*state, bytes, size, PATIENCE), 0);
         stand_in_mark(&device, assert_next_cell(&device, bytes, size, 0), EMBERQ_MARK_NACK);
         stand_in_mark(&device, assert_next_cell(&device, bytes, size, 1), EMBERQ_MARK_ACK);
-        assert_int_equal(stand_in_region(&device)->smallest, size);
+        assert_int_equal(stand_in_part(&device, EMBERQ_PLANE_SMALLEST, 0)->low, size);
         assert_int_equal(stand_in_region(&device)->largest, sizeof bytes - 1);
     }
     emberq_port_close(device.port);
     assert_drains_as(*state, "");
+}
+
+static void a_message_that_has_come_back_too_often_has_no_cell(void **state)
+{
+    struct stand_in device = open_device(4);
+
+    assert_int_equal(emberq_push(*state, "a", 1, 0), 0);
+    for (uint32_t earlier = 0; earlier <= EMBERQ_ABOUT_EARLIER_MAX; earlier++)
+        stand_in_mark(&device, assert_next_cell(&device, "a", 1, earlier), EMBERQ_MARK_NACK);
+    wait_until(stand_in_waiting(&device));
+
+    struct emberq_cell cell = stand_in_cell(&device, device.next);
+
+    assert_int_not_equal(cell.head.low, emberq_cell_check(&cell, device.next));
+    assert_int_equal(stand_in_entry(&device, device.next)->owner >> 32, 256);
+    emberq_port_close(device.port);
 }
 
 static void damage_to_a_cell_or_an_entry_is_not_offered_again(void **state)
@@ -72,8 +86,8 @@ static void damage_to_a_cell_or_an_entry_is_not_offered_again(void **state)
 
     uint64_t ticket = assert_next_cell(&device, "sound", 5, 0);
 
-    stand_in_cell(&device, ticket)->about = 7UL << 32 | 3;
-    stand_in_cell(&device, ticket)->chunks[0].low = 1;
+    stand_in_part(&device, EMBERQ_PLANE_HEADS, ticket)->high = EMBERQ_ABOUT(3, 7, 0);
+    stand_in_part(&device, EMBERQ_PLANE_CHUNKS, ticket)->low = 1;
     stand_in_entry(&device, ticket)->size = 1UL << 40;
     stand_in_entry(&device, ticket)->owner |= 9UL << 32;
     stand_in_mark(&device, ticket, EMBERQ_MARK_NACK);
@@ -106,11 +120,11 @@ static void a_child_has_no_cells_and_cannot_seal(void **state)
 
     (void)state;
     if (!child)
-        _exit(mincore(stand_in_cell(&device, 0), 1, &resident) == 0 ||
+        _exit(mincore(stand_in_part(&device, EMBERQ_PLANE_HEADS, 0), 1, &resident) == 0 ||
               emberq_port_seal(device.port) != -EBADF);
     assert_int_equal(waitpid(child, &status, 0), child);
     assert_int_equal(status, 0);
-    assert_int_equal(mincore(stand_in_cell(&device, 0), 1, &resident), 0);
+    assert_int_equal(mincore(stand_in_part(&device, EMBERQ_PLANE_HEADS, 0), 1, &resident), 0);
     emberq_port_close(device.port);
 }
 
@@ -274,6 +288,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         queue_test(every_ticket_has_its_cell),
+        queue_test(a_message_that_has_come_back_too_often_has_no_cell),
         queue_test(damage_to_a_cell_or_an_entry_is_not_offered_again),
         queue_test(what_another_port_left_gets_a_cell_with_its_count),
         queue_test(a_child_has_no_cells_and_cannot_seal),

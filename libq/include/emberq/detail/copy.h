@@ -45,51 +45,49 @@ EMBERQ_INLINE void emberq_chunk_choose(struct emberq_chunk *chunk, struct emberq
     chunk->high = yes ? other.high : chunk->high;
 }
 
-/* The aligned word at `from + offset`, with zeros for what lies outside the `size` bytes. */
+/* The aligned word at `from + offset`, if all of it is within the `size` bytes. */
 EMBERQ_INLINE emberq_u64 emberq_word_read(const unsigned char *from, int size, int offset)
 {
-    int at = offset < 0 ? 0 : offset;
-    int end = offset + 8 < size ? offset + 8 : size;
-    emberq_u64 word = 0;
-
-    if (end - at == 8)
-        return emberq_raw_read(from + at, 8);
-    if (at == offset && end - at >= 4) {
-        word = emberq_raw_read(from + at, 4);
-        at += 4;
-    }
-    EMBERQ_NO_UNROLL
-    for (; at < end; at++)
-        word |= emberq_raw_read(from + at, 1) << (at - offset) * 8;
-    return word;
+    return offset >= 0 && offset <= size - 8 ? emberq_raw_read(from + offset, 8) : 0;
 }
 
-/* The 16 bytes at `from + offset`, likewise. The offset may be negative. */
+/* The 16 bytes at `from + offset`, which may be negative, with zeros for those outside `size`. */
 EMBERQ_INLINE struct emberq_chunk emberq_chunk_read(const unsigned char *from, int size, int offset)
 {
-    int skew = (int)(((emberq_u64)from + (emberq_u64)offset) % 16);
-    struct emberq_chunk chunk = {0, 0};
+    int skew = (int)(((emberq_u64)from + (emberq_u64)offset) & 15);
+    struct emberq_chunk chunk;
 
     EMBERQ_FORGET_BOUNDS(from);
-    if (skew == 0 && offset >= 0 && offset + 16 <= size) {
+    if (skew == 0 && offset >= 0 && offset <= size - 16) {
         emberq_raw_fetch(&chunk, from + offset);
         emberq_raw_arrive();
-    } else {
-        skew %= 8;
-
-        /* Each word enters at the top. The shift is in two steps because one by 64 is undefined. */
-        emberq_u64 rest = 0;
-
-        EMBERQ_NO_UNROLL
-        for (int at = -skew; at < 24 - skew; at += 8) {
-            emberq_u64 word = at < 16 ? emberq_word_read(from, size, offset + at) : 0;
-
-            chunk.low = chunk.high;
-            chunk.high = rest | word << 1 << (63 - skew * 8);
-            rest = word >> skew * 8;
-        }
+        return chunk;
     }
-    return chunk;
+    skew &= 7;
+
+    emberq_u64 first = emberq_word_read(from, size, offset - skew);
+    emberq_u64 second = emberq_word_read(from, size, offset - skew + 8);
+    emberq_u64 third = skew ? emberq_word_read(from, size, offset - skew + 16) : 0;
+
+    /* The shift is in two steps because one by 64 is undefined. */
+    chunk.low = first >> skew * 8 | second << 1 << (63 - skew * 8);
+    chunk.high = second >> skew * 8 | third << 1 << (63 - skew * 8);
+
+    /* Only the ragged ends of the source are left, before its first word and after its last. */
+    int head = (offset - skew) & 7;
+    int tail = size - ((size - head) & 7);
+
+    EMBERQ_NO_UNROLL
+    for (int at = offset < 0 ? 0 : offset;; at++) {
+        at = at >= head && at < tail ? tail : at;
+        if (at >= size || at >= offset + 16)
+            return chunk;
+
+        emberq_u64 byte = emberq_raw_read(from + at, 1) << ((at - offset) & 7) * 8;
+
+        chunk.low |= at - offset < 8 ? byte : 0;
+        chunk.high |= at - offset < 8 ? 0 : byte;
+    }
 }
 
 /* Writes as much of a chunk as is `left` of the message. */

@@ -4,17 +4,16 @@
  * the device's own memory, and counts from the port's start, so that zeroed memory is ready to use.
  *
  * A leader first takes credit, which can fail and be undone, and only then its place in `taken`,
- * which cannot. So a wave that gives up leaves no hole. Only leaders make these calls.
+ * which cannot. So a wave that gives up leaves no hole.
  */
 #ifndef EMBERQ_DETAIL_CREDIT_H
 #define EMBERQ_DETAIL_CREDIT_H
 
 #include <emberq/atomic.h>
-#include <emberq/detail/cell.h>
 #include <emberq/detail/layout.h>
 #include <emberq/detail/wait.h>
 
-/* The busy words have a cache line each. */
+/* The busy words have a cache line each. Kernels of every release share this. */
 struct emberq_port_state {
     emberq_i64 credit; /* granted less taken, less whatever is between the two steps */
     emberq_u64 unused0[15];
@@ -24,19 +23,20 @@ struct emberq_port_state {
     emberq_u64 largest; /* pop: the same for the tray's `largest` */
     emberq_u64 even;    /* pop: the messages below this level were all of one size */
     emberq_u64 unused2[13];
-    emberq_u64 looks; /* changes when a wave has looked at the host and will have to wait */
-    emberq_u64 unused3[15];
-    struct emberq_cell
-        blank; /* never written: the cell of every ticket, for a port without cells */
+    emberq_u64 retired; /* kernels of release 0.1.0 count their looks here */
+    emberq_u64 looks;   /* rises when a look at the host begins, and when it ends */
+    emberq_u64 status;  /* the port's, at the last look */
+    emberq_u64 unused3[13];
+    struct emberq_chunk blank; /* never written: it stands for the cells of a port that has none */
 };
 
 EMBERQ_STATIC_ASSERT(sizeof(struct emberq_port_state) <= EMBERQ_GPU_STATE_SIZE);
 
 /* What a round can leave a lane with, beside 0 and a negative errno. */
-#define EMBERQ_ROUND_AGAIN 1   /* it lost a race */
+#define EMBERQ_ROUND_AGAIN 1   /* it lost a race, or the host has not been asked yet */
 #define EMBERQ_ROUND_BLOCKED 2 /* the ring is full, or the tray is empty */
 
-/* Ends a lane's wait if its time is up. At timeout 0, a lost race does not count as its try. */
+/* Ends a lane's wait if its time is up. At timeout 0, only a round that is blocked counts. */
 EMBERQ_INLINE int emberq_round_expire(int result, struct emberq_wait *wait)
 {
     if (result <= 0 || (result == EMBERQ_ROUND_AGAIN && wait->timeout == 0))
@@ -46,9 +46,6 @@ EMBERQ_INLINE int emberq_round_expire(int result, struct emberq_wait *wait)
 
     return verdict ? verdict : result;
 }
-
-/* A lane's memory of `looks`, before its first look. After it, the lane keeps the low 31 bits. */
-#define EMBERQ_NEVER_LOOKED (-1)
 
 EMBERQ_INLINE struct emberq_port_state *emberq_state_of(const emberq_gpu *queue)
 {
@@ -60,12 +57,6 @@ EMBERQ_INLINE int emberq_port_check(const emberq_gpu *queue, emberq_u32 directio
     if (queue->layout != EMBERQ_LAYOUT_VERSION)
         return -EPROTO;
     return queue->direction == direction ? EMBERQ_ROUND_AGAIN : -EINVAL;
-}
-
-/* What a polled status word means: 0, or the negative errno that ends the port's waits. */
-EMBERQ_INLINE int emberq_port_status(emberq_u32 word)
-{
-    return (int)word >= 0 ? -(int)word : -EBADMSG;
 }
 
 EMBERQ_INLINE emberq_u32 emberq_port_longest_pause(emberq_u64 extras)
@@ -89,29 +80,20 @@ EMBERQ_INLINE emberq_u64 emberq_state_add(void *word, emberq_u64 amount)
     return emberq_raw_update(EMBERQ_OP_ADD, word, amount, 0, EMBERQ_RELAXED);
 }
 
-/* No wave asks for more than fits an int. */
-EMBERQ_INLINE int emberq_clamp(emberq_i64 amount)
+EMBERQ_INLINE int emberq_state_swap(emberq_u64 *word, emberq_u64 expected, emberq_u64 desired)
 {
-    return amount < 0 ? 0 : amount >> 31 ? 0x7fffffff : (int)amount;
+    return emberq_raw_update(EMBERQ_OP_CAS, word, desired, expected, EMBERQ_RELAXED) == expected;
 }
 
-EMBERQ_INLINE int emberq_credit_available(const struct emberq_port_state *state)
+/* Credit */
+
+/* Up to what any wave can ask for. */
+EMBERQ_INLINE emberq_u32 emberq_credit_available(const struct emberq_port_state *state)
 {
     emberq_i64 credit = emberq_atomic_load(&state->credit, EMBERQ_RELAXED, EMBERQ_SCOPE_DEVICE);
+    int high = (int)(credit >> 32);
 
-    return emberq_clamp(credit);
-}
-
-/*
- * What is really left. The credit can be less for a moment, while another wave refills or has
- * overdrawn, so only this may make a call report that the queue is full or empty.
- */
-EMBERQ_INLINE emberq_u64 emberq_credit_room(const struct emberq_port_state *state)
-{
-    emberq_u64 taken = emberq_state_read(&state->taken);
-    emberq_u64 granted = emberq_state_read(&state->granted);
-
-    return granted > taken ? granted - taken : 0;
+    return high == 0 ? (emberq_u32)credit : high < 0 ? 0 : ~0U;
 }
 
 EMBERQ_INLINE void emberq_credit_give(struct emberq_port_state *state, emberq_u64 amount)
@@ -128,48 +110,72 @@ EMBERQ_INLINE int emberq_credit_take(struct emberq_port_state *state, emberq_u32
                                      emberq_u32 gained)
 {
     emberq_i64 change = (emberq_i64)gained - amount;
-    emberq_i64 before = (emberq_i64)emberq_state_add(&state->credit, (emberq_u64)change);
 
-    return change >= 0 || before + change >= 0;
+    if (change < 0)
+        return (emberq_i64)emberq_state_add(&state->credit, (emberq_u64)change) + change >= 0;
+    emberq_credit_give(state, (emberq_u64)change);
+    return 1;
 }
 
 /*
  * Returns the credit that the caller now owes the others. Two leaders can bring the same level, so
- * that is only what its own maximum gained. Release G pairs with acquire G below, and hands on what
- * this leader has learnt from the host.
+ * that is only what its own maximum gained.
  */
-EMBERQ_INLINE emberq_u64 emberq_credit_refill(struct emberq_port_state *state, emberq_u64 level)
+EMBERQ_INLINE emberq_u64 emberq_credit_refill(struct emberq_port_state *state, emberq_u64 level,
+                                              int order)
 {
-    emberq_u64 old = emberq_raw_update(EMBERQ_OP_MAX, &state->granted, level, 0, EMBERQ_RELEASE);
+    emberq_u64 old = emberq_raw_update(EMBERQ_OP_MAX, &state->granted, level, 0, order);
 
     return level > old ? level - old : 0;
 }
 
-/* Acquire G. The refill that reached `level` came before the credit that the caller has used. */
-EMBERQ_INLINE void emberq_credit_acquire(const struct emberq_port_state *state, emberq_u64 level)
+/*
+ * Looks. A GPU serves its loads of one host word one after another, so a thousand waves that all
+ * asked would wait a thousand trips. One looks at a time, and the others use what it has found.
+ */
+
+enum emberq_look {
+    EMBERQ_LOOK_AWAITED, /* another wave is looking */
+    EMBERQ_LOOK_RECENT,  /* so it is, but one has begun and ended since the caller first asked */
+    EMBERQ_LOOK_MINE
+};
+
+/* `seen` is the state's `looks`. `*awaited` starts at 0, and is the leader's to keep for its call.
+ */
+EMBERQ_INLINE enum emberq_look emberq_look_begin(struct emberq_port_state *state, emberq_u64 seen,
+                                                 emberq_u32 *awaited)
 {
-    while (emberq_atomic_load(&state->granted, EMBERQ_ACQUIRE, EMBERQ_SCOPE_DEVICE) < level) {
-    }
+    if (seen % 2 == 0 && emberq_state_swap(&state->looks, seen, seen + 1))
+        return EMBERQ_LOOK_MINE;
+    if (!*awaited)
+        *awaited = ((emberq_u32)seen + 3) | 1;
+    return (int)((emberq_u32)seen + 1 - *awaited) < 0 ? EMBERQ_LOOK_AWAITED : EMBERQ_LOOK_RECENT;
+}
+
+/* After the refill. */
+EMBERQ_INLINE void emberq_look_end(struct emberq_port_state *state, emberq_u32 status)
+{
+    emberq_state_write(&state->status, status);
+    emberq_state_add(&state->looks, 1);
+}
+
+/* What it means to lack credit, given the port's status. */
+EMBERQ_INLINE int emberq_status_verdict(emberq_u32 status)
+{
+    return status == 0 ? EMBERQ_ROUND_BLOCKED : (int)status > 0 ? -(int)status : -EBADMSG;
 }
 
 /*
- * Thousands of waiting waves would fill the bus with their polls. So after its first look, a wave
- * looks at the host only if no other has done so since its last turn. A look that finds the port
- * stopped is not counted, and then each wave sees that for itself.
+ * The same after a recent look, for a lane that has not got its `amount`. The credit can be too low
+ * for a moment, while another wave refills or has overdrawn, so this asks what is really left.
  */
-EMBERQ_INLINE int emberq_look_is_due(const struct emberq_port_state *state, int *looks)
+EMBERQ_INLINE int emberq_look_verdict(const struct emberq_port_state *state, emberq_u32 amount)
 {
-    int before = *looks;
+    emberq_u64 taken = emberq_state_read(&state->taken);
+    emberq_u64 granted = emberq_state_read(&state->granted);
+    emberq_u32 status = (emberq_u32)emberq_state_read(&state->status);
 
-    *looks = (int)(emberq_state_read(&state->looks) & 0x7fffffff);
-    return before == EMBERQ_NEVER_LOOKED || before == *looks;
-}
-
-/* Waves that look at the same time count once, which is all that the others need to know. */
-EMBERQ_INLINE void emberq_look_count(struct emberq_port_state *state, int *looks)
-{
-    *looks = (int)(((emberq_u32)*looks + 1) & 0x7fffffff);
-    emberq_state_write(&state->looks, (emberq_u64)*looks);
+    return taken + amount <= granted ? EMBERQ_ROUND_AGAIN : emberq_status_verdict(status);
 }
 
 #endif

@@ -27,6 +27,7 @@ emberq_each_begin(emberq_lanes lanes, emberq_gpu queue, emberq_gpu_message *mess
 {
     struct emberq_each each = {queue, message, result, lanes, lanes, 0, 0};
 
+    *result = 0;
     return each;
 }
 

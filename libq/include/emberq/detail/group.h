@@ -63,6 +63,12 @@ EMBERQ_INLINE emberq_lanes emberq_group_vote(const struct emberq_group *group, i
     return emberq_raw_ballot(group->members, yes);
 }
 
+/* How many of the members before the caller say yes. */
+EMBERQ_INLINE emberq_u32 emberq_group_count_before(const struct emberq_group *group, int yes)
+{
+    return emberq_raw_count(emberq_lanes_below(emberq_group_vote(group, yes), group->lane));
+}
+
 /*
  * The sum of `amount` over the members up to and including the caller. The usual scan shifts by 1,
  * 2, 4... lanes and would read absent ones, so each member follows links to earlier members.

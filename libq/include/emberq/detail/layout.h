@@ -71,8 +71,8 @@ struct emberq_region {
     emberq_u64 key;       /* a ring's salt, or a tray's number of slots (a power of two) */
     emberq_u64 committed; /* tray: the tickets below this have been issued */
     emberq_u64 largest;   /* tray: no message so far was larger */
-    emberq_u64 smallest;  /* a pop port's tray: no message so far was smaller; 0 if unknown */
-    emberq_u64 load;      /* a pop port's tray: for other feeders; see libq/api/fairness.c */
+    emberq_u64 unused;
+    emberq_u64 load; /* a pop port's tray: for other feeders; see libq/api/fairness.c */
 };
 
 #define EMBERQ_REGION_FREE 0U
@@ -199,7 +199,7 @@ typedef struct emberq_gpu {
     emberq_u32 direction; /* EMBERQ_PUSH or EMBERQ_POP */
     emberq_u64 data;      /* address of the ring or the tray */
     emberq_u64 state;
-    emberq_u64 level;  /* address of the ring's `freed`, or of the tray's `committed` and so on */
+    emberq_u64 level;  /* address of the ring's `freed`, or the tray's `committed` and `largest` */
     emberq_u64 status; /* address of the seat's `port_status` */
     emberq_u64 base;   /* the port's first position, or its first ticket */
     emberq_u64 size;   /* the ring's bytes, or the tray's slots */

@@ -201,12 +201,10 @@ EMBERQ_INLINE void emberq_raw_poll_chunk(struct emberq_chunk *to, const void *fr
 }
 #endif
 
-/* An ordinary load of 1, 4 or 8 aligned bytes of a message. */
+/* An ordinary load of 1 or 8 aligned bytes of a message. */
 EMBERQ_INLINE emberq_u64 emberq_raw_read(const unsigned char *from, int bytes)
 {
-    if (bytes == 8)
-        return ((const struct emberq_word *)from)->bits;
-    return bytes == 4 ? ((const struct emberq_half_word *)from)->bits : *from;
+    return bytes == 8 ? ((const struct emberq_word *)from)->bits : *from;
 }
 
 /* The same for 16. Like a poll's, its result must not be used before emberq_raw_arrive(). */

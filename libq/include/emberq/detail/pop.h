@@ -16,18 +16,14 @@ typedef struct emberq_gpu_message {
 #define EMBERQ_READ_CHUNKS 4U
 #define EMBERQ_READ_BYTES (16 * EMBERQ_READ_CHUNKS)
 
-/* The payload in host memory, ready for ordinary loads. */
+/* The payload in the arena, ready for ordinary loads. */
 EMBERQ_INLINE const unsigned char *emberq_pop_payload(const emberq_gpu *queue,
                                                       const struct emberq_incoming *incoming)
 {
-    const struct emberq_cell *cell = emberq_cell_of(queue, incoming->ticket);
-
     /* Acquire K pairs with the feeder's release of the cell's check, after the payload. */
-    emberq_raw_acquire(&cell->check);
-    if (incoming->is_in_cell)
-        return (const unsigned char *)cell->chunks;
+    emberq_raw_acquire(&emberq_cell_part(queue, EMBERQ_PLANE_HEADS, incoming->ticket)->low);
     return (const unsigned char *)queue->data + EMBERQ_TRAY_ARENA(queue->size) +
-           incoming->cell.chunks[0].low;
+           incoming->place * 16UL;
 }
 
 EMBERQ_INLINE int emberq_acquire_among(emberq_lanes lanes, emberq_gpu queue,
@@ -39,8 +35,8 @@ EMBERQ_INLINE int emberq_acquire_among(emberq_lanes lanes, emberq_gpu queue,
 
     if (result == 0) {
         taken.data = emberq_pop_payload(&queue, &incoming);
-        taken.size = emberq_incoming_size(&incoming);
-        taken.deliveries = (emberq_u32)(incoming.cell.about >> 32) + 1;
+        taken.size = incoming.size;
+        taken.deliveries = incoming.earlier + 1;
         taken.private_ticket = incoming.ticket;
     }
     *message = taken;
@@ -110,11 +106,11 @@ EMBERQ_INLINE int emberq_pop_among(emberq_lanes lanes, const emberq_gpu *queue, 
 {
     struct emberq_incoming incoming = emberq_incoming_of(fit, capacity);
     int result = emberq_take_among(lanes, queue, &incoming, timeout_ns);
-    emberq_u32 bytes = result == 0 ? emberq_incoming_size(&incoming) : 0;
+    emberq_u32 bytes = result == 0 ? incoming.size : 0;
     const unsigned char *payload = 0;
 
     if (size && (result == 0 || result == -EMSGSIZE))
-        *size = emberq_incoming_size(&incoming);
+        *size = incoming.size;
     if (result == 0 && !incoming.is_in_cell) {
         payload = emberq_pop_payload(queue, &incoming);
     } else {

@@ -4,9 +4,9 @@
  *
  *   draw   There is credit, and every message will fit. The leader takes tickets, and each lane
  *          reads its cell.
- *   peek   Otherwise. The lanes read the tray's level together with the cells that come next, so
- *          the poll brings the messages. The leader then takes the tickets of those that are there
- *          and fit, unless another wave has been quicker.
+ *   peek   Otherwise, if no other wave is looking at the host. The lanes read the tray's level
+ *          together with the cells that come next, so the poll brings the messages. The leader then
+ *          takes the tickets of those that are there and fit, unless another wave has been quicker.
  *
  * Either way that is one trip across the bus. Marks tell the feeder what has become of a message.
  */
@@ -29,38 +29,35 @@ struct emberq_incoming {
     emberq_u32 capacity;
 
     emberq_u64 ticket;
-    struct emberq_cell cell; /* `about` describes the message, wherever that came from */
-    int is_in_cell;          /* or else it is in the arena, at the offset that a cell would have */
+    emberq_u32 size;
+    emberq_u32 earlier; /* deliveries */
+    emberq_u32 place;   /* in the arena, in chunks */
+    int is_in_cell;     /* or else only in the arena */
+    struct emberq_cell cell;
 };
 
-/* What a peek polls beside the cells. The low half of each word is enough. */
+/* What a peek polls beside the cells. */
 struct emberq_tray_news {
-    emberq_u32 committed, largest, smallest;
+    struct emberq_chunk level; /* `committed` and `largest` */
+    emberq_u32 smallest;
     emberq_u32 status;
 };
 
 #define EMBERQ_ROUND_RECALLED 3 /* the feeder wants the message back, for another port */
 
-/* A leader's plan is the first ticket << 8, and how many it has drawn or else one of these. */
+/* A leader's plan is its first ticket << 8, and how many it has drawn or else one of these. */
 #define EMBERQ_PLAN_PEEK 0
-#define EMBERQ_PLAN_PASS 255
+#define EMBERQ_PLAN_AGAIN (128 + EMBERQ_LOOK_AWAITED)
+#define EMBERQ_PLAN_JUDGE (128 + EMBERQ_LOOK_RECENT)
+
+/* Credit comes with no order, so its lane may see `committed` rise late. Not this late. */
+#define EMBERQ_LEVEL_TRIES 1000
 
 EMBERQ_INLINE struct emberq_incoming emberq_incoming_of(enum emberq_fit fit, emberq_u32 capacity)
 {
-    struct emberq_incoming incoming = {fit, capacity, 0, {0, 0, {{0, 0}}}, 0};
+    struct emberq_incoming incoming = {fit, capacity, 0, 0, 0, 0, 0, {{0, 0}, {{0, 0}}}};
 
     return incoming;
-}
-
-EMBERQ_INLINE emberq_u32 emberq_incoming_size(const struct emberq_incoming *incoming)
-{
-    return (emberq_u32)incoming->cell.about;
-}
-
-EMBERQ_INLINE int emberq_incoming_fits(const struct emberq_incoming *incoming, emberq_u64 size)
-{
-    return incoming->fit == EMBERQ_FIT_EXACTLY ? size == incoming->capacity
-                                               : size <= incoming->capacity;
 }
 
 EMBERQ_INLINE emberq_u32 emberq_slot_of(const emberq_gpu *queue, emberq_u64 ticket)
@@ -68,12 +65,16 @@ EMBERQ_INLINE emberq_u32 emberq_slot_of(const emberq_gpu *queue, emberq_u64 tick
     return (emberq_u32)(ticket & (queue->size - 1));
 }
 
-EMBERQ_INLINE const struct emberq_cell *emberq_cell_of(const emberq_gpu *queue, emberq_u64 ticket)
+/* A ticket's chunk in one plane of the cells. */
+EMBERQ_INLINE const struct emberq_chunk *emberq_cell_part(const emberq_gpu *queue, emberq_u32 plane,
+                                                          emberq_u64 ticket)
 {
     emberq_u64 cells = queue->salt & ~EMBERQ_EXTRA_FLAGS;
+    const struct emberq_chunk *first =
+        cells ? (const struct emberq_chunk *)cells : &emberq_state_of(queue)->blank;
+    emberq_u32 slots = cells ? (emberq_u32)queue->size : 0;
 
-    return cells ? (const struct emberq_cell *)cells + emberq_slot_of(queue, ticket)
-                 : &emberq_state_of(queue)->blank;
+    return first + (plane * slots + ((emberq_u32)ticket & (slots - (slots != 0))));
 }
 
 /* With a release, this is release M: the feeder reuses the payload once it acquires the mark. */
@@ -89,55 +90,54 @@ EMBERQ_INLINE void emberq_pop_mark(const emberq_gpu *queue, emberq_u64 ticket, e
 /* For the leader. `doubt` says that a message might not fit some member. */
 EMBERQ_INLINE emberq_u64 emberq_take_plan(struct emberq_port_state *state,
                                           const struct emberq_incoming *incoming, emberq_u32 wanted,
-                                          int doubt, int *looks)
+                                          int doubt, emberq_u32 *awaited)
 {
     emberq_u64 first = emberq_state_read(&state->taken);
-    emberq_u32 count = (emberq_u32)emberq_credit_available(state);
+    emberq_u64 looks = emberq_state_read(&state->looks);
+    emberq_u32 credit = emberq_credit_available(state);
+    emberq_u32 count = credit < wanted ? credit : wanted;
 
     if (incoming->fit == EMBERQ_FIT_EXACTLY) {
         emberq_u32 largest = (emberq_u32)emberq_state_read(&state->largest);
         emberq_u64 even = emberq_state_read(&state->even);
 
-        doubt = largest != incoming->capacity || even < first + (count < wanted ? count : wanted);
+        doubt = largest != incoming->capacity || even < first + count;
     }
+    if (doubt || count < wanted) {
+        enum emberq_look look = emberq_look_begin(state, looks, awaited);
 
-    int is_due = emberq_look_is_due(state, looks);
-
-    if (count == 0 && !is_due)
-        return EMBERQ_PLAN_PASS;
-    if (doubt || (count < wanted && is_due))
-        return first << 8 | EMBERQ_PLAN_PEEK;
-    if (count > wanted)
-        count = wanted;
+        if (look == EMBERQ_LOOK_MINE)
+            return first << 8 | EMBERQ_PLAN_PEEK;
+        if (doubt || count == 0)
+            return EMBERQ_PLAN_AGAIN + look;
+    }
     if (emberq_credit_take(state, count, 0))
         return emberq_state_add(&state->taken, count) << 8 | count;
     emberq_credit_give(state, count);
-    return EMBERQ_PLAN_PASS;
+    return EMBERQ_PLAN_AGAIN;
 }
 
-/* The trip. Of the cell it reads what the caller has room for. */
+/* The trip. Of its cell, a caller that wants one size reads only that much. */
 EMBERQ_INLINE void emberq_take_poll(const emberq_gpu *queue, struct emberq_incoming *incoming,
                                     struct emberq_tray_news *news, int peeks)
 {
-    const struct emberq_cell *cell = emberq_cell_of(queue, incoming->ticket);
-    const emberq_u64 *level = (const emberq_u64 *)queue->level;
-    struct emberq_chunk head;
+    int is_exact = incoming->fit == EMBERQ_FIT_EXACTLY;
 
     if (peeks) {
-        emberq_raw_poll32(&news->committed, &level[0]);
-        emberq_raw_poll32(&news->largest, &level[1]);
-        if (incoming->fit == EMBERQ_FIT_EXACTLY)
-            emberq_raw_poll32(&news->smallest, &level[2]);
+        emberq_raw_poll_chunk(&news->level, (const void *)queue->level);
         emberq_raw_poll32(&news->status, (const void *)queue->status);
+        if (is_exact)
+            emberq_raw_poll32(&news->smallest, emberq_cell_part(queue, EMBERQ_PLANE_SMALLEST, 0));
     }
-    emberq_raw_poll_chunk(&head, cell);
+    emberq_raw_poll_chunk(&incoming->cell.head,
+                          emberq_cell_part(queue, EMBERQ_PLANE_HEADS, incoming->ticket));
     EMBERQ_UNROLL
     for (emberq_u32 i = 0; i < EMBERQ_CELL_CHUNKS; i++)
-        if (incoming->fit != EMBERQ_FIT_EXACTLY || i < emberq_cell_chunks(incoming->capacity))
-            emberq_raw_poll_chunk(&incoming->cell.chunks[i], &cell->chunks[i]);
+        if (!is_exact || i < emberq_cell_chunks(incoming->capacity))
+            emberq_raw_poll_chunk(
+                &incoming->cell.chunks[i],
+                emberq_cell_part(queue, EMBERQ_PLANE_CHUNKS + i, incoming->ticket));
     emberq_raw_arrive();
-    incoming->cell.check = head.low;
-    incoming->cell.about = head.high;
 }
 
 /* The long way, for a cell that is void, late, damaged or missing. */
@@ -148,60 +148,64 @@ EMBERQ_INLINE int emberq_take_entry(const emberq_gpu *queue, struct emberq_incom
     struct emberq_chunk owner_and_ticket, offset_and_size;
 
     /* Acquire C pairs with the release of `committed`, so an entry with another ticket is void. */
-    emberq_u64 committed =
-        emberq_atomic_load((const emberq_u64 *)queue->level, EMBERQ_ACQUIRE, EMBERQ_SCOPE_SYSTEM);
-
+    EMBERQ_NO_UNROLL
+    for (int tries = 0; (int)(emberq_atomic_load((const emberq_u64 *)queue->level, EMBERQ_ACQUIRE,
+                                                 EMBERQ_SCOPE_SYSTEM) -
+                              incoming->ticket) <= 0;)
+        if (++tries == EMBERQ_LEVEL_TRIES)
+            return -EBADMSG;
     emberq_raw_poll_chunk(&owner_and_ticket, &entry->owner);
     emberq_raw_poll_chunk(&offset_and_size, &entry->offset);
     emberq_raw_arrive();
-    if ((emberq_i64)(committed - incoming->ticket) <= 0)
-        return -EBADMSG;
     if (owner_and_ticket.high != incoming->ticket)
         return EMBERQ_ROUND_AGAIN;
 
     emberq_u64 offset = offset_and_size.low;
     emberq_u64 size = offset_and_size.high;
 
-    if (size > queue->max_message || offset % 16 != 0 || offset > queue->arena ||
-        size > queue->arena - offset)
-        return -EBADMSG;
-    incoming->cell.about = owner_and_ticket.low >> 32 << 32 | size;
-    incoming->cell.chunks[0].low = offset;
-    return 0;
+    incoming->size = (emberq_u32)size;
+    incoming->earlier = (emberq_u32)(owner_and_ticket.low >> 32);
+    incoming->place = (emberq_u32)(offset / 16);
+    return size > queue->max_message || offset != incoming->place * 16UL ||
+                   offset + size > queue->arena
+               ? -EBADMSG
+               : 0;
 }
 
-/* What an issued ticket stands for. `was_drawn` says that this lane has not seen it issued. */
-EMBERQ_INLINE int emberq_take_inspect(const emberq_gpu *queue, struct emberq_incoming *incoming,
-                                      int was_drawn)
+/* What an issued ticket stands for. */
+EMBERQ_INLINE int emberq_take_inspect(const emberq_gpu *queue, struct emberq_incoming *incoming)
 {
-    emberq_u32 size = emberq_incoming_size(incoming);
+    const struct emberq_cell *cell = &incoming->cell;
+    int is_exact = incoming->fit == EMBERQ_FIT_EXACTLY;
     emberq_u64 flaw = 1;
     int result = 0;
 
-    /* A caller that wants one size has read too little of any other cell to check it. */
-    if (incoming->fit != EMBERQ_FIT_EXACTLY || size == incoming->capacity)
-        flaw = incoming->cell.check ^ emberq_cell_check(&incoming->cell, incoming->ticket);
+    incoming->size = emberq_cell_size(cell);
+    incoming->earlier = (emberq_u32)cell->head.high >> 24;
+    incoming->place = (emberq_u32)(cell->head.high >> 32);
+    if (!is_exact || incoming->size == incoming->capacity)
+        flaw = cell->head.low ^ emberq_cell_check(cell, incoming->ticket);
     if (flaw == ~0UL)
         return EMBERQ_ROUND_RECALLED;
-    incoming->is_in_cell = !flaw && size <= EMBERQ_CELL_BYTES;
-    if (flaw) {
-        if (was_drawn)
-            emberq_credit_acquire(emberq_state_of(queue), incoming->ticket - queue->base + 1);
+    incoming->is_in_cell = !flaw && incoming->size <= EMBERQ_CELL_BYTES;
+    if (flaw)
         result = emberq_take_entry(queue, incoming);
-    }
-    return result || emberq_incoming_fits(incoming, emberq_incoming_size(incoming)) ? result
-                                                                                    : -EMSGSIZE;
+    if (result == 0 &&
+        (is_exact ? incoming->size != incoming->capacity : incoming->size > incoming->capacity))
+        return -EMSGSIZE;
+    return result;
 }
 
-/* For the leader of a peek: tells the other waves the news, and returns the credit that it gains.
- */
+/* For the leader of a peek: tells the other waves the news, and returns the credit it gains. */
 EMBERQ_INLINE emberq_u32 emberq_take_refill(struct emberq_port_state *state,
                                             const struct emberq_tray_news *news, emberq_u64 issued)
 {
-    emberq_raw_update(EMBERQ_OP_MAX, &state->largest, news->largest, 0, EMBERQ_RELAXED);
-    if (news->smallest == news->largest)
+    emberq_u32 largest = (emberq_u32)news->level.high;
+
+    emberq_raw_update(EMBERQ_OP_MAX, &state->largest, largest, 0, EMBERQ_RELAXED);
+    if (news->smallest == largest)
         emberq_state_write(&state->even, issued);
-    return (emberq_u32)emberq_credit_refill(state, issued);
+    return (emberq_u32)emberq_credit_refill(state, issued, EMBERQ_RELAXED);
 }
 
 /* For the leader of a peek: takes `count` tickets, if they still start at `first`. */
@@ -209,8 +213,7 @@ EMBERQ_INLINE int emberq_take_confirm(struct emberq_port_state *state, emberq_u6
                                       emberq_u32 count, emberq_u32 gained)
 {
     if (emberq_credit_take(state, count, gained) &&
-        emberq_raw_update(EMBERQ_OP_CAS, &state->taken, first + count, first, EMBERQ_RELAXED) ==
-            first)
+        emberq_state_swap(&state->taken, first, first + count))
         return 1;
     emberq_credit_give(state, count);
     return 0;
@@ -227,7 +230,7 @@ EMBERQ_INLINE emberq_u32 emberq_take_mark(const struct emberq_incoming *incoming
 
 /* One round. A member gets 0, a negative errno or EMBERQ_ROUND_*. */
 EMBERQ_INLINE int emberq_take_round(struct emberq_group group, const emberq_gpu *queue,
-                                    struct emberq_incoming *incoming, int *looks)
+                                    struct emberq_incoming *incoming, emberq_u32 *awaited)
 {
     struct emberq_port_state *state = emberq_state_of(queue);
     int leads = emberq_group_led_by_me(&group);
@@ -236,40 +239,36 @@ EMBERQ_INLINE int emberq_take_round(struct emberq_group group, const emberq_gpu 
         incoming->fit == EMBERQ_FIT_UP_TO &&
         emberq_group_vote(&group, incoming->capacity < queue->max_message &&
                                       incoming->capacity < emberq_state_read(&state->largest));
-    emberq_u64 plan = leads ? emberq_take_plan(state, incoming, rank + 1, doubt, looks) : 0;
+    emberq_u64 plan = leads ? emberq_take_plan(state, incoming, rank + 1, doubt, awaited) : 0;
 
     plan = emberq_group_hear(&group, plan);
 
     emberq_u64 first = plan >> 8;
     int drawn = plan & 255;
-    struct emberq_tray_news news = {0, 0, ~0U, 0};
+    struct emberq_tray_news news = {{0, 0}, ~0U, 0};
 
-    if (drawn == EMBERQ_PLAN_PASS)
-        return emberq_credit_room(state) ? EMBERQ_ROUND_AGAIN : EMBERQ_ROUND_BLOCKED;
-    if (drawn && rank >= drawn)
+    if (drawn == EMBERQ_PLAN_JUDGE)
+        return emberq_look_verdict(state, 1);
+    if (drawn == EMBERQ_PLAN_AGAIN || (drawn && rank >= drawn))
         return EMBERQ_ROUND_AGAIN;
     incoming->ticket = queue->base + first + rank;
     emberq_take_poll(queue, incoming, &news, !drawn);
 
-    int waiting = drawn ? drawn : (int)(news.committed - (emberq_u32)(queue->base + first));
-    int result = waiting > 0   ? EMBERQ_ROUND_AGAIN
-                 : news.status ? emberq_port_status(news.status)
-                               : EMBERQ_ROUND_BLOCKED;
+    int waiting = drawn ? drawn : (int)(news.level.low - queue->base - first);
+    int result = waiting > 0 ? EMBERQ_ROUND_AGAIN : emberq_status_verdict(news.status);
     emberq_u32 gained = 0;
 
     if (leads && !drawn) {
-        if (!news.status)
-            emberq_look_count(state, looks);
         if (waiting > 0)
             gained = emberq_take_refill(state, &news, first + waiting);
+        emberq_look_end(state, news.status);
     }
     if (rank < waiting)
-        result = emberq_take_inspect(queue, incoming, drawn);
+        result = emberq_take_inspect(queue, incoming);
     if (!drawn) {
         emberq_lanes stops = emberq_group_vote(&group, rank >= waiting || result == -EMSGSIZE);
         int count = (int)emberq_raw_count(group.members & (stops - 1) & ~stops);
-        int won = leads && waiting > 0 &&
-                  emberq_take_confirm(state, incoming->ticket - queue->base - rank, count, gained);
+        int won = leads && waiting > 0 && emberq_take_confirm(state, first, count, gained);
 
         if ((!emberq_group_vote(&group, won) || rank > count) && rank < waiting)
             result = EMBERQ_ROUND_AGAIN;
@@ -293,16 +292,15 @@ EMBERQ_INLINE int emberq_take_among(emberq_lanes lanes, const emberq_gpu *queue,
     emberq_u32 longest = emberq_port_longest_pause(queue->salt);
     int result = emberq_port_check(queue, EMBERQ_POP);
     emberq_lanes peers = emberq_raw_match(lanes, result > 0 ? queue->state : 0);
-    int looks = EMBERQ_NEVER_LOOKED;
+    emberq_u32 awaited = 0;
 
     EMBERQ_NO_UNROLL
     for (;;) {
         *incoming = emberq_incoming_of(incoming->fit, incoming->capacity); /* it frees registers */
         if (result > 0)
-            result = emberq_take_round(emberq_group_of(peers), queue, incoming, &looks);
+            result = emberq_take_round(emberq_group_of(peers), queue, incoming, &awaited);
 
-        /* The queue is sealed, and another lane holds its last messages. The caller will be back.
-         */
+        /* The queue is sealed, and a lane holds its last messages. The caller will be back. */
         if (result == -EAGAIN && timeout_ns)
             emberq_raw_sleep(longest / 8);
         result = emberq_round_expire(result, &wait);

@@ -1,7 +1,8 @@
 /*
  * Writing a group's records into the room that it has reserved. Stores cross the bus in packets, so
- * neighbouring lanes should write neighbouring bytes. Short messages are held in registers, and the
- * lanes trade chunks until each store is contiguous. A large one is read by all of them together.
+ * neighbouring lanes should write neighbouring bytes. In each turn the members therefore store the
+ * next chunks of the batch, whoever's they are. A lane reads its chunk from the owner's buffer if
+ * it can reach that. What is in registers or on a stack, the owner reads and passes on.
  */
 #ifndef EMBERQ_DETAIL_WRITE_H
 #define EMBERQ_DETAIL_WRITE_H
@@ -10,39 +11,37 @@
 #include <emberq/detail/group.h>
 #include <emberq/detail/layout.h>
 
+/* Lanes pass on this much of a message. With more than that out of reach, each writes its own. */
 #define EMBERQ_SHORT_CHUNKS 4U
 #define EMBERQ_SHORT_BYTES (16 * EMBERQ_SHORT_CHUNKS)
-#define EMBERQ_SHARED_WRITE_BYTES 256U
+
+/* It is a constant, so a call has only the code for its own. */
+enum emberq_source {
+    EMBERQ_FROM_BODY,
+    EMBERQ_FROM_PARTS, /* a prefix and a body */
+    EMBERQ_FROM_VALUE  /* `body` is whole chunks, and the size is a short constant */
+};
 
 struct emberq_outgoing {
+    enum emberq_source source;
     const unsigned char *prefix;
     const unsigned char *body;
     emberq_u32 prefix_size;
     emberq_u32 size; /* of both */
-    int gathers;     /* the call has a prefix, if only an empty one */
-    int alike;       /* it is short, and its size is a constant */
-    struct emberq_chunk chunks[EMBERQ_SHORT_CHUNKS]; /* a copy, if the batch is short */
 };
 
-/* The chunk at `offset` of a message. */
-EMBERQ_INLINE struct emberq_chunk emberq_outgoing_read(const struct emberq_outgoing *message,
-                                                       emberq_u32 offset)
+/* The records that a group writes in one round. Its places and lengths are in chunks. */
+struct emberq_batch {
+    emberq_lanes writers;
+    emberq_u64 start; /* in bytes from the port's base */
+    emberq_u32 end;   /* of the caller's record, if it is a writer */
+};
+
+EMBERQ_INLINE emberq_u32 emberq_record_length(emberq_u32 size)
 {
-    struct emberq_chunk chunk =
-        emberq_chunk_read(message->body, (int)(message->size - message->prefix_size),
-                          (int)offset - (int)message->prefix_size);
-
-    if (offset < message->prefix_size) {
-        struct emberq_chunk front =
-            emberq_chunk_read(message->prefix, (int)message->prefix_size, (int)offset);
-
-        chunk.low |= front.low;
-        chunk.high |= front.high;
-    }
-    return chunk;
+    return (size + 31) / 16;
 }
 
-/* `start` counts bytes from the port's base. */
 EMBERQ_INLINE unsigned char *emberq_record_at(const emberq_gpu *queue, emberq_u64 start)
 {
     return (unsigned char *)queue->data + ((EMBERQ_BYTES(queue->base) + start) & (queue->size - 1));
@@ -59,173 +58,169 @@ EMBERQ_INLINE struct emberq_chunk emberq_record_header(const emberq_gpu *queue, 
 {
     struct emberq_chunk header = {is_first ? 0
                                            : emberq_record_stamp(queue, start) ^ EMBERQ_STAMP_INNER,
-                                  EMBERQ_SHAPE(size, EMBERQ_SPAN(size))};
+                                  (emberq_u64)emberq_record_length(size) << 32 | size};
 
     return header;
 }
 
-/* The lengths of records in chunks: for each of their low bits, the lanes that have it set. */
-struct emberq_lengths {
-    emberq_lanes ones, twos, fours;
-};
+/* The chunk at `offset` of a message. Only a constant index keeps a value in registers. */
+EMBERQ_INLINE struct emberq_chunk emberq_outgoing_read(const struct emberq_outgoing *message,
+                                                       int offset)
+{
+    struct emberq_chunk chunk = {0, 0};
+    int prefix_size = (int)message->prefix_size;
 
-/* The records that a group writes in one round. */
-struct emberq_batch {
-    emberq_lanes writers;
-    emberq_u64 start;
-    emberq_u32 offset; /* of the caller's record, if it is a writer */
-    int is_short;      /* every record is */
-    struct emberq_lengths lengths;
-};
+    if (message->source == EMBERQ_FROM_VALUE) {
+        EMBERQ_UNROLL
+        for (int i = 0; i < (int)EMBERQ_SHORT_CHUNKS; i++)
+            emberq_chunk_choose(&chunk, ((const struct emberq_chunk *)message->body)[i],
+                                i == 0 || (i * 16 < (int)message->size && offset == i * 16));
+        return chunk;
+    }
+    chunk =
+        emberq_chunk_read(message->body, (int)message->size - prefix_size, offset - prefix_size);
+    if (message->source == EMBERQ_FROM_PARTS && offset < prefix_size) {
+        struct emberq_chunk front = emberq_chunk_read(message->prefix, prefix_size, offset);
 
-/* Measures the records that are `offered`, and returns the caller's end among them in bytes. */
-EMBERQ_INLINE emberq_u64 emberq_batch_measure(struct emberq_batch *batch,
-                                              const struct emberq_group *group,
-                                              const emberq_gpu *queue,
+        chunk.low |= front.low;
+        chunk.high |= front.high;
+    }
+    return chunk;
+}
+
+/* The end of the caller's record, if those that are `offered` lie in the order of their lanes. */
+EMBERQ_INLINE emberq_u64 emberq_batch_measure(const struct emberq_group *group,
                                               const struct emberq_outgoing *message, int offered)
 {
-    emberq_u32 length = (emberq_u32)EMBERQ_SPAN(message->size) / 16;
-    struct emberq_lengths *lengths = &batch->lengths;
-    emberq_u64 before = 0;
+    emberq_u32 length = emberq_record_length(message->size);
+    emberq_u64 end = length;
 
-    if (message->alike) {
-        emberq_lanes lanes = emberq_group_vote(group, offered);
+    if (message->source == EMBERQ_FROM_VALUE)
+        return length * (1 + emberq_group_count_before(group, offered));
 
-        batch->is_short = 1;
-        lengths->ones = length & 1 ? ~(emberq_lanes)0 : 0;
-        lengths->twos = length & 2 ? ~(emberq_lanes)0 : 0;
-        lengths->fours = length & 4 ? ~(emberq_lanes)0 : 0;
-        return (emberq_raw_count(emberq_lanes_below(lanes, group->lane)) + 1) * length * 16;
-    }
-    batch->is_short = !emberq_group_vote(group, offered && message->size > EMBERQ_SHORT_BYTES);
-
-    /* A vote for each bit is less code than a scan by shuffles, and leaves what the writers need.
-     */
+    /* A vote for each bit is less code than a scan by shuffles. */
     EMBERQ_NO_UNROLL
-    for (emberq_u32 bit = batch->is_short
-                              ? 4
-                              : 2U << emberq_raw_highest((emberq_u32)queue->max_message / 16 | 1);
-         bit; bit /= 2) {
-        lengths->fours = lengths->twos;
-        lengths->twos = lengths->ones;
-        lengths->ones = emberq_group_vote(group, offered && (length & bit));
-        before = 2 * before + emberq_raw_count(emberq_lanes_below(lengths->ones, group->lane));
-    }
-    return (before + length) * 16;
+    for (emberq_u32 bit = 1; emberq_group_vote(group, offered && length >= bit); bit *= 2)
+        end += (emberq_u64)bit * emberq_group_count_before(group, offered && (length & bit));
+    return end;
 }
 
-/* The chunks of the short records of `lanes`. */
-EMBERQ_INLINE emberq_u32 emberq_batch_chunks(const struct emberq_batch *batch, emberq_lanes lanes)
-{
-    return emberq_raw_count(batch->lengths.ones & lanes) +
-           2 * emberq_raw_count(batch->lengths.twos & lanes) +
-           4 * emberq_raw_count(batch->lengths.fours & lanes);
-}
-
-/* The lane whose record has chunk `at` of a short batch, and where that record begins. */
-EMBERQ_INLINE emberq_u32 emberq_batch_find(const struct emberq_batch *batch, emberq_u32 at,
+/* The lane whose record has chunk `at` of the batch, and where that record begins. */
+EMBERQ_INLINE emberq_u32 emberq_batch_find(const struct emberq_group *group,
+                                           const struct emberq_batch *batch,
+                                           const struct emberq_outgoing *message, emberq_u32 at,
                                            emberq_u32 *first)
 {
+    emberq_u32 length = emberq_record_length(message->size);
+    emberq_u32 last = emberq_raw_highest(batch->writers);
     emberq_u32 lane = 0;
 
+    /* It looks for the last lane before which the records end no later than `at`. */
     *first = 0;
     EMBERQ_NO_UNROLL
-    for (emberq_u32 step = 1U << emberq_raw_highest(2 * emberq_raw_highest(batch->writers) + 1);
-         step /= 2;) {
-        emberq_u32 sum =
-            emberq_batch_chunks(batch, emberq_lanes_below(batch->writers, lane + step));
+    for (emberq_u32 step = 1U << emberq_raw_highest(2 * last + 1); step /= 2;) {
+        emberq_lanes before = emberq_lanes_below(batch->writers, lane + step);
+        emberq_u32 end = length * emberq_raw_count(before);
 
-        *first = sum <= at ? sum : *first;
-        lane += sum <= at ? step : 0;
+        if (message->source != EMBERQ_FROM_VALUE)
+            end = emberq_raw_shuffle32(group->members, batch->end,
+                                       before ? emberq_raw_highest(before) : last);
+        end = before ? end : 0;
+        *first = end <= at ? end : *first;
+        lane += end <= at ? step : 0;
     }
     return lane;
 }
 
-/* In each turn the members store the next chunks of a short batch, whoever's they are. */
-EMBERQ_INLINE void emberq_write_short(const struct emberq_group *group,
-                                      const struct emberq_batch *batch, const emberq_gpu *queue,
-                                      const struct emberq_outgoing *message)
+/* The owner's message as the caller can read it: with no prefix, and no body if that is private. */
+EMBERQ_INLINE struct emberq_outgoing emberq_outgoing_borrow(const struct emberq_group *group,
+                                                            const struct emberq_outgoing *mine,
+                                                            emberq_u32 owner)
 {
-    emberq_u32 total = emberq_batch_chunks(batch, batch->writers);
+    struct emberq_outgoing theirs = {mine->source, 0, 0, 0, mine->size};
 
-    EMBERQ_NO_UNROLL
-    for (emberq_u32 done = 0; done < total; done += emberq_group_size(group)) {
-        emberq_u32 at = done + emberq_group_rank(group);
-        emberq_u32 first;
-        emberq_u32 owner = emberq_batch_find(batch, at < total ? at : 0, &first);
-        emberq_u32 size = message->alike
-                              ? message->size
-                              : emberq_raw_shuffle32(group->members, message->size, owner);
-        emberq_u32 parts = message->alike ? (size + 15) / 16 : EMBERQ_SHORT_CHUNKS;
-        struct emberq_chunk chunk =
-            emberq_record_header(queue, batch->start + first * 16, size, first == 0);
-
-        EMBERQ_NO_UNROLL
-        for (emberq_u32 part = 0; part < parts; part++) {
-            struct emberq_chunk offer = message->chunks[0];
-
-            EMBERQ_UNROLL
-            for (emberq_u32 i = 1; i < EMBERQ_SHORT_CHUNKS; i++)
-                emberq_chunk_choose(&offer, message->chunks[i], i < parts && i == part);
-            offer.low = emberq_raw_shuffle(group->members, offer.low, owner);
-            offer.high = emberq_raw_shuffle(group->members, offer.high, owner);
-            emberq_chunk_choose(&chunk, offer, at - first == part + 1);
-        }
-        if (at < total)
-            emberq_raw_store_chunk(
-                emberq_record_at(queue, batch->start + first * 16) + (at - first) * 16, chunk);
-    }
+    if (mine->source == EMBERQ_FROM_VALUE)
+        return theirs;
+    theirs.size = emberq_raw_shuffle32(group->members, mine->size, owner);
+    theirs.body = (const unsigned char *)emberq_raw_shuffle(
+        group->members, emberq_raw_is_private(mine->body) ? 0 : (emberq_u64)mine->body, owner);
+    if (mine->source == EMBERQ_FROM_PARTS)
+        theirs.prefix_size = emberq_raw_shuffle32(group->members, mine->prefix_size, owner);
+    return theirs;
 }
 
 /*
- * Reads each writer's message: into its chunks if the batch is short, and otherwise straight into
- * the ring. A lane first does what the others cannot reach or is not worth their help, and then
- * they go through the large messages together. One loop serves for all, as the reading is bulky.
+ * Gets the chunk at `offset` of the owner's message, if the caller `wants` one. In the first pass
+ * the lanes read what they can reach. In each further one, the owners pass on one chunk.
  */
-EMBERQ_INLINE void emberq_write_each(const struct emberq_group *group,
-                                     const struct emberq_batch *batch, const emberq_gpu *queue,
-                                     struct emberq_outgoing *mine)
+EMBERQ_INLINE void emberq_batch_read(const struct emberq_group *group,
+                                     const struct emberq_outgoing *mine,
+                                     struct emberq_outgoing from, emberq_u32 owner, int offset,
+                                     int wants, int writes, struct emberq_chunk *chunk)
 {
-    int writes = (int)(batch->writers >> group->lane & 1);
-    int shares = mine->size >= EMBERQ_SHARED_WRITE_BYTES && !emberq_raw_is_private(mine->body);
-    emberq_lanes owners = emberq_group_vote(group, writes && shares);
-    struct emberq_outgoing message = *mine;
-    emberq_u32 place = batch->offset;
-    emberq_u32 end = !writes ? 0 : shares ? mine->prefix_size : mine->size;
-    emberq_u32 offset = 0;
-    emberq_u32 step = 16;
+    int reaches = owner == group->lane || (from.body && offset >= (int)from.prefix_size);
+    int is_value = mine->source == EMBERQ_FROM_VALUE;
 
-    if (writes && !batch->is_short)
-        emberq_raw_store_chunk(
-            emberq_record_at(queue, batch->start + place),
-            emberq_record_header(queue, batch->start + place, mine->size, !place));
-    for (;;) {
-        unsigned char *payload = emberq_record_at(queue, batch->start + place) + 16;
+    EMBERQ_NO_UNROLL
+    for (int turn = is_value ? 0 : -16;
+         is_value ? turn < (int)mine->size : emberq_group_vote(group, wants) != 0; turn += 16) {
+        int is_direct = turn < 0;
+        int gets = wants && (is_direct ? reaches : offset == turn);
+        struct emberq_chunk read = {0, 0};
 
-        EMBERQ_NO_UNROLL
-        for (; offset < end; offset += step) {
-            struct emberq_chunk chunk = emberq_outgoing_read(&message, offset);
-
-            if (!batch->is_short)
-                emberq_raw_store_chunk(payload + offset, chunk);
-            EMBERQ_UNROLL
-            for (emberq_u32 i = 0; i < EMBERQ_SHORT_CHUNKS; i++)
-                emberq_chunk_choose(&mine->chunks[i], chunk, offset == i * 16);
+        from.prefix = mine->prefix;
+        if (!is_direct || owner == group->lane) {
+            from.body = mine->body;
+            from.prefix_size = mine->prefix_size;
+            from.size = mine->size;
         }
-        if (!owners)
-            break;
+        if (is_direct ? gets : writes)
+            read = emberq_outgoing_read(&from, is_direct ? offset : turn);
+        if (!is_direct) {
+            read.low = emberq_raw_shuffle(group->members, read.low, owner);
+            read.high = emberq_raw_shuffle(group->members, read.high, owner);
+        }
+        emberq_chunk_choose(chunk, read, gets);
+        wants &= !gets;
+    }
+}
 
-        emberq_u32 owner = emberq_raw_highest(owners & (0 - owners));
+EMBERQ_INLINE void emberq_batch_write(const struct emberq_group *group,
+                                      const struct emberq_batch *batch, const emberq_gpu *queue,
+                                      const struct emberq_outgoing *mine)
+{
+    int is_value = mine->source == EMBERQ_FROM_VALUE;
+    int writes = is_value || (batch->writers >> group->lane & 1);
+    emberq_u32 length = emberq_record_length(mine->size);
+    emberq_u32 at = emberq_group_rank(group);
+    emberq_u32 step = emberq_group_size(group);
+    emberq_u32 end = is_value ? length * emberq_raw_count(batch->writers)
+                              : emberq_raw_shuffle32(group->members, batch->end,
+                                                     emberq_raw_highest(batch->writers));
+    emberq_u32 hidden =
+        !is_value && emberq_raw_is_private(mine->body) ? mine->size : mine->prefix_size;
 
-        owners &= owners - 1;
-        place = emberq_raw_shuffle32(group->members, batch->offset, owner);
-        message.body = (const unsigned char *)emberq_raw_shuffle(group->members,
-                                                                 (emberq_u64)mine->body, owner);
-        message.size = end = emberq_raw_shuffle32(group->members, mine->size, owner);
-        if (mine->gathers)
-            message.prefix_size = emberq_raw_shuffle32(group->members, mine->prefix_size, owner);
-        offset = (emberq_u32)EMBERQ_ALIGN16(message.prefix_size) + emberq_group_rank(group) * 16;
-        step = emberq_group_size(group) * 16;
+    if (!is_value && emberq_group_vote(group, writes && hidden > EMBERQ_SHORT_BYTES)) {
+        end = writes ? batch->end : 0;
+        at = batch->end - length;
+        step = 1;
+    }
+
+    EMBERQ_NO_UNROLL
+    for (; is_value ? at - emberq_group_rank(group) < end : emberq_group_vote(group, at < end) != 0;
+         at += step) {
+        emberq_u32 first;
+        emberq_u32 owner = emberq_batch_find(group, batch, mine, at < end ? at : 0, &first);
+        struct emberq_outgoing theirs = emberq_outgoing_borrow(group, mine, owner);
+        struct emberq_chunk chunk = {0, 0};
+        emberq_u64 start = batch->start + first * 16;
+
+        emberq_batch_read(group, mine, theirs, owner, (int)(at - first) * 16 - 16,
+                          at < end && at != first, writes, &chunk);
+        emberq_chunk_choose(&chunk, emberq_record_header(queue, start, theirs.size, first == 0),
+                            at == first);
+        if (at < end)
+            emberq_raw_store_chunk(emberq_record_at(queue, start) + (at - first) * 16, chunk);
     }
 }
 

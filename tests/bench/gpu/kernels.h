@@ -14,10 +14,18 @@ struct on_device {
     uint64_t fifo_read; /* a copy, so that most pushes read nothing across the bus */
 };
 
+struct mailbox {
+    uint32_t asked;
+    uint32_t unused0[63];
+    struct label answer;
+    uint32_t answered;
+};
+
 struct job {
     emberq_gpu in, out;
     struct on_device *device;
     struct fifo *fifo;
+    struct mailbox *mailbox;
     struct label *batch;
     uint32_t laps;
     uint32_t lap; /* of a batch */
@@ -44,7 +52,7 @@ EMBERQ_KERNEL(push_small, struct job, job)
     for (uint32_t lap = 0; lap < job.laps; lap++) {
         struct label label = label_make((uint32_t)emberq_grid_thread(), lap);
 
-        if (emberq_gpu_push(job.out, &label, sizeof label, PATIENCE) < 0)
+        if (emberq_gpu_push_value(job.out, &label, PATIENCE) < 0)
             return;
     }
 }
@@ -64,27 +72,58 @@ EMBERQ_KERNEL(push_large, struct job, job)
 EMBERQ_KERNEL(pop_small, struct job, job)
 {
     struct receipt receipt = {0, 0, 0};
+    emberq_u64 lanes = emberq_wave_active();
+    int result;
 
-    for (int result = 0; result == 0 || result == -EAGAIN;) {
-        struct label label = {0, 0, 0};
+    do {
+        struct label label;
 
-        result = emberq_gpu_pop(job.in, &label, sizeof label, NULL, PATIENCE);
+        result = emberq_gpu_pop_value(job.in, &label, PATIENCE);
         if (result == 0)
             receipt_add(&receipt, label);
-    }
+    } while (emberq_wave_ballot(lanes, result == 0 || result == -EAGAIN));
     receipt_report(&job.device->receipt, receipt);
 }
 
-/* The answer goes out before the acknowledgement, whose release would delay it. */
 EMBERQ_KERNEL(echo, struct job, job)
+{
+    for (uint32_t lap = 0; lap < job.laps; lap++) {
+        struct label label;
+
+        if (emberq_gpu_pop_value(job.in, &label, PATIENCE) < 0 ||
+            emberq_gpu_push_value(job.out, &label, PATIENCE) < 0)
+            return;
+    }
+}
+
+/* The answer goes out before the acknowledgement, so a crash would lose nothing. */
+EMBERQ_KERNEL(echo_held, struct job, job)
 {
     for (uint32_t lap = 0; lap < job.laps; lap++) {
         emberq_gpu_message message;
 
         if (emberq_gpu_acquire(job.in, &message, PATIENCE) < 0 ||
-            emberq_gpu_push(job.out, message.data, message.size, PATIENCE) < 0)
+            emberq_gpu_push_value(job.out, (const struct label *)message.data, PATIENCE) < 0)
             return;
         emberq_gpu_ack(job.in, &message);
+    }
+}
+
+/* The floor: a word each way, with no queue. */
+EMBERQ_KERNEL(echo_bare, struct job, job)
+{
+    struct mailbox *box = job.mailbox;
+
+    for (uint32_t lap = 1; lap <= job.laps; lap++) {
+        for (uint32_t polls = 0;
+             emberq_atomic_load(&box->asked, EMBERQ_RELAXED, EMBERQ_SCOPE_SYSTEM) != lap; polls++) {
+            if (polls > PATIENCE / 1000)
+                return;
+            if (polls > 1000)
+                emberq_gpu_sleep(1000);
+        }
+        box->answer = label_make(0, lap - 1);
+        emberq_atomic_store(&box->answered, lap, EMBERQ_RELEASE, EMBERQ_SCOPE_SYSTEM);
     }
 }
 

@@ -11,7 +11,7 @@
 #include "bench/gpu/bench.h"
 #include "support/daemon.h"
 
-#define CONTENDERS 3
+#define CONTENDERS 5
 #define ROUNDS 5
 #define RUN_SECONDS 0.2
 #define QUICK_LAPS 3
@@ -64,7 +64,13 @@ static const struct row rows[] = {
      {{"emberq", feed_by_queue}, {"launch and copy", feed_by_launch}}},
     {"round_trip", "Host to kernel and back", "us at p50",
      median_microseconds, true, "under 5",
-     {{"emberq", echo_by_queue}, {"launch and copy", echo_by_launch}}},
+     {{"emberq", echo_by_queue}, {"no busy poll", echo_by_default},
+      {"acquire and ack", echo_by_holding}, {"bare flags", echo_by_flags},
+      {"launch and copy", echo_by_launch}}},
+    {"first_after_idle", "The same, after 5 ms with no message", "us at p50",
+     median_microseconds, true, "under 10",
+     {{"emberq", wake_by_queue}, {"no busy poll", wake_by_default},
+      {"launch and copy", wake_by_launch}}},
     {"kernel_to_host_4k", "Kernel to host, 4 KiB", "GB/s",
      gigabytes_a_second, false, "0.7 x the pinned copy",
      {{"emberq", bulk_by_queue}, {"pinned copy", bulk_by_copy}}},

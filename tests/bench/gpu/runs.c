@@ -11,11 +11,13 @@
 #define LARGE_QUEUE_BYTES (32UL << 20)
 #define FEW_THREADS 4096U /* enough to keep a tray or a ring of large messages busy */
 #define PREFETCH 16384U
+#define IDLE_GAP_NS 5000000U
 
 static emberq_device_info device;
 static emberq_stream stream;
 static struct fifo *host_fifo;
 static struct label *pinned;
+static struct mailbox *mailbox; /* in the last page of `pinned` */
 static struct job job;
 static struct checker checker;
 static uint32_t many_threads, few_threads;
@@ -64,7 +66,7 @@ static struct receipt device_receipt(void)
 }
 
 /* Opens a port on a new queue: "in" for the kernel's pops, or "out" for its pushes. */
-static emberq_port *port_open(int direction, uint64_t ring_size)
+static emberq_port *port_open(int direction, uint64_t ring_size, uint32_t flags)
 {
     const char *name = direction == EMBERQ_POP ? "in" : "out";
     emberq_options settings = EMBERQ_OPTIONS_INIT;
@@ -77,6 +79,8 @@ static emberq_port *port_open(int direction, uint64_t ring_size)
     options.ring_size = ring_size;
     options.prefetch = PREFETCH;
     bench_check_queue(emberq_create(name, &settings));
+    settings.flags = flags;
+    options.queue = &settings;
     bench_check_queue(emberq_port_open(&port, name, direction, &options));
     *(direction == EMBERQ_POP ? &job.in : &job.out) = emberq_port_gpu(port);
     return port;
@@ -89,11 +93,13 @@ static void port_close(emberq_port *port, const char *name)
     bench_check_queue(emberq_delete(name, NULL));
 }
 
-static emberq *queue_open(const char *name)
+static emberq *queue_open(const char *name, uint32_t flags)
 {
+    emberq_options options = EMBERQ_OPTIONS_INIT;
     emberq *queue = NULL;
 
-    bench_check_queue(emberq_open(&queue, name, NULL));
+    options.flags = flags;
+    bench_check_queue(emberq_open(&queue, name, &options));
     return queue;
 }
 
@@ -102,7 +108,7 @@ static emberq *queue_open(const char *name)
 static struct timing to_reader(enum source source, uint32_t threads, uint32_t laps)
 {
     emberq_port *port =
-        port_open(EMBERQ_PUSH, source == FROM_QUEUE_LARGE ? LARGE_QUEUE_BYTES : QUEUE_BYTES);
+        port_open(EMBERQ_PUSH, source == FROM_QUEUE_LARGE ? LARGE_QUEUE_BYTES : QUEUE_BYTES, 0);
     uint64_t count = (uint64_t)threads * laps;
 
     job.laps = laps;
@@ -219,8 +225,8 @@ static struct timing fed(double started, uint32_t laps)
 
 struct timing feed_by_queue(uint32_t laps)
 {
-    emberq_port *port = port_open(EMBERQ_POP, QUEUE_BYTES);
-    emberq *queue = queue_open("in");
+    emberq_port *port = port_open(EMBERQ_POP, QUEUE_BYTES, 0);
+    emberq *queue = queue_open("in", 0);
     double started = now();
 
     launch(pop_small, few_threads);
@@ -259,18 +265,21 @@ struct timing feed_by_launch(uint32_t laps)
 
 static emberq *questions, *answers;
 
-/* With a GPU the answer is polled for, since no store of a device can wake a sleeper. */
 static void trip_by_queue(void)
 {
-    double deadline = now() + PATIENCE / 1e9;
-    int result = emberq_push(questions, &pinned[0], sizeof *pinned, PATIENCE);
+    bench_check_queue(emberq_push(questions, &pinned[0], sizeof *pinned, PATIENCE));
+    bench_check_queue(emberq_pop(answers, &pinned[1], sizeof *pinned, NULL, PATIENCE));
+}
 
-    bench_check_queue(result);
-    do
-        result =
-            emberq_pop(answers, &pinned[1], sizeof *pinned, NULL, device.is_gpu ? 0 : PATIENCE);
-    while (result == -EAGAIN && now() < deadline);
-    bench_check_queue(result);
+static void trip_by_flags(void)
+{
+    uint32_t lap = pinned[0].sequence + 1;
+    double deadline = now() + PATIENCE / 1e9;
+
+    emberq_atomic_store(&mailbox->asked, lap, EMBERQ_RELEASE, EMBERQ_SCOPE_SYSTEM);
+    while (emberq_atomic_load(&mailbox->answered, EMBERQ_ACQUIRE, EMBERQ_SCOPE_SYSTEM) != lap)
+        bench_check(now() > deadline ? "the kernel did not answer" : NULL);
+    pinned[1] = mailbox->answer;
 }
 
 static void trip_by_launch(void)
@@ -280,7 +289,7 @@ static void trip_by_launch(void)
     copy(&pinned[1], &job.batch[1], sizeof *pinned);
 }
 
-static struct timing time_trips(void (*trip)(void), uint32_t laps)
+static struct timing time_trips(void (*trip)(void), uint32_t laps, uint32_t gap_ns)
 {
     double *times = (double *)calloc(laps + 1, sizeof *times);
     double started = now();
@@ -290,6 +299,8 @@ static struct timing time_trips(void (*trip)(void), uint32_t laps)
     memset(&checker, 0, sizeof checker);
     for (uint32_t lap = 0; lap < laps; lap++) {
         pinned[0] = label_make(0, lap);
+        if (gap_ns)
+            emberq_host_sleep(gap_ns);
         times[lap] = -now();
         trip();
         times[lap] += now();
@@ -306,17 +317,20 @@ static struct timing time_trips(void (*trip)(void), uint32_t laps)
     return timing;
 }
 
-struct timing echo_by_queue(uint32_t laps)
+static struct timing echo_through(bool holds, uint32_t flags, uint32_t laps, uint32_t gap_ns)
 {
-    emberq_port *in = port_open(EMBERQ_POP, QUEUE_BYTES);
-    emberq_port *out = port_open(EMBERQ_PUSH, QUEUE_BYTES);
+    emberq_port *in = port_open(EMBERQ_POP, QUEUE_BYTES, flags);
+    emberq_port *out = port_open(EMBERQ_PUSH, QUEUE_BYTES, flags);
 
-    questions = queue_open("in");
-    answers = queue_open("out");
+    questions = queue_open("in", flags);
+    answers = queue_open("out", flags);
     job.laps = laps;
-    launch(echo, 1);
+    if (holds)
+        launch(echo_held, 1);
+    else
+        launch(echo, 1);
 
-    struct timing timing = time_trips(trip_by_queue, laps);
+    struct timing timing = time_trips(trip_by_queue, laps, gap_ns);
 
     emberq_close(questions);
     emberq_close(answers);
@@ -325,9 +339,51 @@ struct timing echo_by_queue(uint32_t laps)
     return timing;
 }
 
+struct timing echo_by_flags(uint32_t laps)
+{
+    memset(mailbox, 0, sizeof *mailbox);
+    job.laps = laps;
+    launch(echo_bare, 1);
+
+    struct timing timing = time_trips(trip_by_flags, laps, 0);
+
+    bench_check(emberq_stream_wait(stream));
+    return timing;
+}
+
+struct timing echo_by_queue(uint32_t laps)
+{
+    return echo_through(false, EMBERQ_BUSY_POLL, laps, 0);
+}
+
+struct timing echo_by_default(uint32_t laps)
+{
+    return echo_through(false, 0, laps, 0);
+}
+
+struct timing echo_by_holding(uint32_t laps)
+{
+    return echo_through(true, EMBERQ_BUSY_POLL, laps, 0);
+}
+
 struct timing echo_by_launch(uint32_t laps)
 {
-    return time_trips(trip_by_launch, laps);
+    return time_trips(trip_by_launch, laps, 0);
+}
+
+struct timing wake_by_queue(uint32_t laps)
+{
+    return echo_through(false, EMBERQ_BUSY_POLL, laps, IDLE_GAP_NS);
+}
+
+struct timing wake_by_default(uint32_t laps)
+{
+    return echo_through(false, 0, laps, IDLE_GAP_NS);
+}
+
+struct timing wake_by_launch(uint32_t laps)
+{
+    return time_trips(trip_by_launch, laps, IDLE_GAP_NS);
 }
 
 struct machine runs_start(struct fifo *fifo)
@@ -351,6 +407,8 @@ struct machine runs_start(struct fifo *fifo)
     job.fifo = (struct fifo *)memory;
     pinned = (struct label *)aligned_alloc(4096, COPY_BYTES);
     bench_check(pinned ? emberq_device_map(&memory, pinned, COPY_BYTES) : "out of memory");
+    mailbox = (struct mailbox *)((char *)pinned + COPY_BYTES - 4096);
+    job.mailbox = (struct mailbox *)((char *)memory + COPY_BYTES - 4096);
 
     struct machine machine = {device.name, device.is_gpu != 0, device.wave_width, many_threads};
 

@@ -1,82 +1,158 @@
-"""The orders and scopes in the code that the GPU compilers make of probe.c."""
+"""The orders, scopes and waits in the code that the GPU compilers make of probe.c."""
 
 import functools
 import re
+
+import pytest
 
 from kernels.toolchains import each_probe, target_of
 
 # Instructions are joined by ";". Arithmetic may come between those of a sequence, but no access.
 THEN = r"[^;]*;(?:(?:v_|s_(?!cbranch|branch))[^;]*;)*"
-STORE = r"(?:flat|global)_store_(?:dwordx2|b64)"
-LOAD = r"(?:flat|global)_load_(?:dwordx2|b64)"
+STORE = r"(?:flat|global)_store_(?:dwordx2|b64)[^;]*"
 DRAINED = r"s_waitcnt vmcnt\(0\)"
-RDNA_DRAINED = r"s_waitcnt_vscnt null, 0x0"
 RDNA_INVALIDATE = rf"buffer_gl(?:0_inv{THEN}buffer_gl1|1_inv{THEN}buffer_gl0)_inv"
 
-# The system-scope sequences of LLVM's AMDGPU memory model and of PTX, by family.
+# The system-scope sequences of LLVM's AMDGPU memory model and of PTX, by family. On AMD a release
+# comes before its "store", and an acquire after its load. RDNA 2 and 3 write nothing back, and
+# their release is a wait for earlier stores, if there are any.
 FAMILIES = {
     "gfx90a": {
-        "release": rf"buffer_wbl2{THEN}{DRAINED}{THEN}{STORE}",
-        "acquire": rf"{LOAD}[^;]* glc{THEN}{DRAINED}{THEN}buffer_invl2{THEN}buffer_wbinvl1_vol",
+        "write-back": r"buffer_wbl2",
+        "release": rf"buffer_wbl2{THEN}{DRAINED}",
+        "store": THEN + STORE,
+        "acquire": rf"buffer_invl2{THEN}buffer_wbinvl1_vol",
+        "polls": " glc",
     },
     "gfx9": {
-        "release": rf"buffer_wbl2 sc0 sc1{THEN}{DRAINED}{THEN}{STORE}[^;]* sc0 sc1",
-        "acquire": rf"{LOAD}[^;]* sc0 sc1{THEN}{DRAINED}{THEN}buffer_inv sc0 sc1",
+        "write-back": r"buffer_wbl2",
+        "release": rf"buffer_wbl2 sc0 sc1{THEN}{DRAINED}",
+        "device release": rf"buffer_wbl2 sc1{THEN}{DRAINED}",
+        "store": rf"{THEN}{STORE} sc0 sc1",
+        "acquire": r"buffer_inv sc0 sc1",
+        "polls": " sc0 sc1",
     },
     "gfx10": {
-        "release": rf"{RDNA_DRAINED}{THEN}{STORE}",
-        "acquire": rf"{LOAD}[^;]* glc dlc{THEN}{DRAINED}{THEN}{RDNA_INVALIDATE}",
+        "release": r"s_waitcnt_vscnt null, 0x0",
+        "store": THEN + STORE,
+        "acquire": RDNA_INVALIDATE,
+        "polls": " glc dlc",
     },
     "gfx11": {
-        "release": rf"{RDNA_DRAINED}{THEN}{STORE}",
-        "acquire": rf"{LOAD}[^;]* glc{THEN}{DRAINED}{THEN}{RDNA_INVALIDATE}",
+        "release": r"s_waitcnt_vscnt null, 0x0",
+        "store": THEN + STORE,
+        "acquire": RDNA_INVALIDATE,
+        "polls": " glc",
     },
     "gfx12": {
-        "release": rf"global_wb scope:SCOPE_SYS{THEN}s_wait_storecnt(?:_dscnt)? 0x0{THEN}"
-                   rf"{STORE}[^;]* scope:SCOPE_SYS",
-        "acquire": rf"{LOAD}[^;]* scope:SCOPE_SYS{THEN}s_wait_loadcnt(?:_dscnt)? 0x0{THEN}"
-                   r"global_inv scope:SCOPE_SYS",
+        "write-back": r"global_wb",
+        "release": rf"global_wb scope:SCOPE_SYS{THEN}s_wait_storecnt(?:_dscnt)? 0x0",
+        "store": rf"{THEN}{STORE} scope:SCOPE_SYS",
+        "acquire": r"global_inv scope:SCOPE_SYS",
+        "polls": " scope:SCOPE_SYS",
     },
-    "sm_": {"release": r"st\.release\.sys\.u64", "acquire": r"ld\.acquire\.sys\.u64"},
+    "sm_": {
+        "release": r"st\.release\.sys",
+        "store": r"\.u64",
+        "acquire": r"(?:ld|fence)\.acquire\.sys",
+    },
 }
+WITH_WRITE_BACK = ("gfx9", "gfx12")
+WITH_SCOPES = ("gfx94", "gfx95", "gfx12", "sm_")  # spelt into each access
+
+PUSHES = ("probe_push_value", "probe_push", "probe_gather", "probe_push_block")
+POPS = ("probe_pop_value", "probe_pop", "probe_acquire", "probe_for_each")
+
+
+def family(probe):
+    return next(FAMILIES[name] for name in FAMILIES if target_of(probe).startswith(name))
 
 
 @functools.cache
 def instructions(probe, kernel):
     text = (probe.with_suffix(".ptx") if probe.suffix == ".cubin" else probe).read_text()
     body = re.search(rf"^{kernel}:.*?^\.Lfunc_end|\.entry {kernel}\(.*?^}}", text, re.S | re.M)
-    lines = (line.split(";")[0].strip() for line in body[0].splitlines())
-    return ";".join(line for line in lines if line)
+    lines = (re.split(";|//", line)[0].strip() for line in body[0].splitlines())
+    return [line for line in lines if line]
 
 
-def count(probe, kernel, pattern):
-    family = next(FAMILIES[name] for name in FAMILIES if target_of(probe).startswith(name))
-    return len(re.findall(family.get(pattern, pattern), instructions(probe, kernel)))
+def count(probe, kernel, *parts):
+    """How often a sequence comes. Each part is a pattern, or the name of one of the family's."""
+    pattern = "".join(family(probe).get(part, part) for part in parts)
+    return len(re.findall(pattern, ";".join(instructions(probe, kernel))))
+
+
+def reachable(code, start, barrier=r"(?!)"):
+    """The places that can run after `start`, on ways that have no instruction like `barrier`."""
+    seen, work = set(), [start]
+    while work:
+        place = work.pop()
+        jump = re.search(r"(?:branch\w*|bra(?:\.uni)?)\s+(\S+)$", code[place])
+        following = [code.index(f"{jump[1]}:")] if jump else []
+        if not re.match(r"s_branch|s_endpgm|bra|ret", code[place]) and place + 1 < len(code):
+            following.append(place + 1)
+        fresh = {later for later in following if not re.match(barrier, code[later])} - seen
+        seen |= fresh
+        work += fresh
+    return seen
 
 
 @each_probe()
 def test_a_push_acquires_freed_and_publishes_with_one_release(probe):
-    assert count(probe, "probe_push", "release") == 1
-    assert count(probe, "probe_push", "acquire") >= 1
-    assert count(probe, "probe_push", r"flat_store_(dwordx4|b128)|st\.v2\.[ub]64") >= 2
+    for kernel in PUSHES:
+        if (kernel, target_of(probe)[:5]) != ("probe_push_block", "gfx11"):  # see the next test
+            assert count(probe, kernel, "release", "store") == 1, kernel
+        assert count(probe, kernel, "acquire") >= 1, kernel
+        assert count(probe, kernel, r"_store_(dwordx4|b128)|st(\.global)?\.v2\.[ub]64") >= 1, kernel
+
+
+@each_probe("gfx")
+def test_each_wave_of_a_block_releases_its_stores_before_the_barrier(probe):
+    assert count(probe, "probe_push_block", "release", THEN, "s_barrier") >= 1
 
 
 @each_probe()
-def test_a_pop_acquires_its_entry(probe):
-    assert count(probe, "probe_acquire", "acquire") >= 3
-    assert count(probe, "probe_pop", "acquire") >= 3
-
-
-@each_probe()
-def test_a_counter_polls_relaxed_and_acquires_once(probe):
+def test_a_counter_polls_relaxed_acquires_once_and_releases_what_came_before(probe):
     assert count(probe, "probe_counter", "acquire") == 1
+    assert count(probe, "probe_publish", "release", "store") == 1
 
 
-@each_probe("gfx90a", "gfx940", "gfx10", "gfx12", "sm_")
-def test_marks_and_counters_are_released(probe):
-    assert count(probe, "probe_pop", "release") >= 1
-    assert count(probe, "probe_ack", "release") == 1
-    assert count(probe, "probe_counter", "release") == 1
+@each_probe(*WITH_WRITE_BACK, "sm_")
+def test_a_release_after_loads_alone_is_whole(probe):
+    for kernel in "probe_ack", "probe_acquire", "probe_for_each", "probe_counter":
+        assert count(probe, kernel, "release", "store") == 1, kernel
+
+
+@each_probe(*WITH_WRITE_BACK)
+def test_every_write_back_is_waited_for(probe):
+    for kernel in *PUSHES, *POPS, "probe_ack", "probe_counter", "probe_releasing_modifies":
+        waited = count(probe, kernel, "release") + count(probe, kernel, "device release")
+        assert waited == count(probe, kernel, "write-back"), kernel
+
+
+@each_probe("gfx94", "gfx95")
+def test_a_modify_that_releases_comes_after_the_wait(probe):
+    assert count(probe, "probe_releasing_modifies", "device release", THEN, r"\w+_atomic_") == 3
+
+
+@each_probe()
+def test_a_pop_s_long_way_acquires_its_entry_and_its_payload(probe):
+    for kernel in POPS:
+        assert count(probe, kernel, "acquire") >= 2, kernel
+
+
+@each_probe(*WITH_SCOPES)
+@pytest.mark.parametrize("kernel", ["probe_pop_value", "probe_pop"])
+def test_a_pop_s_short_way_has_no_fence_and_its_long_way_releases(probe, kernel):
+    code = instructions(probe, kernel)
+    fence = r"buffer_(wb|inv)|global_(wb|inv)|fence|\w+(\.\w+)*\.(acquire|release)"
+    mark = r"\w+_store_.*(sc0 sc1|SCOPE_SYS)|st\.\w+\.sys"
+    marks = {place for place, line in enumerate(code) if re.match(mark, line)}
+    ends = {place for place, line in enumerate(code) if re.match("s_endpgm|ret", line)}
+    unfenced = marks & reachable(code, 0, barrier=fence)
+
+    assert any(ends & reachable(code, place, barrier=fence) for place in unfenced)
+    assert len(marks - unfenced) == count(probe, kernel, "release", "store") == 1
 
 
 @each_probe()
@@ -85,15 +161,14 @@ def test_a_wave_increments_with_one_unfenced_atomic(probe):
     assert count(probe, "probe_increment", r"buffer_(wb|inv|gl)|global_(wb|inv)|fence|membar") == 0
 
 
-@each_probe("gfx94", "gfx95", "gfx12", "sm_")
+@each_probe(*WITH_SCOPES)
 def test_no_read_modify_write_has_system_scope(probe):
-    """These targets spell the scope into the instruction."""
-    for kernel in ("probe_push", "probe_pop", "probe_acquire"):
+    for kernel in *PUSHES, *POPS:
         assert count(probe, kernel, r"_atomic_|atom\.") > 0
-        assert count(probe, kernel, r"_atomic_[^;]*( sc1|SCOPE_SYS)|atom\.\w+\.sys") == 0
+        assert count(probe, kernel, r"_atomic_[^;]*( sc1|SCOPE_SYS)|(atom|red)[.\w]*\.sys") == 0
 
 
 @each_probe("sm_")
 def test_nvidia_reads_the_mask_once_per_call(probe):
-    for kernel in ("probe_push", "probe_pop", "probe_acquire", "probe_increment"):
-        assert count(probe, kernel, "activemask") == 1
+    for kernel in {*PUSHES, *POPS, "probe_increment"} - {"probe_push_block"}:
+        assert count(probe, kernel, "activemask") == 1, kernel

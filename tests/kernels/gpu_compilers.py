@@ -2,11 +2,13 @@
 
 import ctypes
 import ctypes.util
+import re
 
 import pytest
 
-from kernels.toolchains import (CUDA_HOME, HIP_CLANG, INCLUDE, PROBE, PROBES, needs_clang,
-                                needs_cuda, needs_hip, run)
+from cost import sizes
+from kernels.toolchains import (CUDA_HOME, HIP_CLANG, HIP_CLANG_FLAGS, HIPCC, INCLUDE, NVCC, PROBE,
+                                PROBES, attempt, needs_clang, needs_cuda, needs_hip, run)
 
 
 def compile_at_run_time(library, prefix, option, product):
@@ -76,3 +78,76 @@ def test_make_cuda_asks_a_compiler_for_targets_that_it_has(tmp_path, known, want
 def test_old_and_current_amd_compilers_are_both_probed():
     assert {"hipcc-gfx90a", "hipcc-gfx1030", "clang-gfx942", "clang-gfx950", "clang-gfx1100",
             "clang-gfx1201"} <= {probe.stem for probe in PROBES}
+
+
+@needs_hip
+def test_hipcc_builds_without_optimisation_at_a_sane_size():
+    assembly = run(HIPCC, "-x", "hip", "--offload-arch=gfx90a", "--cuda-device-only", "-O0", "-S",
+                   f"-I{INCLUDE}", PROBE, "-o", "-").stdout
+    assert 0 < sum(map(int, re.findall(r"codeLenInByte = (\d+)", assembly))) < 1 << 20
+    assert max(map(int, re.findall(r"\.private_segment_fixed_size: (\d+)", assembly))) <= 32 << 10
+
+
+@needs_cuda
+def test_nvcc_builds_for_its_debugger_at_a_sane_size(tmp_path):
+    cubin = tmp_path / "debug.cubin"
+    report = run(NVCC, "-x", "cu", "-arch=sm_90", "-G", "-cubin", "-Xptxas=-v", f"-I{INCLUDE}",
+                 PROBE, "-o", cubin).stderr
+    sections = sizes.section_sizes(cubin.read_bytes())
+    assert 0 < sum(sections[name] for name in sections if name.startswith(".text")) < 1 << 20
+    assert max(map(int, re.findall(r"Used (\d+) registers", report))) <= 128
+
+
+def current_clang(target, width, *options, source):
+    return attempt(HIP_CLANG, *HIP_CLANG_FLAGS, f"-D__AMDGCN_WAVEFRONT_SIZE={width}", "-x", "hip",
+                   f"--offload-arch={target}", "--cuda-device-only", "-O2", f"-I{INCLUDE}",
+                   *options, "-", "-o", "-", source=source)
+
+
+@needs_clang
+def test_a_wave_of_64_on_rdna_never_shuffles_with_a_permute():
+    """A permute stays within 32 lanes there."""
+    source = """#include <emberq/wave.h>
+        __global__ void shuffle(emberq_u64 *words) {
+            words[threadIdx.x] = emberq_wave_shuffle(~0UL, words[threadIdx.x], 63 - threadIdx.x);
+        }"""
+    assert "ds_bpermute" in current_clang("gfx1100", 32, "-S", source=source).stdout
+    wide = current_clang("gfx1100", 64, "-S", "-mwavefrontsize64", source=source)
+    assert wide.returncode == 0, wide.stderr
+    assert "v_readlane" in wide.stdout and "ds_bpermute" not in wide.stdout
+
+
+@needs_clang
+def test_a_current_clang_gets_no_deprecated_atomic():
+    source = "#include <hip/hip_runtime.h>\nOURS\n#include <emberq/gpu.h>\n"
+    ours = current_clang("gfx942", 64, "-E", source=source).stdout.split("\nOURS\n")[1]
+    assert "__scoped_atomic_load_n" in ours and "__hip_atomic_" not in ours
+
+
+ATOMICS = {"load": "word", "store": "word, 1", "add": "word, 1", "cas": "word, 0, 1"}
+
+
+def atomics_on(language, word_type, names, *options):
+    calls = "".join(f"emberq_atomic_{name}({ATOMICS[name]}, EMBERQ_RELAXED, EMBERQ_SCOPE_DEVICE);"
+                    for name in names)
+    source = f"""#include <stdint.h>
+        #include <emberq/atomic.h>
+        void use({word_type} *word) {{ {calls} }}
+        void use_local(void) {{ {word_type} local = 0; {calls.replace("word", "&local")} }}"""
+    return attempt("cc", "-x", language, f"-I{INCLUDE}", *options, "-c", "-", "-o", "/dev/null",
+                   source=source)
+
+
+@pytest.mark.parametrize("language", ["c", "c++"])
+@pytest.mark.parametrize("word_type", ["uint32_t", "int32_t", "uint64_t"])
+def test_atomics_on_integers_draw_no_warning_without_optimisation(language, word_type):
+    for options in [], ["-Wall", "-Wextra"]:
+        result = atomics_on(language, word_type, ATOMICS, *options)
+        assert (result.returncode, result.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("language", ["c", "c++"])
+@pytest.mark.parametrize("word_type", ["float", "double", "char *", "uint16_t"])
+def test_atomics_on_anything_else_do_not_compile(language, word_type):
+    for name in ATOMICS:
+        assert "error" in atomics_on(language, word_type, [name]).stderr, name

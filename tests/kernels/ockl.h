@@ -1,6 +1,6 @@
 /*
- * The grid's coordinates, for a clang that has no device library of its own. Left undefined, they
- * would be calls, and a kernel that makes a call has a stack and more registers.
+ * What the probes need of ROCm's device library, for a clang that has none of its own. Left
+ * undefined, these would be calls, and a kernel that makes a call has a stack and more registers.
  */
 #ifndef TESTS_KERNELS_OCKL_H
 #define TESTS_KERNELS_OCKL_H
@@ -21,5 +21,15 @@ OCKL(local_id, THREAD)
 OCKL(group_id, BLOCK)
 OCKL(local_size, THREADS)
 OCKL(num_groups, BLOCKS)
+
+/* For the two halves of __syncthreads(). */
+extern "C" __attribute__((device, always_inline)) inline void
+__atomic_work_item_fence(unsigned, unsigned order, unsigned)
+{
+    if (order == __ATOMIC_RELEASE)
+        __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
+    else
+        __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
+}
 
 #endif

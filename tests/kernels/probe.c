@@ -1,6 +1,7 @@
 /*
  * One kernel for each device call, so that tests can read the code that compilers make of it. It
- * is device code alone, and so also the input for the run-time compilers.
+ * is device code alone, and so also the input for the run-time compilers. Sizes and timeouts are
+ * arguments, so that no path is optimised away. Values are local, and buffers are in global memory.
  */
 #include <emberq/counter.h>
 #include <emberq/gpu.h>
@@ -11,19 +12,67 @@
 #define PROBE __attribute__((unused)) static void
 #endif
 
-PROBE probe_push(emberq_gpu queue, emberq_i64 timeout, int *results)
-{
-    emberq_u64 message[2] = {emberq_grid_thread(), (emberq_u64)timeout};
+struct pair {
+    emberq_u64 first, second;
+};
 
-    results[emberq_grid_thread()] = emberq_gpu_push(queue, message, sizeof message, timeout);
+PROBE probe_empty(int *results)
+{
+    results[emberq_grid_thread()] = 0;
 }
 
-PROBE probe_acquire(emberq_gpu queue, emberq_i64 timeout, emberq_gpu_message *messages)
+PROBE probe_push_value(emberq_gpu queue, emberq_i64 timeout, int *results)
+{
+    struct pair pair = {emberq_grid_thread(), (emberq_u64)timeout};
+
+    results[emberq_grid_thread()] = emberq_gpu_push_value(queue, &pair, timeout);
+}
+
+PROBE probe_pop_value(emberq_gpu queue, emberq_i64 timeout, emberq_i64 *results)
+{
+    struct pair pair;
+    int result = emberq_gpu_pop_value(queue, &pair, timeout);
+
+    results[emberq_grid_thread()] = result ? result : (emberq_i64)(pair.first + pair.second);
+}
+
+PROBE probe_push(emberq_gpu queue, emberq_i64 timeout, const char *buffers, int *sizes)
+{
+    emberq_u64 me = emberq_grid_thread();
+
+    sizes[me] = emberq_gpu_push(queue, buffers + me * 4096, sizes[me], timeout);
+}
+
+PROBE probe_gather(emberq_gpu queue, emberq_i64 timeout, const emberq_u64 *prefixes,
+                   const char *buffers, int *sizes)
+{
+    emberq_u64 me = emberq_grid_thread();
+
+    sizes[me] = emberq_gpu_push_gather(queue, &prefixes[me], sizeof *prefixes, buffers + me * 4096,
+                                       sizes[me], timeout);
+}
+
+PROBE probe_push_block(emberq_gpu queue, emberq_i64 timeout, const char *data, emberq_u32 size,
+                       int *results)
+{
+    results[emberq_grid_thread()] = emberq_gpu_push_block(queue, data, size, timeout);
+}
+
+PROBE probe_pop(emberq_gpu queue, emberq_i64 timeout, char *buffers, emberq_u32 capacity,
+                emberq_u32 *sizes)
+{
+    emberq_u64 me = emberq_grid_thread();
+
+    emberq_gpu_pop(queue, buffers + me * capacity, capacity, &sizes[me], timeout);
+}
+
+PROBE probe_acquire(emberq_gpu queue, emberq_i64 timeout, emberq_i64 *results)
 {
     emberq_gpu_message message;
+    int result = emberq_gpu_acquire(queue, &message, timeout);
 
-    if (emberq_gpu_acquire(queue, &message, timeout) != -EPIPE)
-        messages[emberq_grid_thread()] = message;
+    results[emberq_grid_thread()] = result ? result : *(const emberq_i64 *)message.data;
+    emberq_gpu_ack(queue, &message);
 }
 
 PROBE probe_ack(emberq_gpu queue, const emberq_gpu_message *messages)
@@ -31,11 +80,24 @@ PROBE probe_ack(emberq_gpu queue, const emberq_gpu_message *messages)
     emberq_gpu_ack(queue, &messages[emberq_grid_thread()]);
 }
 
-PROBE probe_pop(emberq_gpu queue, emberq_i64 timeout, char *buffers, emberq_u32 *sizes)
+PROBE probe_for_each(emberq_gpu queue, emberq_i64 *results)
 {
-    emberq_u64 me = emberq_grid_thread();
+    emberq_gpu_message message;
+    emberq_i64 sum = 0;
+    int result;
 
-    emberq_gpu_pop(queue, buffers + me * 4096, 4096, &sizes[me], timeout);
+    EMBERQ_FOR_EACH(queue, &message, &result)
+    {
+        emberq_i64 number = *(const emberq_i64 *)message.data;
+
+        emberq_gpu_ack(queue, &message);
+        if (number == 0)
+            continue;
+        if (number < 0)
+            break;
+        sum += number;
+    }
+    results[emberq_grid_thread()] = sum + result;
 }
 
 PROBE probe_increment(emberq_u32 *word, emberq_u32 *olds)
@@ -47,4 +109,21 @@ PROBE probe_counter(emberq_counter *counters, emberq_i64 timeout)
 {
     if (emberq_counter_wait(&counters[0], 1, timeout, EMBERQ_SCOPE_SYSTEM) == 0)
         emberq_counter_set(&counters[1], 1, EMBERQ_SCOPE_SYSTEM);
+}
+
+PROBE probe_publish(emberq_counter *counter, int *results)
+{
+    results[emberq_grid_thread()] = 1;
+    emberq_counter_set(counter, 1, EMBERQ_SCOPE_SYSTEM);
+}
+
+/* Each follows a load, which is when a compiler believes that it has nothing to wait for. */
+PROBE probe_releasing_modifies(emberq_u64 *words)
+{
+    emberq_u64 *word = &words[emberq_grid_thread()];
+    emberq_u64 seen = emberq_atomic_load(word, EMBERQ_ACQUIRE, EMBERQ_SCOPE_DEVICE);
+
+    seen = emberq_atomic_exchange(word, seen + 1, EMBERQ_ACQ_REL, EMBERQ_SCOPE_DEVICE);
+    seen = emberq_atomic_cas(word, seen, 1, EMBERQ_ACQ_REL, EMBERQ_SCOPE_DEVICE);
+    emberq_atomic_add(word, seen, EMBERQ_RELEASE, EMBERQ_SCOPE_DEVICE);
 }

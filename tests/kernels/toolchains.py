@@ -29,7 +29,7 @@ each_vendor = pytest.mark.parametrize("vendor", [
 def each_probe(*targets):
     """Runs a test on each probe whose target begins with one of these, or on all."""
     chosen = [probe for probe in PROBES if target_of(probe).startswith(targets or "")]
-    return pytest.mark.parametrize("probe", chosen, ids=lambda probe: probe.stem)
+    return pytest.mark.parametrize("probe", chosen, ids=[probe.stem for probe in chosen])
 
 
 def target_of(probe):

@@ -1,0 +1,31 @@
+"""The budgets for what one call site costs a kernel. `make gpu-cost` prints the figures."""
+
+from cost import sizes
+from kernels.toolchains import PROBES, each_probe
+
+
+@each_probe("sm_")
+def test_no_call_needs_a_stack(probe):
+    assert [kernel for kernel, cost in sizes.costs(probe).items() if cost.stack] == []
+
+
+@each_probe("gfx")
+def test_no_call_needs_lds_or_scratch_but_for_the_word_that_a_block_shares(probe):
+    needs = {kernel: (cost.shared, cost.stack) for kernel, cost in sizes.costs(probe).items()
+             if cost.shared or cost.stack}
+    assert needs == {"probe_push_block": (8, 0)}
+
+
+@each_probe()
+def test_the_meter_sees_a_call(probe):
+    costs = sizes.costs(probe)
+    empty = costs["probe_empty"]
+    for kernel in sizes.CALLS.keys() - {"probe_empty"}:
+        assert costs[kernel].registers > empty.registers > 0, kernel
+        assert costs[kernel].code > 4 * empty.code > 0, kernel
+
+
+def test_the_table_has_each_call_for_each_probe(capsys):
+    sizes.main(PROBES)
+    table = capsys.readouterr().out
+    assert table and all(table.count(f"  {call} ") == len(PROBES) for call in sizes.CALLS.values())

@@ -31,7 +31,7 @@ inline cell_write(ticket, payload)
     cell_store(ticket % SLOTS, check, CHECK(ticket, earlier, payload))
 }
 
-inline cell_recall(slot)
+inline cells_recall(slot)
 {
     store(); cells[slot].check = ~cells[slot].check
 }

@@ -68,7 +68,7 @@ inline feed_recall()
     if
     :: tray_has(at) ->
         recalls_left--;
-        cell_recall(at % SLOTS);
+        cells_recall(at % SLOTS);
         when(without(recall_waits_for_mark), hand_back_unread(at % SLOTS))
     :: else
     fi;

@@ -171,7 +171,7 @@ def test_it_says_when_the_hip_runtime_is_missing(kit, tmp_path):
 
 
 @pytest.mark.parametrize("arguments, words", [
-    (["quues"], "choose from: primitives"), (["--timeout", "soon"], "seconds"),
+    (["quues"], " queues "), (["--timeout", "soon"], "seconds"),
     (["--timeout"], "seconds"), (["--on", "cpu"], "cuda, hip or host"), (["-x"], "no option -x"),
     (["--report", "/no/such/file"], "cannot write")])
 def test_bad_usage_gets_one_line_and_keeps_the_last_report(kit, arguments, words):

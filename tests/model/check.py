@@ -115,7 +115,7 @@ class Search:
 
 
 def run(command: list[str], folder: Path, without: str = "") -> str:
-    if not shutil.which(folder / command[0] if "/" in command[0] else command[0]):
+    if not shutil.which(str(folder / command[0]) if "/" in command[0] else command[0]):
         raise Failure(f"{command[0]} is not installed; run `make setup`")
     done = subprocess.run(command, cwd=folder, env=os.environ | {"WITHOUT": without},
                           stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)

@@ -86,8 +86,7 @@ PROBE probe_for_each(emberq_gpu queue, emberq_i64 *results)
     emberq_i64 sum = 0;
     int result;
 
-    EMBERQ_FOR_EACH(queue, &message, &result)
-    {
+    EMBERQ_FOR_EACH (queue, &message, &result) {
         emberq_i64 number = *(const emberq_i64 *)message.data;
 
         emberq_gpu_ack(queue, &message);

@@ -130,6 +130,54 @@ EMBERQ_KERNEL(consume, struct job, work)
         emberq_atomic_add(&work.shared->failures, 1, EMBERQ_RELAXED, EMBERQ_SCOPE_DEVICE);
 }
 
+EMBERQ_KERNEL(produce_values, struct job, work)
+{
+    struct label label = {(uint32_t)emberq_grid_thread(), 0};
+
+    for (; label.sequence < work.count; label.sequence++)
+        if (emberq_gpu_push_value(work.port, &label, PATIENCE) < 0)
+            return;
+}
+
+EMBERQ_KERNEL(consume_values, struct job, work)
+{
+    emberq_u64 lanes = emberq_wave_active();
+    int result;
+
+    do {
+        struct label label;
+
+        result = emberq_gpu_pop_value(work.port, &label, PATIENCE);
+        if (result == 0)
+            note(work.shared, label);
+    } while (emberq_wave_ballot(lanes, result == 0 || result == -EAGAIN));
+    if (result != -EPIPE)
+        emberq_atomic_add(&work.shared->failures, 1, EMBERQ_RELAXED, EMBERQ_SCOPE_DEVICE);
+}
+
+/* Every third message takes the `continue`, and a lane leaves after its `count`th. */
+EMBERQ_KERNEL(consume_some, struct job, work)
+{
+    emberq_gpu_message message;
+    uint32_t handled = 0;
+    int result;
+
+    EMBERQ_FOR_EACH (work.port, &message, &result) {
+        struct label label = *(const struct label *)message.data;
+
+        if (label.sequence % 3 == 0 && message.deliveries == 1) {
+            emberq_gpu_nack(work.port, &message);
+            continue;
+        }
+        note(work.shared, label);
+        emberq_gpu_ack(work.port, &message);
+        if (++handled == work.count)
+            break;
+    }
+    if (result != (handled == work.count ? 0 : -EPIPE))
+        emberq_atomic_add(&work.shared->failures, 1, EMBERQ_RELAXED, EMBERQ_SCOPE_DEVICE);
+}
+
 static int set_up(void **state)
 {
     emberq_options options = EMBERQ_OPTIONS_INIT;
@@ -147,6 +195,8 @@ static int set_up(void **state)
     /* These tests start kernels beside running ones, which lazy loading would hold up. */
     assert_done(EMBERQ_LOAD(produce));
     assert_done(EMBERQ_LOAD(consume));
+    assert_done(EMBERQ_LOAD(produce_values));
+    assert_done(EMBERQ_LOAD(consume_values));
     assert_done(EMBERQ_LOAD(make_calls));
     return emberq_create("q", &options) < 0 ? -1 : emberq_open(&queue, "q", NULL);
 }
@@ -313,6 +363,57 @@ static void host_and_gpu_producers_and_consumers_share_each_message_once(void **
     for (uint32_t sender = 0; sender < SENDERS; sender++)
         for (uint32_t i = 0; i < MAX_SEQUENCE / 32; i++)
             assert_int_equal(on_device.times[sender][i] & shared.times[sender][i], 0);
+}
+
+static uint32_t received_on_device(void)
+{
+    uint32_t received = 0;
+
+    assert_done(emberq_stream_copy(stream, &received, &job.shared->received, sizeof received));
+    return received;
+}
+
+static void values_pass_from_one_kernel_to_another_once_each(void **state)
+{
+    emberq_port *out = port_open("q", EMBERQ_PUSH);
+    emberq_port *in = port_open("q", EMBERQ_POP);
+    uint32_t blocks = device.is_gpu ? 10 : 2;
+    emberq_stream second;
+
+    (void)state;
+    job.count = device.is_gpu ? MAX_SEQUENCE : 100;
+    assert_done(emberq_stream_create(&second));
+    job.port = emberq_port_gpu(in);
+    assert_done(EMBERQ_LAUNCH(second, consume_values, 2 * blocks, 100, &job));
+    job.port = emberq_port_gpu(out);
+    rig_run(produce_values, blocks, 100, &job);
+    assert_int_equal(emberq_port_seal(out), 0);
+    emberq_port_finish(out);
+    assert_done(emberq_stream_wait(second));
+    assert_int_equal(received_on_device(), blocks * 100 * job.count);
+    emberq_stream_destroy(second);
+    emberq_port_close(in);
+    emberq_port_close(out);
+}
+
+/* The lanes have room for 1,024 messages, so some leave by `break` and some see the end. */
+static void a_loop_handles_its_last_messages_whatever_its_lanes_skip_or_leave(void **state)
+{
+    emberq_port *port = port_open("q", EMBERQ_POP);
+
+    (void)state;
+    job.port = emberq_port_gpu(port);
+    job.count = 16;
+    rig_start(consume_some, 1, 64, &job);
+    for (uint32_t i = 0; i < 1000; i++) {
+        assert_int_equal(push_from_host(queue, i), 0);
+        if (i < 5)
+            assert_int_equal(emberq_wait_empty(queue, PATIENCE), 0);
+    }
+    assert_int_equal(emberq_seal(queue), 0);
+    assert_int_equal(received_on_device(), 1000);
+    emberq_port_close(port);
+    assert_stream_has_ended();
 }
 
 static void one_message_for_64_waiting_lanes_is_handled_at_once(void **state)
@@ -485,6 +586,8 @@ int main(void)
         TEST(divergent_lanes_partial_waves_and_mixed_sizes_lose_nothing),
         TEST(two_hundred_short_runs_wait_for_one_consumer),
         TEST(host_and_gpu_producers_and_consumers_share_each_message_once),
+        TEST(values_pass_from_one_kernel_to_another_once_each),
+        TEST(a_loop_handles_its_last_messages_whatever_its_lanes_skip_or_leave),
         TEST(one_message_for_64_waiting_lanes_is_handled_at_once),
         TEST(stop_seal_and_delete_end_a_waiting_kernel_without_the_runtime),
         TEST(stopping_a_port_ends_a_push_to_a_full_ring),

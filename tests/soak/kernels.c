@@ -10,7 +10,18 @@
 struct job {
     emberq_gpu queue;
     const struct worker *worker;
-    int *result; /* a lane's error */
+    int *result;           /* a lane's error */
+    struct notice *notice; /* of the first block */
+};
+
+/* What a block's first thread has composed for all of them to push. */
+struct notice {
+    uint32_t size; /* 0 once there is no more */
+    char message[MESSAGE_MAX];
+};
+
+struct value {
+    uint64_t words[4];
 };
 
 static uint64_t lane_dice(const struct job *job)
@@ -18,56 +29,123 @@ static uint64_t lane_dice(const struct job *job)
     return scramble(job->worker->dice + emberq_grid_thread());
 }
 
+static bool may_push(const struct worker *worker)
+{
+    return worker_may_produce(worker) && !load_relaxed(&worker->desk->sealed);
+}
+
+/* Returns whether to go on. */
+static bool note_push(const struct job *job, uint32_t number, int result, uint64_t *dice)
+{
+    ledger_note_push(job->worker->ledger, number, result ? PUSH_REFUSED : PUSH_DONE);
+    if (result == 0)
+        worker_advance(job->worker, dice);
+    else if (result != -EAGAIN)
+        store_relaxed(job->result, result);
+    return result == 0 || result == -EAGAIN;
+}
+
+static bool lane_push(const struct job *job, uint32_t stream, uint64_t *dice)
+{
+    union {
+        char bytes[MESSAGE_MAX];
+        struct value value;
+    } message;
+    uint32_t way = dice_below(dice, 4);
+    uint32_t size = way < 2 ? dice_size(dice) : sizeof message.value;
+    uint32_t number = ledger_compose(job->worker->ledger, message.bytes, size, stream);
+    uint32_t split = dice_below(dice, sizeof(struct label));
+    int64_t timeout_ns = dice_below(dice, 16) ? EMBERQ_FOREVER : 0;
+    int result;
+
+    if (way == 0)
+        result = emberq_gpu_push(job->queue, message.bytes, size, timeout_ns);
+    else if (way == 1)
+        result = emberq_gpu_push_gather(job->queue, message.bytes, split, message.bytes + split,
+                                        size - split, timeout_ns);
+    else
+        result = emberq_gpu_push_value(job->queue, &message.value, timeout_ns);
+    return note_push(job, number, result, dice);
+}
+
+static bool block_push(const struct job *job, uint32_t stream, uint64_t *dice)
+{
+    struct notice *notice = job->notice;
+    bool is_first = emberq_block_thread() == 0;
+    uint32_t number = 0;
+
+    if (is_first) {
+        notice->size = may_push(job->worker) ? dice_size(dice) : 0;
+        if (notice->size)
+            number = ledger_compose(job->worker->ledger, notice->message, notice->size, stream);
+    }
+    emberq_block_sync();
+    if (!notice->size)
+        return false;
+
+    int result = emberq_gpu_push_block(job->queue, notice->message, notice->size, EMBERQ_FOREVER);
+
+    if (is_first)
+        note_push(job, number, result, dice);
+    return result == 0;
+}
+
 EMBERQ_KERNEL(push_kernel, struct job, job)
 {
-    const struct worker *worker = job.worker;
     uint64_t dice = lane_dice(&job);
-    uint32_t stream = ledger_new_stream(worker->ledger);
-    char message[MESSAGE_MAX];
+    uint32_t stream = ledger_new_stream(job.worker->ledger);
 
-    while (worker_may_produce(worker) && !load_relaxed(&worker->desk->sealed)) {
-        uint32_t size = dice_size(&dice);
-        uint32_t number = ledger_compose(worker->ledger, message, size, stream);
-        int64_t timeout_ns = dice_below(&dice, 16) ? EMBERQ_FOREVER : 0;
-        int result = emberq_gpu_push(job.queue, message, size, timeout_ns);
-
-        ledger_note_push(worker->ledger, number, result ? PUSH_REFUSED : PUSH_DONE);
-        if (result == 0) {
-            worker_advance(worker, &dice);
-        } else if (result != -EAGAIN) {
-            store_relaxed(job.result, result);
-            break;
-        }
-    }
+    if (emberq_block_index() == 0 && job.worker->dice % 2)
+        while (block_push(&job, stream, &dice))
+            continue;
+    else
+        while (may_push(job.worker) && lane_push(&job, stream, &dice))
+            continue;
 }
 
-static int lane_acquire(const struct job *job, struct reader *reader, uint64_t *dice)
+static int lanes_acquire(const struct job *job, struct reader *reader, uint64_t *dice)
 {
     emberq_gpu_message message;
-    int result = emberq_gpu_acquire(job->queue, &message, EMBERQ_FOREVER);
+    int result;
 
-    if (result)
-        return result;
+    EMBERQ_FOR_EACH (job->queue, &message, &result) {
+        uint32_t number = reader_receive(reader, message.data, message.size, message.deliveries);
+        int verdict = dice_verdict(dice) == EMBERQ_ACK ? EMBERQ_ACK : EMBERQ_NACK;
 
-    uint32_t number = reader_receive(reader, message.data, message.size, message.deliveries);
-    int verdict = dice_verdict(dice) == EMBERQ_ACK ? EMBERQ_ACK : EMBERQ_NACK;
-
-    reader_will_settle(reader, number, message.data, message.size, verdict);
-    if (verdict == EMBERQ_ACK)
-        emberq_gpu_ack(job->queue, &message);
-    else
-        emberq_gpu_nack(job->queue, &message);
-    return 0;
+        reader_will_settle(reader, number, message.data, message.size, verdict);
+        if (verdict == EMBERQ_ACK)
+            emberq_gpu_ack(job->queue, &message);
+        else
+            emberq_gpu_nack(job->queue, &message);
+        worker_advance(job->worker, dice);
+    }
+    return result;
 }
 
-static int lane_pop(const struct job *job, struct reader *reader)
+/*
+ * A lane asks for a value only once it has had another size. Before that, a misfit could be found
+ * late and be handed back, which would look reordered.
+ */
+static int lanes_pop(const struct job *job, struct reader *reader, uint64_t *dice)
 {
     char *buffer = job->worker->desk->pop_buffers[emberq_grid_thread()];
-    uint32_t size = 0;
-    int result = emberq_gpu_pop(job->queue, buffer, BUFFER_SIZE, &size, EMBERQ_FOREVER);
+    uint64_t lanes = emberq_wave_active();
+    bool is_mixed = false;
+    int result;
 
-    if (result == 0)
-        reader_receive(reader, buffer, size, 0);
+    do {
+        uint32_t size = sizeof(struct value);
+
+        result = is_mixed ? emberq_gpu_pop_value(job->queue, (struct value *)buffer, EMBERQ_FOREVER)
+                          : -EMSGSIZE;
+        if (result == -EMSGSIZE)
+            result = emberq_gpu_pop(job->queue, buffer, BUFFER_SIZE, &size, EMBERQ_FOREVER);
+        if (result == 0) {
+            is_mixed |= size != sizeof(struct value);
+            reader_receive(reader, buffer, size, 0);
+            worker_advance(job->worker, dice);
+        }
+    } while (emberq_wave_ballot(lanes, result == 0 || result == -EAGAIN));
     return result;
 }
 
@@ -76,16 +154,10 @@ EMBERQ_KERNEL(pop_kernel, struct job, job)
 {
     struct reader reader = reader_new(job.worker);
     uint64_t dice = lane_dice(&job);
-    int result;
 
     reader.is_kernel = true;
-    do {
-        result =
-            emberq_block_index() ? lane_pop(&job, &reader) : lane_acquire(&job, &reader, &dice);
-        if (result == 0)
-            worker_advance(job.worker, &dice);
-    } while (result == 0 || result == -EAGAIN);
-    store_relaxed(job.result, result);
+    store_relaxed(job.result,
+                  (emberq_block_index() ? lanes_pop : lanes_acquire)(&job, &reader, &dice));
     free(reader.newest);
 }
 
@@ -108,6 +180,7 @@ static const char *job_run(const struct job *job)
 static int play_kernel(struct worker *worker, int direction)
 {
     emberq_port_options options = EMBERQ_PORT_OPTIONS_INIT;
+    static struct notice notice;
     emberq_port *port;
 
     options.ring_size = 16384 << dice_below(&worker->dice, 3);
@@ -115,7 +188,7 @@ static int play_kernel(struct worker *worker, int direction)
 
     int result = emberq_port_open(&port, QUEUE_NAME, direction, &options);
     const char *failure =
-        result ? NULL : job_run(&(struct job){emberq_port_gpu(port), worker, &result});
+        result ? NULL : job_run(&(struct job){emberq_port_gpu(port), worker, &result, &notice});
 
     if (failure)
         ledger_fault(worker->ledger, COUNT_FAILED, "%s", failure);

@@ -20,7 +20,7 @@ struct desk {
     uint64_t progress;
     int fuse; /* a signal that the worker is asked to send itself */
     bool sealed;
-    char pop_buffers[LANES][BUFFER_SIZE];
+    _Alignas(16) char pop_buffers[LANES][BUFFER_SIZE];
 };
 
 struct worker {

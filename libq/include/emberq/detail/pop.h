@@ -34,6 +34,7 @@ EMBERQ_INLINE int emberq_acquire_among(emberq_lanes lanes, emberq_gpu queue,
     int result = emberq_take_among(lanes, &queue, &incoming, timeout_ns);
 
     if (result == 0) {
+        emberq_pop_mark(&queue, incoming.ticket, EMBERQ_MARK_TAKEN, EMBERQ_RELAXED);
         taken.data = emberq_pop_payload(&queue, &incoming);
         taken.size = incoming.size;
         taken.deliveries = incoming.earlier + 1;
@@ -100,6 +101,16 @@ EMBERQ_INLINE void emberq_read_among(emberq_lanes lanes, unsigned char *buffer,
     emberq_raw_sync(lanes);
 }
 
+/* A lane has read all of a cell before it knows it whole, so that copy's ack needs no release. */
+EMBERQ_INLINE void emberq_pop_acknowledge(const emberq_gpu *queue,
+                                          const struct emberq_incoming *incoming)
+{
+    if (incoming->is_in_cell)
+        emberq_pop_mark(queue, incoming->ticket, EMBERQ_MARK_ACK, EMBERQ_RELAXED);
+    else
+        emberq_pop_mark(queue, incoming->ticket, EMBERQ_MARK_ACK, EMBERQ_RELEASE);
+}
+
 EMBERQ_INLINE int emberq_pop_among(emberq_lanes lanes, const emberq_gpu *queue, enum emberq_fit fit,
                                    void *buffer, emberq_u32 capacity, emberq_u32 *size,
                                    emberq_i64 timeout_ns)
@@ -112,6 +123,7 @@ EMBERQ_INLINE int emberq_pop_among(emberq_lanes lanes, const emberq_gpu *queue, 
     if (size && (result == 0 || result == -EMSGSIZE))
         *size = incoming.size;
     if (result == 0 && !incoming.is_in_cell) {
+        emberq_pop_mark(queue, incoming.ticket, EMBERQ_MARK_TAKEN, EMBERQ_RELAXED);
         payload = emberq_pop_payload(queue, &incoming);
     } else {
         EMBERQ_UNROLL
@@ -122,8 +134,8 @@ EMBERQ_INLINE int emberq_pop_among(emberq_lanes lanes, const emberq_gpu *queue, 
     }
     if (emberq_raw_ballot(lanes, payload != 0))
         emberq_read_among(lanes, (unsigned char *)buffer, payload, payload ? bytes : 0);
-    if (payload)
-        emberq_pop_mark(queue, incoming.ticket, EMBERQ_MARK_ACK, EMBERQ_RELEASE);
+    if (result == 0)
+        emberq_pop_acknowledge(queue, &incoming);
     emberq_raw_part(lanes, result != -EAGAIN || timeout_ns == 0);
     return result;
 }
@@ -154,10 +166,11 @@ EMBERQ_INLINE int emberq_pop_value_among(emberq_lanes lanes, emberq_gpu queue, v
             if (i * 16 < size)
                 emberq_raw_fetch(&incoming.cell.chunks[i], payload + i * 16);
         emberq_raw_arrive();
-        emberq_pop_mark(&queue, incoming.ticket, EMBERQ_MARK_ACK, EMBERQ_RELEASE);
     }
-    if (result == 0)
+    if (result == 0) {
         emberq_value_copy(value, incoming.cell.chunks, size, alignment);
+        emberq_pop_acknowledge(&queue, &incoming);
+    }
     emberq_raw_part(lanes, result != -EAGAIN || timeout_ns == 0);
     return result;
 }

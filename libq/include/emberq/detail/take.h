@@ -219,15 +219,6 @@ EMBERQ_INLINE int emberq_take_confirm(struct emberq_port_state *state, emberq_u6
     return 0;
 }
 
-/* A lane has read all of a cell before it knows it whole, so that copy's ack needs no release. */
-EMBERQ_INLINE emberq_u32 emberq_take_mark(const struct emberq_incoming *incoming, int result)
-{
-    if (result)
-        return result < 0 ? EMBERQ_MARK_NACK : EMBERQ_MARK_RETURNED;
-    return incoming->fit != EMBERQ_FIT_ANY && incoming->is_in_cell ? EMBERQ_MARK_ACK
-                                                                   : EMBERQ_MARK_TAKEN;
-}
-
 /* One round. A member gets 0, a negative errno or EMBERQ_ROUND_*. */
 EMBERQ_INLINE int emberq_take_round(struct emberq_group group, const emberq_gpu *queue,
                                     struct emberq_incoming *incoming, emberq_u32 *awaited)
@@ -244,7 +235,7 @@ EMBERQ_INLINE int emberq_take_round(struct emberq_group group, const emberq_gpu 
     plan = emberq_group_hear(&group, plan);
 
     emberq_u64 first = plan >> 8;
-    int drawn = plan & 255;
+    int drawn = (int)(plan & 255);
     struct emberq_tray_news news = {{0, 0}, ~0U, 0};
 
     if (drawn == EMBERQ_PLAN_JUDGE)
@@ -275,9 +266,9 @@ EMBERQ_INLINE int emberq_take_round(struct emberq_group group, const emberq_gpu 
     }
 
     /* A misfit among drawn tickets came after the look at the sizes, and is ours by now. */
-    if (result == 0 || result == EMBERQ_ROUND_RECALLED || (drawn && result == -EMSGSIZE))
-        emberq_pop_mark(queue, incoming->ticket, emberq_take_mark(incoming, result),
-                        EMBERQ_RELAXED);
+    if (result == EMBERQ_ROUND_RECALLED || (drawn && result == -EMSGSIZE))
+        emberq_pop_mark(queue, incoming->ticket,
+                        result < 0 ? EMBERQ_MARK_NACK : EMBERQ_MARK_RETURNED, EMBERQ_RELAXED);
     return result == EMBERQ_ROUND_RECALLED ? EMBERQ_ROUND_AGAIN : result;
 }
 

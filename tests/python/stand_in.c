@@ -97,12 +97,14 @@ static int synchronize(void *stream)
     return !stream || fails();
 }
 
-/* The device's address is another than the host's. */
+/* The device's address is another than the host's, unless the memory is private. */
 static int register_memory(void *memory, size_t size, unsigned flags)
 {
     if (flags != 3 || fails())
         return 1;
     last_alias = mremap(memory, 0, size, MREMAP_MAYMOVE);
+    if (last_alias == MAP_FAILED)
+        last_alias = memory;
     contexts |= 1 << current_device;
     outstanding++;
     return 0;

@@ -49,7 +49,7 @@ EMBERQ_INLINE int emberq_round_expire(int result, struct emberq_wait *wait)
 
 EMBERQ_INLINE struct emberq_port_state *emberq_state_of(const emberq_gpu *queue)
 {
-    return (struct emberq_port_state *)queue->state;
+    return (struct emberq_port_state *)emberq_raw_per_lane(queue->state);
 }
 
 EMBERQ_INLINE int emberq_port_check(const emberq_gpu *queue, emberq_u32 direction)
@@ -103,18 +103,11 @@ EMBERQ_INLINE void emberq_credit_give(struct emberq_port_state *state, emberq_u6
 
 /*
  * Takes `amount`, and returns whether there was that much. If not, the caller gives it back.
- * Callers look first, so waves that only wait never overdraw. A leader that has `gained` credit by
- * a refill pays that in here, and serves itself first.
+ * Callers look first, so waves that only wait never overdraw.
  */
-EMBERQ_INLINE int emberq_credit_take(struct emberq_port_state *state, emberq_u32 amount,
-                                     emberq_u32 gained)
+EMBERQ_INLINE int emberq_credit_take(struct emberq_port_state *state, emberq_u32 amount)
 {
-    emberq_i64 change = (emberq_i64)gained - amount;
-
-    if (change < 0)
-        return (emberq_i64)emberq_state_add(&state->credit, (emberq_u64)change) + change >= 0;
-    emberq_credit_give(state, (emberq_u64)change);
-    return 1;
+    return (emberq_i64)emberq_state_add(&state->credit, 0 - (emberq_u64)amount) >= amount;
 }
 
 /*
@@ -162,7 +155,7 @@ EMBERQ_INLINE void emberq_look_end(struct emberq_port_state *state, emberq_u32 s
 /* What it means to lack credit, given the port's status. */
 EMBERQ_INLINE int emberq_status_verdict(emberq_u32 status)
 {
-    return status == 0 ? EMBERQ_ROUND_BLOCKED : (int)status > 0 ? -(int)status : -EBADMSG;
+    return status == 0 ? EMBERQ_ROUND_BLOCKED : status < 256 ? -(int)status : -EBADMSG;
 }
 
 /*

@@ -209,6 +209,15 @@ EMBERQ_INLINE struct emberq_place emberq_raw_place(void)
     return {lane, 32, threadIdx.x, blockDim.x, blockIdx.x, gridDim.x};
 }
 
+/*
+ * Adds a 0 that the assembler cannot see through. An address that it knows to be the same in all
+ * lanes is rebuilt for each access, and atomics on it get code that sums over the wave.
+ */
+EMBERQ_INLINE emberq_u64 emberq_raw_per_lane(emberq_u64 address)
+{
+    return address + emberq_raw_place().lane / 64;
+}
+
 EMBERQ_INLINE emberq_u32 emberq_raw_count(emberq_lanes lanes)
 {
     return __popc(lanes);

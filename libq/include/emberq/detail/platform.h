@@ -184,8 +184,10 @@ EMBERQ_INLINE void emberq_raw_poll32(emberq_u32 *to, const void *from)
     *to = (emberq_u32)emberq_raw_load(from, 4, EMBERQ_RELAXED, EMBERQ_SCOPE_SYSTEM);
 }
 
-/* NVIDIA has cheaper instructions for these two. */
+/* NVIDIA has cheaper ways for these three. */
 #ifndef __CUDA_ARCH__
+#define emberq_raw_per_lane(address) (address)
+
 EMBERQ_INLINE emberq_u64 emberq_raw_update(int operation, void *word, emberq_u64 value,
                                            emberq_u64 expected, int order)
 {

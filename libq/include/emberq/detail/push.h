@@ -9,6 +9,9 @@
 #include <emberq/detail/credit.h>
 #include <emberq/detail/write.h>
 
+/* A position's low bits are 0, so they can hold this, or a positive errno. */
+#define EMBERQ_NO_POSITION EMBERQ_TAG_MASK
+
 /* For the leader: brings the ring's `freed` and the port's status to the device. */
 EMBERQ_INLINE void emberq_push_look(const emberq_gpu *queue)
 {
@@ -54,12 +57,15 @@ EMBERQ_INLINE emberq_u32 emberq_push_credit(const emberq_gpu *queue, int has_tri
     return emberq_credit_available(state) / 16 << 1 | (look != EMBERQ_LOOK_AWAITED);
 }
 
-/* For the leader: where its `bytes` start, counted from the port's base, or -1 after a race. */
-EMBERQ_INLINE emberq_i64 emberq_push_reserve(struct emberq_port_state *state, emberq_u32 bytes)
+/* For the leader: the position of its `length` chunks, or EMBERQ_NO_POSITION after a race. */
+EMBERQ_INLINE emberq_u64 emberq_push_reserve(const emberq_gpu *queue, emberq_u32 length)
 {
-    if (!emberq_credit_take(state, bytes, 0)) {
+    struct emberq_port_state *state = emberq_state_of(queue);
+    emberq_u32 bytes = length * 16;
+
+    if (!emberq_credit_take(state, bytes)) {
         emberq_credit_give(state, bytes);
-        return -1;
+        return EMBERQ_NO_POSITION;
     }
 
     emberq_u64 start = emberq_state_add(&state->taken, bytes);
@@ -68,7 +74,7 @@ EMBERQ_INLINE emberq_i64 emberq_push_reserve(struct emberq_port_state *state, em
     while (emberq_atomic_load(&state->granted, EMBERQ_ACQUIRE, EMBERQ_SCOPE_DEVICE) <
            start + bytes) {
     }
-    return (emberq_i64)start;
+    return queue->base + EMBERQ_POSITION(start);
 }
 
 /* Why a record of `length` chunks has not gone, given what emberq_push_credit() said. */
@@ -79,16 +85,16 @@ EMBERQ_INLINE int emberq_push_refusal(const emberq_gpu *queue, emberq_u32 length
 }
 
 /* Release S pairs with a consumer's acquire of this stamp, and publishes the whole batch. */
-EMBERQ_INLINE void emberq_push_publish(const emberq_gpu *queue, emberq_u64 start)
+EMBERQ_INLINE void emberq_push_publish(const emberq_gpu *queue, emberq_u64 position)
 {
-    emberq_atomic_store((emberq_u64 *)emberq_record_at(queue, start),
-                        emberq_record_stamp(queue, start) ^ EMBERQ_STAMP_LEAD, EMBERQ_RELEASE,
+    emberq_atomic_store(&emberq_record_at(queue, position)->low,
+                        position ^ queue->salt ^ EMBERQ_STAMP_LEAD, EMBERQ_RELEASE,
                         EMBERQ_SCOPE_SYSTEM);
 }
 
 /* One round. Members that are no longer `pending` help, and their result means nothing. */
 EMBERQ_INLINE int emberq_push_round(struct emberq_group group, const emberq_gpu *queue,
-                                    const struct emberq_outgoing *message, int pending,
+                                    const struct emberq_outgoing *message, emberq_lanes pending,
                                     int has_tried, emberq_u32 *awaited)
 {
     emberq_u32 length = emberq_record_length(message->size);
@@ -98,25 +104,25 @@ EMBERQ_INLINE int emberq_push_round(struct emberq_group group, const emberq_gpu 
     credit = emberq_raw_shuffle32(group.members, credit, emberq_raw_highest(group.members));
 
     /* A message that is too large for now must not hold up smaller ones in later lanes. */
-    int offered = pending && length <= credit >> 1;
-    emberq_u64 end = emberq_batch_measure(&group, message, offered);
+    int offered = (pending >> group.lane & 1) && length <= credit >> 1;
+    emberq_u64 end = emberq_batch_measure(&group, message, pending, offered);
     int fits = offered && end <= credit >> 1;
     struct emberq_batch batch = {emberq_group_vote(&group, fits), 0, (emberq_u32)end};
 
     /* The last writer's end is the total, so it reserves, and later publishes. */
     emberq_u32 last = batch.writers ? emberq_raw_highest(batch.writers) : group.lane;
-    emberq_i64 start = -1;
 
+    batch.position = EMBERQ_NO_POSITION;
     if (fits && group.lane == last)
-        start = emberq_push_reserve(emberq_state_of(queue), batch.end * 16);
-    batch.start = emberq_raw_shuffle(group.members, (emberq_u64)start, last);
+        batch.position = emberq_push_reserve(queue, batch.end);
+    batch.position = emberq_raw_shuffle(group.members, batch.position, last);
     emberq_raw_sync(group.members); /* all see the refill and acquire G, and each other's bodies */
 
-    if ((emberq_i64)batch.start >= 0) {
+    if (!(batch.position & EMBERQ_TAG_MASK)) {
         emberq_batch_write(&group, &batch, queue, message);
         emberq_raw_sync(group.members);
         if (group.lane == last)
-            emberq_push_publish(queue, batch.start);
+            emberq_push_publish(queue, batch.position);
         if (fits)
             return 0;
     }
@@ -143,16 +149,16 @@ EMBERQ_INLINE int emberq_push_among(emberq_lanes lanes, const emberq_gpu *queue,
     emberq_u64 key = queue->state + (message.source == EMBERQ_FROM_VALUE ? 1 + size : 0);
     emberq_lanes peers = emberq_raw_match(lanes, is_usable ? key : 0);
     struct emberq_wait wait = emberq_wait_begin(timeout_ns);
-    emberq_lanes pending = lanes;
+    emberq_lanes pending = emberq_raw_ballot(lanes, result > 0);
     emberq_u32 awaited = 0;
 
     EMBERQ_NO_UNROLL
     for (int has_tried = 0; pending; has_tried = 1) {
         emberq_lanes before = pending;
 
-        if (is_usable && (peers & pending)) {
-            int outcome = emberq_push_round(emberq_group_of(peers), queue, &message, result > 0,
-                                            has_tried, &awaited);
+        if (peers & pending) {
+            int outcome = emberq_push_round(emberq_group_of(peers), queue, &message,
+                                            peers & pending, has_tried, &awaited);
 
             result = emberq_round_expire(result > 0 ? outcome : result, &wait);
         }
@@ -203,8 +209,8 @@ EMBERQ_INLINE int emberq_push_value_among(emberq_lanes lanes, emberq_gpu queue, 
                              size, timeout_ns);
 }
 
-/* For a block's first thread: where its record starts, or a negative errno. */
-EMBERQ_INLINE emberq_i64 emberq_push_reserve_alone(const emberq_gpu *queue, emberq_u32 size,
+/* For a block's first thread: the position of its record, or a positive errno. */
+EMBERQ_INLINE emberq_u64 emberq_push_reserve_alone(const emberq_gpu *queue, emberq_u32 size,
                                                    emberq_i64 timeout_ns)
 {
     emberq_u32 length = emberq_record_length(size);
@@ -215,42 +221,41 @@ EMBERQ_INLINE emberq_i64 emberq_push_reserve_alone(const emberq_gpu *queue, embe
     EMBERQ_NO_UNROLL
     for (int has_tried = 0; result > 0; has_tried = 1) {
         emberq_u32 credit = emberq_push_credit(queue, has_tried, &awaited);
-        emberq_i64 start =
-            length <= credit >> 1 ? emberq_push_reserve(emberq_state_of(queue), length * 16) : -1;
+        emberq_u64 position =
+            length <= credit >> 1 ? emberq_push_reserve(queue, length) : EMBERQ_NO_POSITION;
 
-        if (start >= 0)
-            return start;
+        if (position != EMBERQ_NO_POSITION)
+            return position;
         result = emberq_round_expire(emberq_push_refusal(queue, length, credit), &wait);
         if (has_tried && result > 0)
             emberq_wait_pause(&wait, emberq_port_longest_pause(queue->arena));
     }
-    return result;
+    return (emberq_u64)-result;
 }
 
 EMBERQ_INLINE int emberq_push_by_block(const emberq_gpu *queue, const void *data, emberq_u32 size,
                                        emberq_i64 timeout_ns)
 {
     struct emberq_block_place place = emberq_raw_block_place();
-    struct emberq_outgoing message = emberq_outgoing_of(EMBERQ_FROM_BODY, data, size);
-    emberq_i64 start = 0;
+    emberq_u64 position = 0;
 
     emberq_raw_block_sync(); /* or a reservation would be open while some thread is far behind */
     if (place.thread == 0)
-        start = emberq_push_reserve_alone(queue, size, timeout_ns);
-    start = (emberq_i64)emberq_raw_block_share((emberq_u64)start);
-    if (start < 0)
-        return (int)start;
+        position = emberq_push_reserve_alone(queue, size, timeout_ns);
+    position = emberq_raw_block_share(position);
+    if (position & EMBERQ_TAG_MASK)
+        return -(int)position;
 
-    unsigned char *record = emberq_record_at(queue, (emberq_u64)start);
+    struct emberq_chunk *record = emberq_record_at(queue, position);
 
-    if (place.thread == 0)
-        emberq_raw_store_chunk(record, emberq_record_header(queue, (emberq_u64)start, size, 1));
     EMBERQ_NO_UNROLL
-    for (emberq_u32 offset = place.thread * 16; offset < size; offset += place.threads * 16)
-        emberq_raw_store_chunk(record + 16 + offset, emberq_outgoing_read(&message, (int)offset));
+    for (emberq_u32 at = place.thread; at < emberq_record_length(size); at += place.threads)
+        emberq_raw_store_chunk(record + at, at ? emberq_chunk_read((const unsigned char *)data,
+                                                                   (int)size, (int)at * 16 - 16)
+                                               : emberq_record_header(queue, position, size, 1));
     emberq_raw_block_flush();
     if (place.thread == 0)
-        emberq_push_publish(queue, (emberq_u64)start);
+        emberq_push_publish(queue, position);
     emberq_raw_block_sync(); /* so each thread's next message comes after this one */
     return 0;
 }

@@ -111,7 +111,7 @@ EMBERQ_INLINE emberq_u64 emberq_take_plan(struct emberq_port_state *state,
         if (doubt || count == 0)
             return EMBERQ_PLAN_AGAIN + look;
     }
-    if (emberq_credit_take(state, count, 0))
+    if (emberq_credit_take(state, count))
         return emberq_state_add(&state->taken, count) << 8 | count;
     emberq_credit_give(state, count);
     return EMBERQ_PLAN_AGAIN;
@@ -208,15 +208,18 @@ EMBERQ_INLINE emberq_u32 emberq_take_refill(struct emberq_port_state *state,
     return (emberq_u32)emberq_credit_refill(state, issued, EMBERQ_RELAXED);
 }
 
-/* For the leader of a peek: takes `count` tickets, if they still start at `first`. */
+/*
+ * For the leader of a peek: takes `count` tickets, if they still start at `first`. It pays with the
+ * credit that it has `gained`, and leaves the rest of that to the others.
+ */
 EMBERQ_INLINE int emberq_take_confirm(struct emberq_port_state *state, emberq_u64 first,
                                       emberq_u32 count, emberq_u32 gained)
 {
-    if (emberq_credit_take(state, count, gained) &&
-        emberq_state_swap(&state->taken, first, first + count))
-        return 1;
-    emberq_credit_give(state, count);
-    return 0;
+    int won = (gained >= count || emberq_credit_take(state, count - gained)) &&
+              emberq_state_swap(&state->taken, first, first + count);
+
+    emberq_credit_give(state, (gained > count ? gained : count) - (won ? count : 0));
+    return won;
 }
 
 /* One round. A member gets 0, a negative errno or EMBERQ_ROUND_*. */
@@ -234,24 +237,25 @@ EMBERQ_INLINE int emberq_take_round(struct emberq_group group, const emberq_gpu 
 
     plan = emberq_group_hear(&group, plan);
 
-    emberq_u64 first = plan >> 8;
     int drawn = (int)(plan & 255);
     struct emberq_tray_news news = {{0, 0}, ~0U, 0};
+    emberq_u64 index = (plan >> 8) + rank; /* from the port's first ticket */
 
     if (drawn == EMBERQ_PLAN_JUDGE)
         return emberq_look_verdict(state, 1);
     if (drawn == EMBERQ_PLAN_AGAIN || (drawn && rank >= drawn))
         return EMBERQ_ROUND_AGAIN;
-    incoming->ticket = queue->base + first + rank;
+    incoming->ticket = queue->base + index;
     emberq_take_poll(queue, incoming, &news, !drawn);
 
-    int waiting = drawn ? drawn : (int)(news.level.low - queue->base - first);
+    int waiting = drawn ? drawn : (int)(news.level.low - incoming->ticket) + rank;
     int result = waiting > 0 ? EMBERQ_ROUND_AGAIN : emberq_status_verdict(news.status);
     emberq_u32 gained = 0;
 
     if (leads && !drawn) {
         if (waiting > 0)
-            gained = emberq_take_refill(state, &news, first + waiting);
+            gained =
+                emberq_take_refill(state, &news, incoming->ticket - queue->base + (waiting - rank));
         emberq_look_end(state, news.status);
     }
     if (rank < waiting)
@@ -259,7 +263,8 @@ EMBERQ_INLINE int emberq_take_round(struct emberq_group group, const emberq_gpu 
     if (!drawn) {
         emberq_lanes stops = emberq_group_vote(&group, rank >= waiting || result == -EMSGSIZE);
         int count = (int)emberq_raw_count(group.members & (stops - 1) & ~stops);
-        int won = leads && waiting > 0 && emberq_take_confirm(state, first, count, gained);
+        int won = leads && waiting > 0 &&
+                  emberq_take_confirm(state, incoming->ticket - queue->base - rank, count, gained);
 
         if ((!emberq_group_vote(&group, won) || rank > count) && rank < waiting)
             result = EMBERQ_ROUND_AGAIN;

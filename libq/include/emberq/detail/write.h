@@ -33,8 +33,8 @@ struct emberq_outgoing {
 /* The records that a group writes in one round. Its places and lengths are in chunks. */
 struct emberq_batch {
     emberq_lanes writers;
-    emberq_u64 start; /* in bytes from the port's base */
-    emberq_u32 end;   /* of the caller's record, if it is a writer */
+    emberq_u64 position;
+    emberq_u32 end; /* of the caller's record, if it is a writer */
 };
 
 EMBERQ_INLINE emberq_u32 emberq_record_length(emberq_u32 size)
@@ -42,22 +42,16 @@ EMBERQ_INLINE emberq_u32 emberq_record_length(emberq_u32 size)
     return (size + 31) / 16;
 }
 
-EMBERQ_INLINE unsigned char *emberq_record_at(const emberq_gpu *queue, emberq_u64 start)
+EMBERQ_INLINE struct emberq_chunk *emberq_record_at(const emberq_gpu *queue, emberq_u64 position)
 {
-    return (unsigned char *)queue->data + ((EMBERQ_BYTES(queue->base) + start) & (queue->size - 1));
-}
-
-EMBERQ_INLINE emberq_u64 emberq_record_stamp(const emberq_gpu *queue, emberq_u64 start)
-{
-    return (queue->base + EMBERQ_POSITION(start)) ^ queue->salt;
+    return (struct emberq_chunk *)(queue->data + (EMBERQ_BYTES(position) & (queue->size - 1)));
 }
 
 /* The first record of a batch has no stamp until all of them are published. */
-EMBERQ_INLINE struct emberq_chunk emberq_record_header(const emberq_gpu *queue, emberq_u64 start,
+EMBERQ_INLINE struct emberq_chunk emberq_record_header(const emberq_gpu *queue, emberq_u64 position,
                                                        emberq_u32 size, int is_first)
 {
-    struct emberq_chunk header = {is_first ? 0
-                                           : emberq_record_stamp(queue, start) ^ EMBERQ_STAMP_INNER,
+    struct emberq_chunk header = {is_first ? 0 : position ^ queue->salt ^ EMBERQ_STAMP_INNER,
                                   (emberq_u64)emberq_record_length(size) << 32 | size};
 
     return header;
@@ -90,13 +84,14 @@ EMBERQ_INLINE struct emberq_chunk emberq_outgoing_read(const struct emberq_outgo
 
 /* The end of the caller's record, if those that are `offered` lie in the order of their lanes. */
 EMBERQ_INLINE emberq_u64 emberq_batch_measure(const struct emberq_group *group,
-                                              const struct emberq_outgoing *message, int offered)
+                                              const struct emberq_outgoing *message,
+                                              emberq_lanes pending, int offered)
 {
     emberq_u32 length = emberq_record_length(message->size);
     emberq_u64 end = length;
 
     if (message->source == EMBERQ_FROM_VALUE)
-        return length * (1 + emberq_group_count_before(group, offered));
+        return length * (1 + emberq_raw_count(emberq_lanes_below(pending, group->lane)));
 
     /* A vote for each bit is less code than a scan by shuffles. */
     EMBERQ_NO_UNROLL
@@ -212,15 +207,14 @@ EMBERQ_INLINE void emberq_batch_write(const struct emberq_group *group,
         emberq_u32 first;
         emberq_u32 owner = emberq_batch_find(group, batch, mine, at < end ? at : 0, &first);
         struct emberq_outgoing theirs = emberq_outgoing_borrow(group, mine, owner);
-        struct emberq_chunk chunk = {0, 0};
-        emberq_u64 start = batch->start + first * 16;
+        emberq_u64 position = batch->position + EMBERQ_POSITION(16) * first;
+        struct emberq_chunk *to = emberq_record_at(queue, position) + (at - first);
+        struct emberq_chunk chunk = emberq_record_header(queue, position, theirs.size, first == 0);
 
         emberq_batch_read(group, mine, theirs, owner, (int)(at - first) * 16 - 16,
                           at < end && at != first, writes, &chunk);
-        emberq_chunk_choose(&chunk, emberq_record_header(queue, start, theirs.size, first == 0),
-                            at == first);
         if (at < end)
-            emberq_raw_store_chunk(emberq_record_at(queue, start) + (at - first) * 16, chunk);
+            emberq_raw_store_chunk(to, chunk);
     }
 }
 

@@ -8,6 +8,13 @@
 
 #include <emberq/detail/platform.h>
 
+/* NVRTC has no builtin of that name, and declares the function itself. */
+#ifdef __CUDACC_RTC__
+#define EMBERQ_MEMCPY memcpy
+#else
+#define EMBERQ_MEMCPY __builtin_memcpy
+#endif
+
 /* The size and the alignment of `*value`, as two arguments. A pointer to void does not compile. */
 #ifdef __cplusplus
 #define EMBERQ_TYPE_OF(value) sizeof *(value), alignof(decltype(*(value)))
@@ -30,11 +37,11 @@ EMBERQ_INLINE void emberq_value_copy(void *to, const void *from, emberq_u32 size
                                      emberq_u32 alignment)
 {
     if (alignment >= 16)
-        __builtin_memcpy((struct emberq_chunk *)to, (const struct emberq_chunk *)from, size);
+        EMBERQ_MEMCPY((struct emberq_chunk *)to, (const struct emberq_chunk *)from, size);
     else if (alignment >= 4)
-        __builtin_memcpy((emberq_u32 *)to, (const emberq_u32 *)from, size);
+        EMBERQ_MEMCPY((emberq_u32 *)to, (const emberq_u32 *)from, size);
     else
-        __builtin_memcpy(to, from, size);
+        EMBERQ_MEMCPY(to, from, size);
 }
 
 /* By words, since a choice between whole structs puts them in LDS or scratch on AMD. */

@@ -97,6 +97,22 @@ def reachable(code, start, barrier=r"(?!)"):
     return seen
 
 
+def flights(probe, kernel):
+    """The sizes of AMD's system-scope loads, in runs that have no wait for one of their own."""
+    widths = {"dword": 4, "b32": 4, "dwordx2": 8, "b64": 8}
+    runs = [[]]
+    for line in instructions(probe, kernel):
+        load = re.search(rf"_load_({'|'.join(widths)}) .*{family(probe)['polls']}", line)
+        wait = re.search(r"vmcnt\((\d+)\)|s_wait_loadcnt (\w+)|s_wait_loadcnt_dscnt (\w+)", line)
+        if load:
+            runs[-1].append(widths[load[1]])
+        elif wait:
+            allowed = int(wait[3], 0) >> 8 if wait[3] else int(wait[1] or wait[2], 0)
+            if allowed < len(runs[-1]):
+                runs.append([])
+    return runs
+
+
 @each_probe()
 def test_a_push_acquires_freed_and_publishes_with_one_release(probe):
     for kernel in PUSHES:
@@ -153,6 +169,16 @@ def test_a_pop_s_short_way_has_no_fence_and_its_long_way_releases(probe, kernel)
 
     assert any(ends & reachable(code, place, barrier=fence) for place in unfenced)
     assert len(marks - unfenced) == count(probe, kernel, "release", "store") == 1
+
+
+@each_probe("gfx")
+@pytest.mark.parametrize("kernel, cell", [
+    ("probe_pop_value", 32), ("probe_pop", 64), ("probe_acquire", 64), ("probe_for_each", 64)])
+def test_a_poll_s_loads_cross_the_bus_together(probe, kernel, cell):
+    """They are the two levels, the status and the cell. No other flight has a load of 4 bytes."""
+    polls = [sum(sizes) for sizes in flights(probe, kernel) if 4 in sizes]
+
+    assert polls and min(polls) >= 16 + 4 + cell
 
 
 @each_probe()

@@ -223,6 +223,18 @@ EMBERQ_INLINE void emberq_raw_arrive(void)
 {
 }
 
+/*
+ * Makes this the first use of a polled value. An AMD compiler puts a wait among a batch's loads if
+ * it can use one earlier, or if one from the last round may never have been used.
+ */
+#ifdef __HIP_DEVICE_COMPILE__
+#define EMBERQ_PIN(value) __asm__ volatile("" : "+v"(value))
+#define EMBERQ_PIN_CHUNK(chunk) __asm__ volatile("" : "+v"((chunk).low), "+v"((chunk).high))
+#else
+#define EMBERQ_PIN(value) ((void)0)
+#define EMBERQ_PIN_CHUNK(chunk) ((void)0)
+#endif
+
 /* The size of `*word`. It does not compile unless that is an integer of 4 or 8 bytes. */
 #define EMBERQ_WORD_SIZE(word)                                                                     \
     ((int)sizeof(                                                                                  \

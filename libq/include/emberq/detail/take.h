@@ -138,6 +138,15 @@ EMBERQ_INLINE void emberq_take_poll(const emberq_gpu *queue, struct emberq_incom
                 &incoming->cell.chunks[i],
                 emberq_cell_part(queue, EMBERQ_PLANE_CHUNKS + i, incoming->ticket));
     emberq_raw_arrive();
+    EMBERQ_PIN_CHUNK(news->level);
+    EMBERQ_PIN(news->status);
+    if (is_exact)
+        EMBERQ_PIN(news->smallest);
+    EMBERQ_PIN_CHUNK(incoming->cell.head);
+    EMBERQ_UNROLL
+    for (emberq_u32 i = 0; i < EMBERQ_CELL_CHUNKS; i++)
+        if (!is_exact || i < emberq_cell_chunks(incoming->capacity))
+            EMBERQ_PIN_CHUNK(incoming->cell.chunks[i]);
 }
 
 /* The long way, for a cell that is void, late, damaged or missing. */
@@ -157,6 +166,8 @@ EMBERQ_INLINE int emberq_take_entry(const emberq_gpu *queue, struct emberq_incom
     emberq_raw_poll_chunk(&owner_and_ticket, &entry->owner);
     emberq_raw_poll_chunk(&offset_and_size, &entry->offset);
     emberq_raw_arrive();
+    EMBERQ_PIN_CHUNK(owner_and_ticket);
+    EMBERQ_PIN_CHUNK(offset_and_size);
     if (owner_and_ticket.high != incoming->ticket)
         return EMBERQ_ROUND_AGAIN;
 

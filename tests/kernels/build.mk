@@ -32,9 +32,6 @@ test-gpu-builds:
 gpu-check:
 	@$(if $(GPU),,$(error gpu-check needs a GPU and its hipcc or nvcc, and found \
 		$(if $(FOUND_GPU),no compiler,no GPU); make test runs these tests on the host back end))
-	@$(MAKE) -j$(JOBS) $(BUILD)/bin/emberqd $(BUILD)/bin/emberq $(VERIFY_CRC) \
-		$(addsuffix $(GPU_SUFFIX),$(KERNEL_TESTS) $(EXAMPLES))
-	@set -e; for program in $(KERNEL_TESTS); do $(TEST_ENV) timeout 300 $$program$(GPU_SUFFIX); done
-	@timeout 300 tests/kernels/check-examples $(BUILD) $(GPU_SUFFIX)
+	@$(MAKE) gpu-check-parts
 	@$(MAKE) gpu-check-cupy
 	@echo "gpu-check passed ($(FOUND_GPU))"

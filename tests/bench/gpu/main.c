@@ -82,6 +82,7 @@ unsigned char pattern[PATTERN_SIZE];
 static pid_t daemon_owner;
 static volatile sig_atomic_t interrupted;
 static bool quick;
+static const char *only; /* a row's id */
 
 void bench_fail(const char *failure)
 {
@@ -205,7 +206,9 @@ static cJSON *measure_all(struct machine machine)
     cJSON *measured = cJSON_AddArrayToObject(report, "rows");
 
     for (size_t i = 0; i < sizeof rows / sizeof *rows; i++)
-        cJSON_AddItemToArray(measured, measure_row(&rows[i], machine.is_gpu));
+        if (!only || strcmp(only, rows[i].id) == 0)
+            cJSON_AddItemToArray(measured, measure_row(&rows[i], machine.is_gpu));
+    bench_check(measured->child ? NULL : "no row has that id; the JSON lists them");
     return report;
 }
 
@@ -233,8 +236,10 @@ int main(int argc, char **argv)
             quick = true;
         } else if (strcmp(argv[i], "--json") == 0 && i + 1 < argc) {
             json = argv[++i];
+        } else if (strcmp(argv[i], "--only") == 0 && i + 1 < argc) {
+            only = argv[++i];
         } else {
-            fputs("usage: gpu-bench [--quick] [--json FILE]\n", stderr);
+            fputs("usage: gpu-bench [--quick] [--only ROW] [--json FILE]\n", stderr);
             return 2;
         }
     }

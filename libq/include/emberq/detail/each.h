@@ -49,10 +49,12 @@ EMBERQ_INLINE void emberq_each_acquire(struct emberq_each *each)
 #define EMBERQ_EACH_PASTE(number) emberq_each_##number
 #define EMBERQ_EACH_NAME(number) EMBERQ_EACH_PASTE(number)
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `each` is a name that it declares */
 #define EMBERQ_EACH_LOOP(each, queue, message, result)                                             \
     for (struct emberq_each each =                                                                 \
              emberq_each_begin(emberq_wave_active(), queue, message, result);                      \
          each.going; each.going = emberq_raw_ballot(each.lanes, !each.is_done))                    \
         for (emberq_each_acquire(&each); each.has_message; each.has_message = each.is_done = 0)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif

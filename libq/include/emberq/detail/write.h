@@ -94,9 +94,13 @@ EMBERQ_INLINE emberq_u64 emberq_batch_measure(const struct emberq_group *group,
         return length * (1 + emberq_raw_count(emberq_lanes_below(pending, group->lane)));
 
     /* A vote for each bit is less code than a scan by shuffles. */
+    emberq_u32 bit = 1;
+
     EMBERQ_NO_UNROLL
-    for (emberq_u32 bit = 1; emberq_group_vote(group, offered && length >= bit); bit *= 2)
+    do {
         end += (emberq_u64)bit * emberq_group_count_before(group, offered && (length & bit));
+        bit *= 2;
+    } while (emberq_group_vote(group, offered && length >= bit));
     return end;
 }
 
@@ -146,38 +150,42 @@ EMBERQ_INLINE struct emberq_outgoing emberq_outgoing_borrow(const struct emberq_
 
 /*
  * Gets the chunk at `offset` of the owner's message, if the caller `wants` one. In the first pass
- * the lanes read what they can reach. In each further one, the owners pass on one chunk.
+ * the lanes read what they can reach. In each further one, the writers pass on their next chunk.
+ * One loop serves for both, because reading takes much code.
  */
 EMBERQ_INLINE void emberq_batch_read(const struct emberq_group *group,
-                                     const struct emberq_outgoing *mine,
+                                     const struct emberq_outgoing *mine, int writes,
                                      struct emberq_outgoing from, emberq_u32 owner, int offset,
-                                     int wants, int writes, struct emberq_chunk *chunk)
+                                     int wants, struct emberq_chunk *chunk)
 {
-    int reaches = owner == group->lane || (from.body && offset >= (int)from.prefix_size);
     int is_value = mine->source == EMBERQ_FROM_VALUE;
+    int is_mine = owner == group->lane;
+    int gets = wants && (is_mine || (from.body && offset >= (int)from.prefix_size));
+    int reads = gets;
+    int at = offset;
+    int passed = is_value ? 0 : -16; /* the offset that is being passed on */
 
     EMBERQ_NO_UNROLL
-    for (int turn = is_value ? 0 : -16;
-         is_value ? turn < (int)mine->size : emberq_group_vote(group, wants) != 0; turn += 16) {
-        int is_direct = turn < 0;
-        int gets = wants && (is_direct ? reaches : offset == turn);
+    do {
         struct emberq_chunk read = {0, 0};
 
-        from.prefix = mine->prefix;
-        if (!is_direct || owner == group->lane) {
-            from.body = mine->body;
-            from.prefix_size = mine->prefix_size;
-            from.size = mine->size;
+        if (passed >= 0) {
+            reads = writes;
+            at = passed;
+            gets = wants && offset == passed;
         }
-        if (is_direct ? gets : writes)
-            read = emberq_outgoing_read(&from, is_direct ? offset : turn);
-        if (!is_direct) {
+        if (passed >= 0 || is_mine)
+            from = *mine;
+        if (reads)
+            read = emberq_outgoing_read(&from, at);
+        if (passed >= 0) {
             read.low = emberq_raw_shuffle(group->members, read.low, owner);
             read.high = emberq_raw_shuffle(group->members, read.high, owner);
         }
         emberq_chunk_choose(chunk, read, gets);
-        wants &= !gets;
-    }
+        wants = wants && !gets;
+        passed += 16;
+    } while (is_value ? passed < (int)mine->size : emberq_group_vote(group, wants) != 0);
 }
 
 EMBERQ_INLINE void emberq_batch_write(const struct emberq_group *group,
@@ -189,33 +197,33 @@ EMBERQ_INLINE void emberq_batch_write(const struct emberq_group *group,
     emberq_u32 length = emberq_record_length(mine->size);
     emberq_u32 at = emberq_group_rank(group);
     emberq_u32 step = emberq_group_size(group);
-    emberq_u32 end = is_value ? length * emberq_raw_count(batch->writers)
-                              : emberq_raw_shuffle32(group->members, batch->end,
-                                                     emberq_raw_highest(batch->writers));
-    emberq_u32 hidden =
-        !is_value && emberq_raw_is_private(mine->body) ? mine->size : mine->prefix_size;
+    emberq_u32 end = length * emberq_raw_count(batch->writers);
 
-    if (!is_value && emberq_group_vote(group, writes && hidden > EMBERQ_SHORT_BYTES)) {
-        end = writes ? batch->end : 0;
-        at = batch->end - length;
-        step = 1;
+    if (!is_value) {
+        emberq_u32 hidden = emberq_raw_is_private(mine->body) ? mine->size : mine->prefix_size;
+
+        end = emberq_raw_shuffle32(group->members, batch->end, emberq_raw_highest(batch->writers));
+        if (emberq_group_vote(group, writes && hidden > EMBERQ_SHORT_BYTES)) {
+            end = writes ? batch->end : 0;
+            at = batch->end - length;
+            step = 1;
+        }
     }
 
     EMBERQ_NO_UNROLL
-    for (; is_value ? at - emberq_group_rank(group) < end : emberq_group_vote(group, at < end) != 0;
-         at += step) {
+    do {
         emberq_u32 first;
         emberq_u32 owner = emberq_batch_find(group, batch, mine, at < end ? at : 0, &first);
         struct emberq_outgoing theirs = emberq_outgoing_borrow(group, mine, owner);
         emberq_u64 position = batch->position + EMBERQ_POSITION(16) * first;
-        struct emberq_chunk *to = emberq_record_at(queue, position) + (at - first);
         struct emberq_chunk chunk = emberq_record_header(queue, position, theirs.size, first == 0);
 
-        emberq_batch_read(group, mine, theirs, owner, (int)(at - first) * 16 - 16,
-                          at < end && at != first, writes, &chunk);
+        emberq_batch_read(group, mine, writes, theirs, owner, (int)(at - first) * 16 - 16,
+                          at < end && at != first, &chunk);
         if (at < end)
-            emberq_raw_store_chunk(to, chunk);
-    }
+            emberq_raw_store_chunk(emberq_record_at(queue, position) + (at - first), chunk);
+        at += step;
+    } while (emberq_group_vote(group, at < end));
 }
 
 #endif

@@ -49,6 +49,12 @@ EMBERQ_INLINE int emberq_round_expire(int result, struct emberq_wait *wait)
 
 EMBERQ_INLINE struct emberq_port_state *emberq_state_of(const emberq_gpu *queue)
 {
+    return (struct emberq_port_state *)queue->state;
+}
+
+/* The same, for code that uses it often enough to spend two registers on it. */
+EMBERQ_INLINE struct emberq_port_state *emberq_state_held(const emberq_gpu *queue)
+{
     return (struct emberq_port_state *)emberq_raw_per_lane(queue->state);
 }
 
@@ -135,21 +141,24 @@ enum emberq_look {
 
 /* `seen` is the state's `looks`. `*awaited` starts at 0, and is the leader's to keep for its call.
  */
-EMBERQ_INLINE enum emberq_look emberq_look_begin(struct emberq_port_state *state, emberq_u64 seen,
+EMBERQ_INLINE enum emberq_look emberq_look_begin(struct emberq_port_state *state, emberq_u32 seen,
                                                  emberq_u32 *awaited)
 {
-    if (seen % 2 == 0 && emberq_state_swap(&state->looks, seen, seen + 1))
+    int is_mine = seen % 2 == 0 && emberq_state_swap(&state->looks, seen, seen + 1);
+
+    if (is_mine || !*awaited)
+        *awaited = (seen + 3) | 1;
+    if (is_mine)
         return EMBERQ_LOOK_MINE;
-    if (!*awaited)
-        *awaited = ((emberq_u32)seen + 3) | 1;
-    return (int)((emberq_u32)seen + 1 - *awaited) < 0 ? EMBERQ_LOOK_AWAITED : EMBERQ_LOOK_RECENT;
+    return (int)(seen + 1 - *awaited) < 0 ? EMBERQ_LOOK_AWAITED : EMBERQ_LOOK_RECENT;
 }
 
 /* After the refill. */
-EMBERQ_INLINE void emberq_look_end(struct emberq_port_state *state, emberq_u32 status)
+EMBERQ_INLINE void emberq_look_end(struct emberq_port_state *state, emberq_u32 status,
+                                   emberq_u32 awaited)
 {
     emberq_state_write(&state->status, status);
-    emberq_state_add(&state->looks, 1);
+    emberq_state_write(&state->looks, awaited - 1);
 }
 
 /* What it means to lack credit, given the port's status. */

@@ -13,9 +13,9 @@
 #define EMBERQ_NO_POSITION EMBERQ_TAG_MASK
 
 /* For the leader: brings the ring's `freed` and the port's status to the device. */
-EMBERQ_INLINE void emberq_push_look(const emberq_gpu *queue)
+EMBERQ_INLINE void emberq_push_look(const emberq_gpu *queue, emberq_u32 awaited)
 {
-    struct emberq_port_state *state = emberq_state_of(queue);
+    struct emberq_port_state *state = emberq_state_held(queue);
     const emberq_u64 *level = (const emberq_u64 *)queue->level;
     emberq_u64 granted = emberq_state_read(&state->granted);
     emberq_u64 freed;
@@ -37,7 +37,7 @@ EMBERQ_INLINE void emberq_push_look(const emberq_gpu *queue)
         emberq_credit_give(
             state, emberq_credit_refill(state, granted + EMBERQ_BYTES(gain), EMBERQ_RELEASE));
     }
-    emberq_look_end(state, status);
+    emberq_look_end(state, status, awaited);
 }
 
 /*
@@ -47,13 +47,13 @@ EMBERQ_INLINE void emberq_push_look(const emberq_gpu *queue)
 EMBERQ_INLINE emberq_u32 emberq_push_credit(const emberq_gpu *queue, int has_tried,
                                             emberq_u32 *awaited)
 {
-    struct emberq_port_state *state = emberq_state_of(queue);
+    struct emberq_port_state *state = emberq_state_held(queue);
     enum emberq_look look =
-        has_tried ? emberq_look_begin(state, emberq_state_read(&state->looks), awaited)
+        has_tried ? emberq_look_begin(state, (emberq_u32)emberq_state_read(&state->looks), awaited)
                   : EMBERQ_LOOK_AWAITED;
 
     if (look == EMBERQ_LOOK_MINE)
-        emberq_push_look(queue);
+        emberq_push_look(queue, *awaited);
     return emberq_credit_available(state) / 16 << 1 | (look != EMBERQ_LOOK_AWAITED);
 }
 
@@ -110,7 +110,7 @@ EMBERQ_INLINE int emberq_push_round(struct emberq_group group, const emberq_gpu 
     struct emberq_batch batch = {emberq_group_vote(&group, fits), 0, (emberq_u32)end};
 
     /* The last writer's end is the total, so it reserves, and later publishes. */
-    emberq_u32 last = batch.writers ? emberq_raw_highest(batch.writers) : group.lane;
+    emberq_u32 last = emberq_raw_highest(batch.writers ? batch.writers : group.members);
 
     batch.position = EMBERQ_NO_POSITION;
     if (fits && group.lane == last)
@@ -154,8 +154,6 @@ EMBERQ_INLINE int emberq_push_among(emberq_lanes lanes, const emberq_gpu *queue,
 
     EMBERQ_NO_UNROLL
     for (int has_tried = 0; pending; has_tried = 1) {
-        emberq_lanes before = pending;
-
         if (peers & pending) {
             int outcome = emberq_push_round(emberq_group_of(peers), queue, &message,
                                             peers & pending, has_tried, &awaited);
@@ -163,7 +161,7 @@ EMBERQ_INLINE int emberq_push_among(emberq_lanes lanes, const emberq_gpu *queue,
             result = emberq_round_expire(result > 0 ? outcome : result, &wait);
         }
         pending = emberq_raw_ballot(lanes, result > 0);
-        if (has_tried && pending == before)
+        if (has_tried && pending)
             emberq_wait_pause(&wait, emberq_port_longest_pause(queue->arena));
     }
     return result;

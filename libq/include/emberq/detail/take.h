@@ -93,7 +93,7 @@ EMBERQ_INLINE emberq_u64 emberq_take_plan(struct emberq_port_state *state,
                                           int doubt, emberq_u32 *awaited)
 {
     emberq_u64 first = emberq_state_read(&state->taken);
-    emberq_u64 looks = emberq_state_read(&state->looks);
+    emberq_u32 looks = (emberq_u32)emberq_state_read(&state->looks);
     emberq_u32 credit = emberq_credit_available(state);
     emberq_u32 count = credit < wanted ? credit : wanted;
 
@@ -237,7 +237,7 @@ EMBERQ_INLINE int emberq_take_confirm(struct emberq_port_state *state, emberq_u6
 EMBERQ_INLINE int emberq_take_round(struct emberq_group group, const emberq_gpu *queue,
                                     struct emberq_incoming *incoming, emberq_u32 *awaited)
 {
-    struct emberq_port_state *state = emberq_state_of(queue);
+    struct emberq_port_state *state = emberq_state_held(queue);
     int leads = emberq_group_led_by_me(&group);
     int rank = (int)emberq_group_rank(&group);
     int doubt =
@@ -267,7 +267,7 @@ EMBERQ_INLINE int emberq_take_round(struct emberq_group group, const emberq_gpu 
         if (waiting > 0)
             gained =
                 emberq_take_refill(state, &news, incoming->ticket - queue->base + (waiting - rank));
-        emberq_look_end(state, news.status);
+        emberq_look_end(state, news.status, *awaited);
     }
     if (rank < waiting)
         result = emberq_take_inspect(queue, incoming);

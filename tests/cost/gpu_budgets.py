@@ -1,7 +1,19 @@
 """The budgets for what one call site costs a kernel. `make gpu-cost` prints the figures."""
 
+import pytest
+
 from cost import sizes
 from kernels.toolchains import PROBES, each_probe
+
+
+@each_probe("sm_90")
+@pytest.mark.parametrize("kernel, registers, code", [
+    ("probe_push_value", 32, 8 << 10), ("probe_pop_value", 32, 9 << 10),
+    ("probe_push", 48, 12 << 10)])
+def test_a_call_keeps_its_budget(probe, kernel, registers, code):
+    """The pop's target is 8 KiB too. It is held to what it has reached."""
+    cost = sizes.costs(probe)[kernel]
+    assert cost.registers <= registers and cost.code <= code, cost
 
 
 @each_probe("sm_")

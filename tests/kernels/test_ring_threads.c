@@ -128,27 +128,27 @@ static void a_full_ring_holds_up_no_other_lane_s_ring(void **state)
 struct parts {
     emberq_gpu port;
     const unsigned char *bytes;
-    uint32_t round;
+    uint32_t way;
 };
 
-/* Each round has its own way to draw the sizes, and its own places for the two parts. */
-EMBERQ_DEVICE_FN uint32_t part_size(uint32_t round, uint32_t thread, uint32_t part)
+/* Each way has its own range of sizes, and its own places for the two parts. */
+EMBERQ_DEVICE_FN uint32_t part_size(uint32_t way, uint32_t thread, uint32_t part)
 {
-    return rig_hash(round * 2 + part, thread) % (round / 4 % 2 ? MAX_PART : 32) + (part == 0);
+    return rig_hash(way * 2 + part, thread) % (way / 4 % 2 ? MAX_PART : 32) + (part == 0);
 }
 
 EMBERQ_KERNEL(push_parts, struct parts, job)
 {
     uint32_t thread = (uint32_t)emberq_grid_thread();
     const unsigned char *mine = job.bytes + thread * (2 * MAX_PART + 1);
-    uint32_t prefix_size = part_size(job.round, thread, 0);
+    uint32_t prefix_size = part_size(job.way, thread, 0);
     unsigned char copy[2 * MAX_PART];
 
     memcpy(copy, mine, sizeof copy);
     if (thread % 7 != 3)
-        emberq_gpu_push_gather(job.port, job.round & 1 && thread % 3 ? copy : mine, prefix_size,
-                               (job.round & 2 && thread % 5 ? copy : mine) + prefix_size,
-                               part_size(job.round, thread, 1), PATIENCE);
+        emberq_gpu_push_gather(job.port, job.way & 1 && thread % 3 ? copy : mine, prefix_size,
+                               (job.way & 2 && thread % 5 ? copy : mine) + prefix_size,
+                               part_size(job.way, thread, 1), PATIENCE);
 }
 
 static void a_prefix_and_a_body_are_joined_from_stacks_and_from_device_memory(void **state)
@@ -163,13 +163,13 @@ static void a_prefix_and_a_body_are_joined_from_stacks_and_from_device_memory(vo
 
     struct parts job = {side.gpu, (const unsigned char *)rig_upload(bytes, sizeof bytes), 0};
 
-    for (; job.round < 16; job.round++) {
+    for (; job.way < 16; job.way++) {
         rig_start(push_parts, 1, COUNT(bytes), &job);
         for (uint32_t left = COUNT(bytes) / 7 * 6; left; left--) {
             uint32_t thread = *ring_peek(side);
 
             ring_expect(side, bytes[thread],
-                        part_size(job.round, thread, 0) + part_size(job.round, thread, 1));
+                        part_size(job.way, thread, 0) + part_size(job.way, thread, 1));
         }
         rig_wait();
     }

@@ -257,24 +257,45 @@ static void a_recalled_message_is_returned_and_the_next_is_taken(void **state)
     side_close(side);
 }
 
-/* The test stands for a wave that is in the middle of its look. */
-static void a_wave_does_not_look_while_another_does(void **state)
+static void a_wave_relies_only_on_a_look_that_began_after_it_asked(void **state)
 {
-    struct side side = side_open(EMBERQ_POP);
-    emberq_u64 *looks = &((struct emberq_port_state *)side.gpu.state)->looks;
-    emberq_u64 count = 1;
+    static struct emberq_port_state port;
+    emberq_u32 first = 0, second = 0, third = 0;
 
     (void)state;
-    tray_put(side, 8, 0);
-    assert_done(emberq_stream_copy(stream, looks, &count, sizeof count));
-    calls_prepare(POP, side.gpu, 8, MILLISECOND);
-    calls_run(1);
-    assert_int_equal(calls[0].result, -ETIMEDOUT);
-    count++;
-    assert_done(emberq_stream_copy(stream, looks, &count, sizeof count));
-    calls_run(1);
-    assert_popped(0, 8, 0);
-    side_close(side);
+    port.looks = 0 - 2 * EMBERQ_LOOK_STEP; /* its 32 bits are about to wrap */
+    assert_int_equal(emberq_look_begin(&port, (emberq_u32)port.looks, &first), EMBERQ_LOOK_MINE);
+    assert_int_equal(emberq_look_begin(&port, (emberq_u32)port.looks, &second),
+                     EMBERQ_LOOK_AWAITED);
+    emberq_look_end(&port, 0, first);
+    assert_int_equal(emberq_look_begin(&port, (emberq_u32)port.looks, &third), EMBERQ_LOOK_MINE);
+    assert_int_equal(emberq_look_begin(&port, (emberq_u32)port.looks, &second),
+                     EMBERQ_LOOK_AWAITED);
+    emberq_look_end(&port, 0, third);
+    assert_int_equal(emberq_look_begin(&port, (emberq_u32)port.looks, &first), EMBERQ_LOOK_MINE);
+    assert_int_equal(emberq_look_begin(&port, (emberq_u32)port.looks, &second), EMBERQ_LOOK_RECENT);
+}
+
+/* The state is that of a kernel which was cut off: in a look, or with credit in its hands. */
+static void a_wave_that_never_comes_back_hangs_no_other(void **state)
+{
+    static const emberq_i64 timeouts[] = {0, 1};
+    static struct emberq_port_state left;
+
+    (void)state;
+    for (uint32_t i = 0; i < 2 * COUNT(timeouts); i++) {
+        struct side side = side_open(EMBERQ_POP);
+
+        left.looks = i < 2 ? EMBERQ_LOOK_STEP : 0;
+        left.granted = i < 2 ? 0 : 1;
+        side.gpu.salt |= EMBERQ_EXTRA_BUSY_POLL;
+        tray_put(side, 8, 0);
+        assert_done(emberq_stream_copy(stream, (void *)side.gpu.state, &left, sizeof left));
+        calls_prepare(POP, side.gpu, 8, timeouts[i % 2]);
+        calls_run(1);
+        assert_int_equal(calls[0].result, i < 2 ? 0 : i == 2 ? -EAGAIN : -ETIMEDOUT);
+        side_close(side);
+    }
 }
 
 int main(void)
@@ -293,7 +314,8 @@ int main(void)
         WITH_CELLS(a_whole_cell_of_an_earlier_lap_does_not_serve_a_void_ticket),
         WITH_CELLS(a_cell_counts_only_once_its_ticket_is_issued),
         WITH_CELLS(a_recalled_message_is_returned_and_the_next_is_taken),
-        WITH_CELLS(a_wave_does_not_look_while_another_does),
+        cmocka_unit_test(a_wave_relies_only_on_a_look_that_began_after_it_asked),
+        WITH_CELLS(a_wave_that_never_comes_back_hangs_no_other),
     };
 
     return rig_main(tests, COUNT(tests), 0);

@@ -157,6 +157,44 @@ static void a_message_of_another_size_stays_queued(void **state)
     }
 }
 
+#ifndef EMBERQ_GPU_COMPILER
+/* As in a template, the calls for two types are at one place in the source. */
+EMBERQ_KERNEL(pop_two_types, struct job, job)
+{
+    struct call *call = &job.calls[emberq_grid_thread()];
+    emberq_u64 lanes = emberq_wave_active();
+    struct longer longer;
+    struct wide wide;
+
+    if (emberq_grid_thread() % 2)
+        call->result = emberq_pop_value_among(lanes, call->port, &wide, EMBERQ_TYPE_OF(&wide), 0);
+    else
+        call->result =
+            emberq_pop_value_among(lanes, call->port, &longer, EMBERQ_TYPE_OF(&longer), 0);
+    emberq_block_sync();
+}
+
+static void lanes_with_two_types_can_meet_at_one_call(void **state)
+{
+    struct side sides[] = {side_open(EMBERQ_POP), side_open(EMBERQ_POP)};
+
+    (void)state;
+    calls_prepare(POP, sides[0].gpu, 0, 0);
+    for (uint32_t i = 0; i < 8; i++) {
+        calls[i].port = sides[i % 2].gpu;
+        tray_put(sides[i % 2], i % 2 ? sizeof(struct wide) : sizeof(struct longer), 0);
+    }
+
+    struct job job = {sides[0].gpu, (struct call *)rig_upload(calls, sizeof calls), 0};
+
+    rig_start(pop_two_types, 1, 8, &job);
+    rig_collect(calls, job.calls, sizeof calls);
+    assert_int_equal(calls_with(0), 8);
+    side_close(sides[0]);
+    side_close(sides[1]);
+}
+#endif
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -164,6 +202,9 @@ int main(void)
         cmocka_unit_test(a_value_over_the_queue_s_limit_is_refused),
         BOTH_WAYS(values_are_popped_exactly),
         BOTH_WAYS(a_message_of_another_size_stays_queued),
+#ifndef EMBERQ_GPU_COMPILER
+        cmocka_unit_test(lanes_with_two_types_can_meet_at_one_call),
+#endif
     };
 
     return rig_main(tests, COUNT(tests), 0);

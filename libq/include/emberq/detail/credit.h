@@ -24,7 +24,7 @@ struct emberq_port_state {
     emberq_u64 even;    /* pop: the messages below this level were all of one size */
     emberq_u64 unused2[13];
     emberq_u64 retired; /* kernels of release 0.1.0 count their looks here */
-    emberq_u64 looks;   /* rises when a look at the host begins, and when it ends */
+    emberq_u64 looks;   /* the turn to look at the host */
     emberq_u64 status;  /* the port's, at the last look */
     emberq_u64 unused3[13];
     struct emberq_chunk blank; /* never written: it stands for the cells of a port that has none */
@@ -36,15 +36,20 @@ EMBERQ_STATIC_ASSERT(sizeof(struct emberq_port_state) <= EMBERQ_GPU_STATE_SIZE);
 #define EMBERQ_ROUND_AGAIN 1   /* it lost a race, or the host has not been asked yet */
 #define EMBERQ_ROUND_BLOCKED 2 /* the ring is full, or the tray is empty */
 
-/* Ends a lane's wait if its time is up. At timeout 0, only a round that is blocked counts. */
+/*
+ * Ends a lane's wait if its time is up and it is blocked. One that has not had a fair try goes on,
+ * but not for ever: a kernel that was cut off can leave credit that never comes.
+ */
 EMBERQ_INLINE int emberq_round_expire(int result, struct emberq_wait *wait)
 {
-    if (result <= 0 || (result == EMBERQ_ROUND_AGAIN && wait->timeout == 0))
+    if (result <= 0)
         return result;
 
     int verdict = emberq_wait_verdict(wait);
 
-    return verdict ? verdict : result;
+    return verdict && (result == EMBERQ_ROUND_BLOCKED || wait->pauses == EMBERQ_MANY_PAUSES)
+               ? verdict
+               : result;
 }
 
 EMBERQ_INLINE struct emberq_port_state *emberq_state_of(const emberq_gpu *queue)
@@ -131,26 +136,41 @@ EMBERQ_INLINE emberq_u64 emberq_credit_refill(struct emberq_port_state *state, e
 /*
  * Looks. A GPU serves its loads of one host word one after another, so a thousand waves that all
  * asked would wait a thousand trips. One looks at a time, and the others use what it has found.
+ *
+ * Only speed depends on that turn, so one that is not given back is taken away. Nor is it ordered:
+ * at worst, a lane that does not wait misses what has only just come.
  */
+
+/* `looks` rises by this when a look begins, and again when it ends. */
+#define EMBERQ_LOOK_STEP 256U
 
 enum emberq_look {
     EMBERQ_LOOK_AWAITED, /* another wave is looking */
-    EMBERQ_LOOK_RECENT,  /* so it is, but one has begun and ended since the caller first asked */
+    EMBERQ_LOOK_RECENT,  /* so it is, but one has begun and ended since the caller asked */
     EMBERQ_LOOK_MINE
 };
 
-/* `seen` is the state's `looks`. `*awaited` starts at 0, and is the leader's to keep for its call.
+/*
+ * `seen` is the state's `looks`. The leader keeps `*awaited` for its call, starting from 0. It is
+ * the value that ends the awaited look, plus the rounds that it has been waited for.
  */
 EMBERQ_INLINE enum emberq_look emberq_look_begin(struct emberq_port_state *state, emberq_u32 seen,
                                                  emberq_u32 *awaited)
 {
-    int is_mine = seen % 2 == 0 && emberq_state_swap(&state->looks, seen, seen + 1);
+    int is_free = !(seen & EMBERQ_LOOK_STEP);
+    int is_overdue = *awaited % EMBERQ_LOOK_STEP == EMBERQ_LOOK_STEP - 1;
+    int is_mine = (is_free || is_overdue) &&
+                  emberq_state_swap(&state->looks, seen, seen ^ EMBERQ_LOOK_STEP) && is_free;
 
-    if (is_mine || !*awaited)
-        *awaited = (seen + 3) | 1;
+    if (is_mine || is_overdue || !*awaited)
+        *awaited = (seen + 3 * EMBERQ_LOOK_STEP) & ~EMBERQ_LOOK_STEP;
     if (is_mine)
         return EMBERQ_LOOK_MINE;
-    return (int)(seen + 1 - *awaited) < 0 ? EMBERQ_LOOK_AWAITED : EMBERQ_LOOK_RECENT;
+
+    int is_recent = (int)(seen + EMBERQ_LOOK_STEP - *awaited) > 0;
+
+    *awaited = is_recent ? 0 : *awaited + 1;
+    return is_recent ? EMBERQ_LOOK_RECENT : EMBERQ_LOOK_AWAITED;
 }
 
 /* After the refill. */
@@ -158,7 +178,7 @@ EMBERQ_INLINE void emberq_look_end(struct emberq_port_state *state, emberq_u32 s
                                    emberq_u32 awaited)
 {
     emberq_state_write(&state->status, status);
-    emberq_state_write(&state->looks, awaited - 1);
+    emberq_state_swap(&state->looks, awaited - EMBERQ_LOOK_STEP, awaited);
 }
 
 /* What it means to lack credit, given the port's status. */

@@ -131,6 +131,12 @@ EMBERQ_INLINE emberq_u64 emberq_raw_match(emberq_u64 lanes, emberq_u64 key)
     return emberq_host_match(lanes, key);
 }
 
+/* A template's instances are one place in the source, but different code on a GPU. */
+EMBERQ_INLINE emberq_u64 emberq_raw_alike(emberq_u64 lanes, emberq_u32 size)
+{
+    return emberq_host_match(lanes, size);
+}
+
 EMBERQ_INLINE void emberq_raw_part(emberq_u64 lanes, int served)
 {
     emberq_host_part(lanes, served);

@@ -12,6 +12,7 @@
  *   ballot, match,           operations that all the lanes of a mask must reach. Lanes whose masks
  *   shuffle, sync            do not overlap may be in them at the same time
  *   part                     says which lanes leave a pop with a result; see the strict mode
+ *   alike                    those of the lanes at a call whose values have the same size
  *   block_sync, block_share  the block's barrier, and one that hands on its first thread's value
  *   block_flush              a barrier after which one thread's release covers the block's stores
  *   place, block_place       where a thread is in a grid of one dimension, and in a block of any
@@ -163,6 +164,7 @@ EMBERQ_INLINE void emberq_raw_store_chunk(void *to, struct emberq_chunk chunk)
 }
 
 #define emberq_raw_part(lanes, served) ((void)0)
+#define emberq_raw_alike(lanes, size) (lanes)
 #endif
 
 #if defined(__HIP_DEVICE_COMPILE__)

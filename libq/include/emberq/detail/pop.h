@@ -152,6 +152,7 @@ EMBERQ_INLINE int emberq_pop_value_among(emberq_lanes lanes, emberq_gpu queue, v
                                          emberq_u32 size, emberq_u32 alignment,
                                          emberq_i64 timeout_ns)
 {
+    lanes = emberq_raw_alike(lanes, size);
     if (size > EMBERQ_CELL_BYTES)
         return emberq_pop_among(lanes, &queue, EMBERQ_FIT_EXACTLY, value, size, 0, timeout_ns);
 

@@ -142,12 +142,9 @@ EMBERQ_INLINE int emberq_push_among(emberq_lanes lanes, const emberq_gpu *queue,
                                     struct emberq_outgoing message, emberq_u64 size,
                                     emberq_i64 timeout_ns)
 {
-    int is_usable = emberq_port_check(queue, EMBERQ_PUSH) > 0;
     int result = emberq_push_check(queue, size);
-
-    /* On the host back end, values of two types can meet at one call. They go separately. */
-    emberq_u64 key = queue->state + (message.source == EMBERQ_FROM_VALUE ? 1 + size : 0);
-    emberq_lanes peers = emberq_raw_match(lanes, is_usable ? key : 0);
+    emberq_lanes peers =
+        emberq_raw_match(lanes, emberq_port_check(queue, EMBERQ_PUSH) > 0 ? queue->state : 0);
     struct emberq_wait wait = emberq_wait_begin(timeout_ns);
     emberq_lanes pending = emberq_raw_ballot(lanes, result > 0);
     emberq_u32 awaited = 0;
@@ -200,6 +197,7 @@ EMBERQ_INLINE int emberq_push_value_among(emberq_lanes lanes, emberq_gpu queue, 
 {
     struct emberq_chunk chunks[EMBERQ_SHORT_CHUNKS] = {{0, 0}};
 
+    lanes = emberq_raw_alike(lanes, size);
     if (size > EMBERQ_SHORT_BYTES)
         return emberq_push_bytes_among(lanes, queue, value, size, timeout_ns);
     emberq_value_copy(chunks, value, size, alignment);

@@ -221,7 +221,8 @@ EMBERQ_INLINE emberq_u32 emberq_take_refill(struct emberq_port_state *state,
 
 /*
  * For the leader of a peek: takes `count` tickets, if they still start at `first`. It pays with the
- * credit that it has `gained`, and leaves the rest of that to the others.
+ * credit that it has `gained`, and takes what that lacks. In the end it gives the others all that
+ * it has not used, which after a take that failed is what it has overdrawn.
  */
 EMBERQ_INLINE int emberq_take_confirm(struct emberq_port_state *state, emberq_u64 first,
                                       emberq_u32 count, emberq_u32 gained)

@@ -4,10 +4,13 @@
 
 #include <emberq/detail/platform.h>
 
+/* Pauses are counted up to here. */
+#define EMBERQ_MANY_PAUSES 1000U
+
 struct emberq_wait {
     emberq_i64 timeout;
     emberq_u64 deadline; /* set after the first try, so that a call that never waits is spared */
-    emberq_u32 pause;    /* the last one, or 0 */
+    emberq_u32 pauses;
 };
 
 EMBERQ_INLINE struct emberq_wait emberq_wait_begin(emberq_i64 timeout)
@@ -25,21 +28,22 @@ EMBERQ_INLINE int emberq_wait_verdict(struct emberq_wait *wait)
 
     emberq_u64 now = emberq_raw_clock();
 
-    if (wait->pause == 0)
+    if (wait->pauses == 0)
         wait->deadline = now + (emberq_u64)wait->timeout;
     return (emberq_i64)(now - wait->deadline) >= 0 ? -ETIMEDOUT : 0;
 }
 
-/* A pause is an eighth of the wait so far, so backing off adds no more than that to a delay. */
+/* Every eighth pause doubles, so backing off adds about an eighth of the wait so far to a delay. */
 EMBERQ_INLINE void emberq_wait_pause(struct emberq_wait *wait, emberq_u32 longest)
 {
-    wait->pause = wait->pause ? wait->pause + wait->pause / 8 : EMBERQ_SHORTEST_PAUSE_NS;
-    if (wait->pause > longest)
-        wait->pause = longest;
+    emberq_u32 pause = EMBERQ_SHORTEST_PAUSE_NS << (wait->pauses < 120 ? wait->pauses / 8 : 15);
+
+    pause = pause < longest ? pause : longest;
+    wait->pauses += wait->pauses < EMBERQ_MANY_PAUSES;
 #ifdef EMBERQ_CLOCK_IS_STUCK
-    wait->deadline -= wait->pause;
+    wait->deadline -= pause;
 #endif
-    emberq_raw_sleep(wait->pause);
+    emberq_raw_sleep(pause);
 }
 
 #endif

@@ -37,6 +37,7 @@ struct emberq_batch {
     emberq_u32 end; /* of the caller's record, if it is a writer */
 };
 
+/* EMBERQ_SPAN() in chunks, and in 32 bits. */
 EMBERQ_INLINE emberq_u32 emberq_record_length(emberq_u32 size)
 {
     return (size + 31) / 16;

@@ -6,6 +6,9 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
+
+#include <emberq/detail/runtime_refusal.h>
 
 #include "api/error.h"
 #include "api/feeder.h"
@@ -142,6 +145,8 @@ static int port_init(emberq_port *port, const char *name, const emberq_port_opti
     const char *problem =
         port->runtime.allocate(port->runtime.context, device, EMBERQ_GPU_STATE_SIZE, &state);
 
+    if (problem && strncmp(problem, EMBERQ_REFUSAL, strlen(EMBERQ_REFUSAL)) == 0)
+        return fail(-ENODEV, "%s", problem);
     if (problem)
         return fail(-ENODEV, "no usable GPU: %s; check the driver, or build for the host back end",
                     problem);

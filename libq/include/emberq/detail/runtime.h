@@ -19,6 +19,9 @@ typedef struct emberq_device_info {
     emberq_u32 resident_threads; /* a grid this large runs all at once, in blocks of up to 256 */
 } emberq_device_info;
 
+/* Not libemberq's: any of the program's files may define it, or none. */
+#define EMBERQ_PROGRAM_WIDE __attribute__((weak, visibility("default")))
+
 /*
  * Every file that a GPU compiler builds defines its vendor's, and the linker keeps one. That is how
  * a file that a host compiler builds finds the program's GPU runtime, in a shared library too.
@@ -26,8 +29,8 @@ typedef struct emberq_device_info {
 #ifdef __cplusplus
 extern "C" {
 #endif
-EMBERQ_API __attribute__((weak)) const emberq_runtime *emberq_private_hip_runtime(void);
-EMBERQ_API __attribute__((weak)) const emberq_runtime *emberq_private_cuda_runtime(void);
+EMBERQ_PROGRAM_WIDE const emberq_runtime *emberq_private_hip_runtime(void);
+EMBERQ_PROGRAM_WIDE const emberq_runtime *emberq_private_cuda_runtime(void);
 #ifdef __cplusplus
 }
 #endif

@@ -4,12 +4,9 @@
 
 #include <string.h>
 
-typedef struct emberq_host_stream *emberq_stream;
+#include <emberq/detail/runtime_choice.h>
 
-/* Whether this file has a kernel for the host back end, and whether any file of the program has. */
-static char emberq_file_has_kernels;
-EMBERQ_API extern char emberq_private_has_host_kernels;
-__attribute__((weak)) char emberq_private_has_host_kernels;
+typedef struct emberq_host_stream *emberq_stream;
 
 #define EMBERQ_KERNEL(name, type, parameter)                                                       \
     typedef type name##_argument;                                                                  \
@@ -81,19 +78,9 @@ static inline const char *emberq_stream_copy(emberq_stream stream, void *to, con
     return failure;
 }
 
-/* The heap's addresses are of no use to a program whose kernels all run on a GPU. */
-static inline const char *emberq_host_refusal(void)
-{
-    if (emberq_private_has_host_kernels ||
-        !(emberq_private_hip_runtime || emberq_private_cuda_runtime))
-        return NULL;
-    return "this file is built for the host back end, and the program's kernels for a GPU; build "
-           "it with hipcc or nvcc too";
-}
-
 static inline const char *emberq_device_allocate(void **memory, size_t size)
 {
-    const char *failure = emberq_host_refusal();
+    const char *failure = emberq_heap_refusal();
 
     *memory = failure ? NULL : calloc(1, size ? size : 1);
     return failure || *memory ? failure : "out of memory";
@@ -106,7 +93,7 @@ static inline void emberq_device_free(void *memory)
 
 static inline const char *emberq_device_map(void **address, void *memory, size_t size)
 {
-    const char *failure = emberq_host_refusal();
+    const char *failure = emberq_heap_refusal();
 
     *address = memory;
     return failure ? failure : emberq_host_map(memory, size);

@@ -92,9 +92,33 @@ MODELS: dict[str, dict[str, str]] = {
     },
     "recall": {
         "recall_waits_for_mark": "DUPLICATE",
-        "returned_slot_is_kept": "DUPLICATE",
+        "returned_slot_is_kept": "TORN",
         "finish_leaves_returned": "DUPLICATE",
     },
+    "returns": {"death_counts_as_delivery": "MISCOUNTED"},
+    "misfits": {
+        "peek_stops_at_misfit": "MISCOUNTED",
+        "drawn_misfit_is_refused": "WEDGED",
+        "misfit_pays_gain": "WEDGED",
+    },
+    "bare": {
+        "bad_cell_leads_to_entry": "WEDGED",
+        "ack_follows_copy": "LOST",
+        "ack_follows_arena_read": "TORN",
+    },
+    "full": {
+        "turn_is_swapped": "DUPLICATE",
+        "look_begins_after_call": "MISREPORTED",
+        "look_shares_status": "WEDGED",
+    },
+    "turns": {"look_ends_after_refill": "MISREPORTED"},
+    "empty": {
+        "look_shares_status": "WEDGED",
+        "empty_look_ends": "WEDGED",
+        "own_look_is_awaited": "REORDERED",
+    },
+    "oldpush": {"verdict_ignores_credit": "MISREPORTED"},
+    "oldpop": {"refill_adds_its_gain": "WEDGED", "verdict_ignores_credit": "MISREPORTED"},
     "keeping": {"end_counts_moves": "PREMATURE"},
 }
 

@@ -86,6 +86,7 @@ bit heir_may_start;
 #include "feed.pml"
 #include "stream.pml"
 #include "consumer.pml"
+#include "credit.pml"
 #include "wave.pml"
 #include "take.pml"
 #include "recover.pml"

@@ -263,7 +263,11 @@ active [CONSUMERS] proctype consumer()
 
     atomic {
         MORTAL(me < SEATS - 1);
+#if RIVAL
+        await(is_feeder || me == FIRST_CONSUMER + 1 && rival_may_start || heir_may_start);
+#else
         await(may_choose || heir_may_start);
+#endif
         {
             do
             ::

@@ -4,6 +4,7 @@
  */
 #if FEED
 byte pop_waves_ended;
+bit rival_may_start;
 byte recalls_left = RECALLS;
 
 #define is_feeder (me == FIRST_CONSUMER)
@@ -23,12 +24,12 @@ inline offer_again(slot)
     move_entry(slot)
 }
 
-/* With RIVAL, the heir starts here and races the feeder for the message. */
+/* With RIVAL, the second consumer starts here and races the feeder for the message. */
 inline hand_back_unread(slot)
 {
     holder_settle_entry(slot, UNREAD);
 #if RIVAL
-    heir_may_start = true;
+    rival_may_start = true;
 #endif
     if
     :: without(returned_slot_is_kept) -> tray_free_slot(slot)

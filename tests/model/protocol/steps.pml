@@ -23,6 +23,7 @@ c_decl {
 
 /* Always false. They put the kind of error into the verifier's report. */
 hidden byte LOST, TORN, PHANTOM, DUPLICATE, REORDERED, MISCOUNTED, PREMATURE, WEDGED, LEAKED;
+hidden byte MISREPORTED;
 #define require(condition, kind) assert(kind || (condition))
 
 hidden byte each; /* for loops inside a d_step */

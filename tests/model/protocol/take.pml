@@ -53,20 +53,6 @@ inline emberq_take_entry()
     found = false
 }
 
-/* Takes `count` tickets, for which the wave has credit. */
-inline draw()
-{
-    swap(); at = taken[0]; taken[0] = at + count
-}
-
-/* The swap that makes tickets the wave's own after it has looked at them. Sets `won`. */
-inline confirm()
-{
-    swap(); won = (taken[0] == at);
-    when(without(peek_is_confirmed), won = true);
-    when(won, taken[0] = taken[0] + count)
-}
-
 /* It looks before it takes when some buffer may be too small. */
 inline released_pop_round()
 {
@@ -137,21 +123,29 @@ inline emberq_take_inspect()
     fi
 }
 
-inline emberq_take_confirm()
+#if MISFIT
+/* The wave's buffers are too small for message MISFIT, until it has been told so. */
+#define is_misfit (got[index].data == MISFIT && !has_grown)
+
+/* A peek takes the tickets before a misfit, which may be none. `spoilt` says that it met one. */
+inline stop_at_misfit()
 {
-#if CREDIT
-    if
-    :: without(peek_takes_credit) -> emberq_credit_give(known); known = 0; won = true
-    :: else -> emberq_credit_take()
-    fi;
-    when(won, confirm();
-         when(!won, unless_off(lost_peek_returns_credit, emberq_credit_give(count))))
-#else
-    confirm()
-#endif
+    for (each_lane) { when(is_misfit, spoilt = true; break) };
+    unless_off(peek_stops_at_misfit, count = index);
+    index = 0
 }
 
-/* Sizes and the rule on looks decide between a draw and a peek, so here it can be either. */
+/* A drawn misfit is the wave's own, so it goes back like any message that is refused. */
+inline refuse_misfit()
+{
+    require(!spoilt, MISCOUNTED);
+    unless_off(drawn_misfit_is_refused, mark(NACK));
+    came_back = came_back | flag(my_message);
+    has_grown = true
+}
+#endif
+
+/* Sizes and the turn to look decide between a draw and a peek, so here it can be either. */
 inline emberq_take_round()
 {
     if
@@ -163,7 +157,7 @@ inline emberq_take_round()
     if
     :: round_is_worthwhile ->
 #if CREDIT
-        load(); when(credit > 0, count = min(count, credit); emberq_credit_take());
+        load(); when(credit > 0, count = min(count, credit); take_or_give_back());
         when(won, draw());
 #else
         swap(); won = (issued >= taken[0] + count);
@@ -179,6 +173,10 @@ inline emberq_take_round()
 #endif
         seen = 0;
         inspect_all();
+#if MISFIT
+        stop_at_misfit();
+        when(without(misfit_pays_gain), when(!count, known = 0));
+#endif
         emberq_take_confirm();
         when(without(only_owner_returns), when(got[0].data == RECALLED, won = true; count = 1))
     fi
@@ -209,14 +207,20 @@ inline ledger_hand_to_lane()
 /* A result counts only if it was pushed while the process lived. */
 #define ledger_note_result() when(!host_is_dead, has_result = has_result | flag(my_message))
 
+/* A lane reads the arena until it settles. A pop of a small value leaves out the first mark. */
 inline acquire_and_settle()
 {
-    mark(TAKEN);
     if
-    ::  store(); ledger_note_result();
-#if CELLS && !STRAYS
-        require(!got[index].check || cells[my_slot].data == got[index].data, TORN);
+    :: mark(TAKEN)
+#if BARE
+    :: !got[index].check
 #endif
+    fi;
+    if
+    ::  when(without(ack_follows_arena_read), ledger_note_result(); mark(ACK));
+        load();
+        require(host_is_dead || is_the_port_s(my_slot) && entry_ticket[my_slot] == my_ticket, TORN);
+        ledger_note_result();
         mark(ACK)
     :: returns_left ->
         returns_left--;
@@ -226,16 +230,27 @@ inline acquire_and_settle()
     fi
 }
 
+/* The lane has the bytes already, so there is no mark until they are in the caller's buffer. */
+inline pop_from_cell()
+{
+    when(without(ack_follows_copy), mark(ACK); store());
+    ledger_note_result();
+    mark(ACK)
+}
+
 inline use_ticket()
 {
     if
     :: got[index].data == VOID
+#if MISFIT
+    :: reads_cells && is_misfit -> refuse_misfit()
+#endif
     :: got[index].data == RECALLED -> unless_off(recalled_ticket_is_marked, mark(RETURNED))
     :: else ->
         ledger_hand_to_lane();
         pops++;
         if
-        :: got[index].check -> ledger_note_result(); mark(ACK) /* a pop of what the cell held */
+        :: got[index].check -> pop_from_cell()
 #if POPS_ONLY
         :: else -> acquire_and_settle()
 #else
@@ -265,6 +280,9 @@ active [WAVES] proctype pop_wave()
     Cell got[LANES];
     short flaw;
     byte pops;
+#if MISFIT
+    bit has_grown;
+#endif
 
     atomic {
         do
@@ -277,7 +295,10 @@ active [WAVES] proctype pop_wave()
             :: !reads_cells -> released_pop_round()
 #endif
             fi;
-            when(won, won = false; for (each_lane) { use_ticket() });
+            when(won, for (each_lane) { use_ticket() });
+#if MISFIT
+            when(won && spoilt, has_grown = true);
+#endif
             forget_round()
         :: wants_more && timeout -> give_up()
         :: !wants_more -> break

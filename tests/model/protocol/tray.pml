@@ -23,7 +23,9 @@ inline tray_stage(bytes)
 {
     do :: block[next_ticket % SLOTS] -> next_ticket++ :: else -> break od;
     write_entry(my_entry(next_ticket), bytes);
-#if CELLS
+#if BARE
+    if :: cell_write(next_ticket, bytes) :: true fi;
+#elif CELLS
     cell_write(next_ticket, bytes);
 #endif
     entries = entries | flag(my_entry(next_ticket));

@@ -115,8 +115,9 @@ MODELS: dict[str, dict[str, str]] = {
     "empty": {
         "look_shares_status": "WEDGED",
         "empty_look_ends": "WEDGED",
-        "own_look_is_awaited": "REORDERED",
+        "own_look_is_awaited": "WEDGED",
     },
+    "overdue": {"overdue_turn_is_taken": "WEDGED"},
     "oldpush": {"verdict_ignores_credit": "MISREPORTED"},
     "oldpop": {"refill_adds_its_gain": "WEDGED", "verdict_ignores_credit": "MISREPORTED"},
     "keeping": {"end_counts_moves": "PREMATURE"},

@@ -11,6 +11,9 @@
 #ifndef STOPS
 #define STOPS 0
 #endif
+#ifndef OVERDUE
+#define OVERDUE 0 /* how often a turn is found overdue; with any, the first wave can be cut off */
+#endif
 #define DEATHS 0
 #define CREDIT 1
 #define me _pid
@@ -40,22 +43,49 @@ bit status;
 byte in_round;
 byte looker;
 bit stop_is_known;
+byte overdue_left = OVERDUE;
+bit is_abandoned; /* the turn, by a wave that was cut off */
 
-/* `version` is what the leader read of `looks`. */
+/* Once a turn has been taken away, two waves can look at once, and old news can pass for recent. */
+#define is_orderly (overdue_left == OVERDUE)
+
+/*
+ * `version` is what the leader read of `looks`, whose step is 1 here. Rounds are not counted: any
+ * wave that has waited may find the turn overdue, which it notes in `spoilt`.
+ */
 inline emberq_look_begin()
 {
-    when(version % 2 == 0,
-         swap(); won = (looks == version); when(without(turn_is_swapped), won = true));
     if
-    :: won -> require(!looker, DUPLICATE); looker = me; looks = version + 1; look = MINE;
-        when(without(own_look_is_awaited), won = !awaited);
-        when(won, awaited = (version + 3) | 1)
-    :: else ->
-        when(!awaited, awaited = (version + 3) | 1;
-             when(without(look_begins_after_call), awaited = (version + 1) | 1));
-        look = (version + 1 < awaited -> AWAITED : RECENT)
+    :: awaited && overdue_left -> overdue_left--; spoilt = true
+    :: true
     fi;
-    won = false; version = 0
+    if
+    :: version % 2 == 0 ->
+        swap(); won = (looks == version); when(without(turn_is_swapped), won = true)
+    :: version % 2 && spoilt ->
+        swap();
+        when(looks == version, is_abandoned = false; unless_off(overdue_turn_is_taken, looks--))
+    :: else
+    fi;
+    if
+    :: won || spoilt || !awaited ->
+        when(without(own_look_is_awaited), when(won && awaited, goto asked));
+        awaited = (version + 3) & ~1;
+        when(without(look_begins_after_call), when(!won, awaited = (version + 1) & ~1))
+    :: else
+    fi;
+asked:
+    if
+    :: won ->
+        require(!looker || !is_orderly, DUPLICATE);
+        looker = me; looks = version + 1; look = MINE;
+#if OVERDUE
+        if :: me == 1 -> is_abandoned = true; looker = 0; in_round--; goto leave :: true fi
+#endif
+    :: !won && version >= awaited -> look = RECENT; awaited = 0
+    :: else
+    fi;
+    won = false; spoilt = false; version = 0
 }
 
 /* Leaves the level in `seen` and the status in `found`. They arrive in either order. */
@@ -77,8 +107,8 @@ inline emberq_look_end()
 #if STOPS
     unless_off(look_shares_status, store(); status = found);
 #endif
-    store(); require(awaited - 1 > looks, REORDERED);
-    looks = awaited - 1; looker = 0;
+    swap(); when(looks == awaited - 1, looks = awaited);
+    when(looker == me, looker = 0);
     stop_is_known = stop_is_known | found
 }
 
@@ -165,7 +195,8 @@ inline end_round()
     in_round--;
     require(taken[0] <= level, PHANTOM);
     require(looker != me, WEDGED);
-    require(in_round || looks % 2 == 0 && credit == granted - taken[0], WEDGED);
+    require(in_round || looks % 2 == 0 || is_abandoned, WEDGED);
+    require(in_round || credit == granted - taken[0], WEDGED);
     forget()
 }
 
@@ -193,8 +224,8 @@ active [WAVES] proctype wave()
             when(is_watched && !is_calling, is_calling = true; owed = level; told = host_status);
             when(is_watched && stop_is_known, told = true);
             round();
-            require(result != BLOCKED || taken[0] >= owed, MISREPORTED);
-            require(result != BLOCKED || !told, WEDGED);
+            require(result != BLOCKED || taken[0] >= owed || !is_orderly, MISREPORTED);
+            require(result != BLOCKED || !told || !is_orderly, WEDGED);
             end_round();
             when(result >= SERVED,
                  is_calling = false; has_tried = false; told = false; awaited = 0; owed = 0);
@@ -202,6 +233,7 @@ active [WAVES] proctype wave()
             look = AWAITED; result = AGAIN
         :: else -> break
         od;
+leave:  forget();
         look = 0; result = 0; is_calling = 0; has_tried = 0; told = 0; awaited = 0; owed = 0
     }
 }

@@ -225,7 +225,10 @@ EMBERQ_INLINE emberq_u32 emberq_raw_count(emberq_lanes lanes)
 
 EMBERQ_INLINE emberq_u32 emberq_raw_highest(emberq_lanes lanes)
 {
-    return 31 - __clz((int)lanes);
+    emberq_u32 lane;
+
+    asm("bfind.u32 %0, %1;" : "=r"(lane) : "r"(lanes));
+    return lane;
 }
 
 EMBERQ_INLINE emberq_u64 emberq_raw_clock(void)

@@ -150,15 +150,15 @@ EMBERQ_INLINE int emberq_push_among(emberq_lanes lanes, const emberq_gpu *queue,
     emberq_u32 awaited = 0;
 
     EMBERQ_NO_UNROLL
-    for (int has_tried = 0; pending; has_tried = 1) {
+    while (pending) {
         if (peers & pending) {
             int outcome = emberq_push_round(emberq_group_of(peers), queue, &message,
-                                            peers & pending, has_tried, &awaited);
+                                            peers & pending, wait.pauses != 0, &awaited);
 
             result = emberq_round_expire(result > 0 ? outcome : result, &wait);
         }
         pending = emberq_raw_ballot(lanes, result > 0);
-        if (has_tried && pending)
+        if (pending)
             emberq_wait_pause(&wait, emberq_port_longest_pause(queue->arena));
     }
     return result;
@@ -215,15 +215,15 @@ EMBERQ_INLINE emberq_u64 emberq_push_reserve_alone(const emberq_gpu *queue, embe
     emberq_u32 awaited = 0;
 
     EMBERQ_NO_UNROLL
-    for (int has_tried = 0; result > 0; has_tried = 1) {
-        emberq_u32 credit = emberq_push_credit(queue, has_tried, &awaited);
+    while (result > 0) {
+        emberq_u32 credit = emberq_push_credit(queue, wait.pauses != 0, &awaited);
         emberq_u64 position =
             length <= credit >> 1 ? emberq_push_reserve(queue, length) : EMBERQ_NO_POSITION;
 
         if (position != EMBERQ_NO_POSITION)
             return position;
         result = emberq_round_expire(emberq_push_refusal(queue, length, credit), &wait);
-        if (has_tried && result > 0)
+        if (result > 0)
             emberq_wait_pause(&wait, emberq_port_longest_pause(queue->arena));
     }
     return (emberq_u64)-result;

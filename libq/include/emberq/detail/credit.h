@@ -137,8 +137,8 @@ EMBERQ_INLINE emberq_u64 emberq_credit_refill(struct emberq_port_state *state, e
  * Looks. A GPU serves its loads of one host word one after another, so a thousand waves that all
  * asked would wait a thousand trips. One looks at a time, and the others use what it has found.
  *
- * Only speed depends on that turn, so one that is not given back is taken away. Nor is it ordered:
- * at worst, a lane that does not wait misses what has only just come.
+ * No message depends on that turn, so one that is not given back is taken away, and it has no
+ * memory order. At worst a lane goes by old news, and gives up though it need not have.
  */
 
 /* `looks` rises by this when a look begins, and again when it ends. */

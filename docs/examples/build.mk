@@ -75,4 +75,4 @@ cuda: $(EXAMPLES:%=%-cuda)
 demo:
 	@$(MAKE) -j$(JOBS) all $(VERIFY_CRC) $(BUILD)/examples/checksum$(GPU_SUFFIX)
 	@$(if $(FOUND_GPU),$(if $(GPU),,echo "There is a GPU ($(FOUND_GPU)) but no compiler for it."))
-	@docs/examples/demo $(BUILD) "$(GPU_SUFFIX)" $(DEMO_FILE)
+	@docs/examples/demo $(BUILD) "$(GPU_SUFFIX)" "$$DEMO_FILE"

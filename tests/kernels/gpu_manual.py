@@ -4,7 +4,7 @@ import pytest
 
 from install.tools import code_blocks
 from kernels.toolchains import HIPCC, INCLUDE, NVCC, needs_cuda, needs_hip, run
-from support.harness import ROOT
+from support.harness import BUILD, ROOT
 
 PAGE = ROOT / "docs" / "kernels.md"
 
@@ -24,6 +24,35 @@ def test_the_loops_compile(tmp_path):
         (tmp_path / "loop.c").write_text(AROUND_A_LOOP % loop)
         run("cc", "-Wall", "-Werror", "-O2", f"-I{INCLUDE}", "-c", "-o", tmp_path / "loop.o",
             tmp_path / "loop.c")
+
+
+A_WAVE_AT_A_MISFIT = """
+void run(struct task task) { (void)task; }
+EMBERQ_KERNEL(wave, emberq_gpu, queue) { consume(queue, EMBERQ_FOREVER); }
+int main(void)
+{
+    emberq_port *port;
+    emberq_stream stream;
+
+    if (emberq_port_open(&port, "tasks", EMBERQ_POP, NULL) || emberq_stream_create(&stream))
+        return 1;
+    emberq_gpu queue = emberq_port_gpu(port);
+    int failed = EMBERQ_LAUNCH(stream, wave, 1, 32, &queue) || emberq_stream_wait(stream);
+
+    emberq_port_close(port);
+    return failed;
+}
+"""
+
+
+def test_the_loop_around_a_pop_ends_at_a_message_that_does_not_fit(daemon, tmp_path):
+    [loop] = [block for block in code_blocks(PAGE, "c") if "emberq_wave_ballot" in block]
+    (tmp_path / "loop.c").write_text(AROUND_A_LOOP % loop + A_WAVE_AT_A_MISFIT)
+    run("cc", f"-I{INCLUDE}", tmp_path / "loop.c", f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib",
+        "-lemberq", "-o", tmp_path / "loop")
+    daemon.emberq("push", "tasks", "fits", "too long")
+    daemon.run(tmp_path / "loop")
+    assert daemon.emberq("pop", "tasks", "--all").stdout == b"too long\n"
 
 
 @pytest.mark.parametrize("vendor, compiler", [

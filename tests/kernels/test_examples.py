@@ -11,6 +11,7 @@ import pytest
 from support.harness import BUILD, EMBERQ, PATIENCE, ROOT, wait_until
 
 CHECKSUM = BUILD / "examples" / "checksum"
+DEMO = ROOT / "docs" / "examples" / "demo"
 SEARCH = BUILD / "examples" / "search"
 
 
@@ -140,6 +141,21 @@ def test_bad_input_gets_one_line(daemon, command, status, words):
 def test_the_demo_and_the_check_for_real_devices_pass_here(daemon):
     output = daemon.run(ROOT / "tests" / "kernels" / "check-examples", BUILD, "").stdout
     assert b"host back end" in output and b"messages/s" in output
+
+
+@pytest.mark.plain_only
+@pytest.mark.parametrize("text, lines", [
+    (b"", 0), (b"a\n\n\nb\n\n\n", 6), (b"\xef\xbb\xbfa\r\r\nb\rc\r\nd", 3), (b"ab\0c\n", 1)],
+    ids=["empty", "blank lines", "windows", "nul"])
+def test_the_demo_takes_a_file_as_it_is(daemon, tmp_path, text, lines):
+    (tmp_path / "it's mine").write_bytes(text)
+    assert b"All %d lines" % lines in daemon.run(DEMO, BUILD, "", tmp_path / "it's mine").stdout
+
+
+@pytest.mark.plain_only
+def test_the_demo_ends_when_its_file_is_refused(daemon, tmp_path):
+    (tmp_path / "wide").write_text("hello\n", encoding="utf-16")
+    assert b"UTF-16" in daemon.run(DEMO, BUILD, "", tmp_path / "wide", status=1).stderr
 
 
 def test_the_demo_s_verifier_rejects_a_wrong_crc(daemon):

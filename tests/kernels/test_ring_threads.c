@@ -201,7 +201,7 @@ EMBERQ_KERNEL(push_large, struct large, job)
 
 static void assert_block_gets(struct large job, int expected)
 {
-    int results[LARGE_THREADS];
+    int results[LARGE_THREADS] = {0};
 
     job.results = (int *)rig_allocate(sizeof results);
 #ifdef EMBERQ_GPU_COMPILER

@@ -34,8 +34,9 @@ EMBERQ_INLINE int emberq_acquire_among(emberq_lanes lanes, emberq_gpu queue,
     int result = emberq_take_among(lanes, &queue, &incoming, timeout_ns);
 
     if (result == 0) {
-        emberq_pop_mark(&queue, incoming.ticket, EMBERQ_MARK_TAKEN, EMBERQ_RELAXED);
+        /* The mark comes second, or on AMD the payload's fence would wait for it. */
         taken.data = emberq_pop_payload(&queue, &incoming);
+        emberq_pop_mark(&queue, incoming.ticket, EMBERQ_MARK_TAKEN, EMBERQ_RELAXED);
         taken.size = incoming.size;
         taken.deliveries = incoming.earlier + 1;
         taken.private_ticket = incoming.ticket;

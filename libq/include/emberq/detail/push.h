@@ -201,6 +201,12 @@ EMBERQ_INLINE int emberq_push_value_among(emberq_lanes lanes, emberq_gpu queue, 
     if (size > EMBERQ_SHORT_BYTES)
         return emberq_push_bytes_among(lanes, queue, value, size, timeout_ns);
     emberq_value_copy(chunks, value, size, alignment);
+
+    /* Or AMD's compiler would wait for the value's loads, and so for stores, between the stores. */
+    EMBERQ_UNROLL
+    for (emberq_u32 i = 0; i < EMBERQ_SHORT_CHUNKS; i++)
+        if (i * 16 < size)
+            EMBERQ_PIN_CHUNK(chunks[i]);
     return emberq_push_among(lanes, &queue, emberq_outgoing_of(EMBERQ_FROM_VALUE, chunks, size),
                              size, timeout_ns);
 }

@@ -245,13 +245,14 @@ EMBERQ_INLINE int emberq_take_round(struct emberq_group group, const emberq_gpu 
         incoming->fit == EMBERQ_FIT_UP_TO &&
         emberq_group_vote(&group, incoming->capacity < queue->max_message &&
                                       incoming->capacity < emberq_state_read(&state->largest));
-    emberq_u64 plan = leads ? emberq_take_plan(state, incoming, rank + 1, doubt, awaited) : 0;
+    emberq_u64 plan =
+        leads ? emberq_take_plan(state, incoming, (emberq_u32)rank + 1, doubt, awaited) : 0;
 
     plan = emberq_group_hear(&group, plan);
 
     int drawn = (int)(plan & 255);
     struct emberq_tray_news news = {{0, 0}, ~0U, 0};
-    emberq_u64 index = (plan >> 8) + rank; /* from the port's first ticket */
+    emberq_u64 index = (plan >> 8) + (emberq_u32)rank; /* from the port's first ticket */
 
     if (drawn == EMBERQ_PLAN_JUDGE)
         return emberq_look_verdict(state, 1);
@@ -266,8 +267,8 @@ EMBERQ_INLINE int emberq_take_round(struct emberq_group group, const emberq_gpu 
 
     if (leads && !drawn) {
         if (waiting > 0)
-            gained =
-                emberq_take_refill(state, &news, incoming->ticket - queue->base + (waiting - rank));
+            gained = emberq_take_refill(
+                state, &news, incoming->ticket - queue->base + (emberq_u64)(waiting - rank));
         emberq_look_end(state, news.status, *awaited);
     }
     if (rank < waiting)
@@ -276,7 +277,8 @@ EMBERQ_INLINE int emberq_take_round(struct emberq_group group, const emberq_gpu 
         emberq_lanes stops = emberq_group_vote(&group, rank >= waiting || result == -EMSGSIZE);
         int count = (int)emberq_raw_count(group.members & (stops - 1) & ~stops);
         int won = leads && waiting > 0 &&
-                  emberq_take_confirm(state, incoming->ticket - queue->base - rank, count, gained);
+                  emberq_take_confirm(state, incoming->ticket - queue->base - (emberq_u32)rank,
+                                      (emberq_u32)count, gained);
 
         if ((!emberq_group_vote(&group, won) || rank > count) && rank < waiting)
             result = EMBERQ_ROUND_AGAIN;

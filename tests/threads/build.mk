@@ -7,6 +7,8 @@ TEST_SUITES += test-tsan
 ifeq ($(SANITIZE),thread)
 $(THREAD_TESTS): $(call objects,tests/threads/one_mapping.c)
 $(THREAD_TESTS): private ALL_LDFLAGS += -Wl,--wrap=mmap,--wrap=munmap
+$(BUILD)/bin/emberqd: $(call objects,tests/threads/idle_daemon.c)
+$(BUILD)/bin/emberqd: private ALL_LDFLAGS += -Wl,--wrap=ring_reclaim
 endif
 
 .PHONY: test-tsan test-threads

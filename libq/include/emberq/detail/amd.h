@@ -68,12 +68,17 @@ EMBERQ_INLINE emberq_u64 emberq_raw_load(const volatile void *word, int bytes, i
 EMBERQ_INLINE void emberq_raw_store(volatile void *word, int bytes, emberq_u64 value, int order,
                                     int scope)
 {
-    order = emberq_amd_release(order, scope);
+    int rest = emberq_amd_release(order, scope);
+
     scope = emberq_amd_scope(scope);
     if (bytes == 4)
-        EMBERQ_AMD_ATOMIC(store, _n)((emberq_u32 *)word, (emberq_u32)value, order, scope);
+        EMBERQ_AMD_ATOMIC(store, _n)((emberq_u32 *)word, (emberq_u32)value, rest, scope);
     else
-        EMBERQ_AMD_ATOMIC(store, _n)((emberq_u64 *)word, value, order, scope);
+        EMBERQ_AMD_ATOMIC(store, _n)((emberq_u64 *)word, value, rest, scope);
+
+    /* No merging with another branch's relaxed store: the assembly should show fence and store. */
+    if (rest != order)
+        __asm__ volatile("");
 }
 
 template <class Word>

@@ -57,9 +57,13 @@ setup:
 
 test-programs: all $(TEST_PROGRAMS)
 
+# The first suites wait a good deal, and meanwhile the GPU compilers get the time that they leave.
 test:
 	@$(MAKE) -j$(JOBS) test-programs
-	@set -e; for suite in $(TEST_SUITES); do echo "== $$suite"; $(MAKE) $$suite; done
+	@nice $(MAKE) gpu-builds >/dev/null 2>&1 & trap wait EXIT; \
+	set -e; for suite in $(TEST_SUITES); do \
+		echo "== $$suite"; [ $$suite != test-gpu-builds ] || wait; $(MAKE) $$suite; \
+	done
 
 lint:
 	@$(MAKE) -j$(JOBS) $(LINTERS)

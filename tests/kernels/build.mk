@@ -18,14 +18,16 @@ $(KERNEL_TESTS:%=%-hip): $(BUILD)/%: $(BUILD)/obj/%.o $(SUPPORT_OBJECTS) $(LIB_O
 $(KERNEL_TESTS:%=%-cuda): $(BUILD)/%: $(BUILD)/obj/%.o $(SUPPORT_OBJECTS) $(LIB_OBJECTS)
 	$(call link_cuda,$(CMOCKA_LIBS))
 
-.PHONY: test-gpu-builds gpu-check
+.PHONY: gpu-builds test-gpu-builds gpu-check
 
 # The files' names keep them out of the other pytest runs, which have not built these.
 GPU_TESTS ?= $(wildcard tests/*/gpu_*.py)
 
-test-gpu-builds:
+gpu-builds:
 	@$(MAKE) -j$(JOBS) all $(STAND_IN) $(PROBES) \
 		$(foreach kind,$(GPU_COMPILERS),$(KERNEL_PROGRAMS:%=%-$(kind)))
+
+test-gpu-builds: gpu-builds
 	@$(TEST_ENV) HIPCC='$(HIPCC)' NVCC='$(NVCC)' HIP_CLANG='$(HIP_CLANG)' PROBES='$(PROBES)' \
 		HIP_CLANG_FLAGS='$(HIP_CLANG_FLAGS)' $(PYTHON) -m pytest -c tests/pytest.ini $(GPU_TESTS)
 

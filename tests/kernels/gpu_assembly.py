@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from kernels.toolchains import each_probe, target_of
+from kernels.toolchains import NVDISASM, each_probe, run, target_of
 
 # Instructions are joined by ";". Arithmetic may come between those of a sequence, but no access.
 THEN = r"[^;]*;(?:(?:v_|s_(?!cbranch|branch))[^;]*;)*"
@@ -97,7 +97,7 @@ def reachable(code, start, barrier=r"(?!)"):
     return seen
 
 
-def flights(probe, kernel):
+def amd_flights(probe, kernel):
     """The sizes of AMD's system-scope loads, in runs that have no wait for one of their own."""
     widths = {"dword": 4, "b32": 4, "dwordx2": 8, "b64": 8}
     runs = [[]]
@@ -110,6 +110,29 @@ def flights(probe, kernel):
             allowed = int(wait[3], 0) >> 8 if wait[3] else int(wait[1] or wait[2], 0)
             if allowed < len(runs[-1]):
                 runs.append([])
+    return runs
+
+
+def nvidia_flights(probe, kernel):
+    """The same in NVIDIA's machine code, since its assembler decides that and the PTX does not.
+
+    An instruction has 128 bits. Bits 110 to 112 name the counter that its result raises, or are 7
+    for none, and bits 116 to 121 are the counters that it first waits for.
+    """
+    if not NVDISASM:
+        pytest.skip("nvdisasm is not installed")
+    text = run(NVDISASM, "--print-code", "--print-instruction-encoding", probe).stdout
+    body = re.search(rf"^\.text\.{kernel}:.*?(?=^//-|\Z)", text, re.S | re.M)[0]
+    runs, awaited = [[]], 0
+    for line, upper_half in re.findall(r"\*/\s+([^;\n]*);.*\n\s*/\* (0x\w{16})", body):
+        bits = int(upper_half, 16) << 64
+        load = re.search(r"\bLDG?\.E\.(?:(\d+)\.)?STRONG\.SYS", line)
+        if bits >> 116 & 63 & awaited:
+            runs.append([])
+            awaited = 0
+        if load:
+            runs[-1].append(int(load[1] or 32) // 8)
+            awaited |= 1 << (bits >> 110 & 7)
     return runs
 
 
@@ -171,12 +194,18 @@ def test_a_pop_s_short_way_has_no_fence_and_its_long_way_releases(probe, kernel)
     assert len(marks - unfenced) == count(probe, kernel, "release", "store") == 1
 
 
-@each_probe("gfx")
+@each_probe()
 @pytest.mark.parametrize("kernel, cell", [
     ("probe_pop_value", 32), ("probe_pop", 64), ("probe_acquire", 64), ("probe_for_each", 64)])
 def test_a_poll_s_loads_cross_the_bus_together(probe, kernel, cell):
-    """They are the two levels, the status and the cell. No other flight has a load of 4 bytes."""
-    polls = [sum(sizes) for sizes in flights(probe, kernel) if 4 in sizes]
+    """They are the two levels, the status and the cell.
+
+    On AMD no other flight has a load of 4 bytes. On NVIDIA the long way has one, later in the code.
+    """
+    if probe.suffix == ".cubin":
+        polls = [sum(nvidia_flights(probe, kernel)[0])]
+    else:
+        polls = [sum(sizes) for sizes in amd_flights(probe, kernel) if 4 in sizes]
 
     assert polls and min(polls) >= 16 + 4 + cell
 

@@ -5,6 +5,19 @@
 HIP_CLANG ?= $(shell command -v clang-22)
 PACKAGES += clang-22
 
+# A whole CUDA toolkit has nvdisasm. For one that is only a compiler, `make setup` gets conda-forge's.
+NVDISASM_HOME := $(abspath $(BUILD))/tools/nvdisasm
+NVDISASM ?= $(shell PATH=$(dir $(NVCC)):$$PATH:$(NVDISASM_HOME)/bin command -v nvdisasm)
+
+.PHONY: setup-nvdisasm
+
+setup: setup-nvdisasm
+
+setup-nvdisasm:
+	@$(if $(NVCC),$(if $(NVDISASM),,$(if $(shell command -v micromamba), \
+		micromamba create -qy -p $(NVDISASM_HOME) --override-channels -c conda-forge cuda-nvdisasm, \
+		echo "Install CUDA's nvdisasm to have the tests check NVIDIA's machine code.")))
+
 PROBE_DIR := $(BUILD)/probes
 PROBE_INPUTS := tests/kernels/probe.c tests/kernels/probes.mk \
 	$(wildcard libq/include/emberq/*.h libq/include/emberq/detail/*.h)

@@ -227,6 +227,25 @@ static void a_whole_cell_of_an_earlier_lap_does_not_serve_a_void_ticket(void **s
     side_close(side);
 }
 
+static void a_level_with_a_damaged_upper_half_gives_errors_and_no_hang(void **state)
+{
+    struct side side = side_open(EMBERQ_POP);
+
+    (void)state;
+    tray_put(side, 8, 0);
+    side.region->level += 1UL << 40;
+    calls_prepare(POP, side.gpu, 8, 0);
+    calls_run(1);
+    assert_int_equal(calls[0].result, 0);
+    side.region->level -= 1UL << 40;
+    tray_put(side, 8, 0);
+    calls_run(1);
+    assert_int_equal(calls[0].result, 0);
+    calls_run(1);
+    assert_int_equal(calls[0].result, -EBADMSG);
+    side_close(side);
+}
+
 static void a_cell_counts_only_once_its_ticket_is_issued(void **state)
 {
     struct side side = side_open(EMBERQ_POP);
@@ -312,6 +331,7 @@ int main(void)
         WITH_CELLS(a_short_message_comes_from_its_cell_alone),
         WITH_CELLS(a_damaged_or_stale_cell_is_passed_over),
         WITH_CELLS(a_whole_cell_of_an_earlier_lap_does_not_serve_a_void_ticket),
+        WITH_CELLS(a_level_with_a_damaged_upper_half_gives_errors_and_no_hang),
         WITH_CELLS(a_cell_counts_only_once_its_ticket_is_issued),
         WITH_CELLS(a_recalled_message_is_returned_and_the_next_is_taken),
         cmocka_unit_test(a_wave_relies_only_on_a_look_that_began_after_it_asked),

@@ -11,6 +11,7 @@ from support.harness import PATIENCE, ROOT
 
 HIPCC = os.environ.get("HIPCC")
 NVCC = os.environ.get("NVCC")
+NVDISASM = os.environ.get("NVDISASM")
 HIP_CLANG = os.environ.get("HIP_CLANG")
 HIP_CLANG_FLAGS = shlex.split(os.environ.get("HIP_CLANG_FLAGS", ""))
 CUDA_HOME = Path(NVCC or "/usr/local/cuda/bin/nvcc").resolve().parents[1]

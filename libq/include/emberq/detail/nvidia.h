@@ -152,6 +152,15 @@ EMBERQ_INLINE void emberq_raw_poll_chunk(struct emberq_chunk *to, const void *fr
                  : "memory");
 }
 
+/*
+ * The assembler takes every load for a short one, and may use one result before it issues the next
+ * load. It moves nothing across a profiler event, and with this mask none is raised.
+ */
+EMBERQ_INLINE void emberq_raw_arrive(void)
+{
+    asm volatile("pmevent.mask 0;" : : : "memory");
+}
+
 /* A fence that only acquires takes no trip, but needs sm_90 and CUDA 12.8. */
 EMBERQ_INLINE void emberq_raw_acquire(const emberq_u64 *word)
 {

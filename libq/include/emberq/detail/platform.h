@@ -186,7 +186,7 @@ EMBERQ_INLINE void emberq_raw_poll32(emberq_u32 *to, const void *from)
     *to = (emberq_u32)emberq_raw_load(from, 4, EMBERQ_RELAXED, EMBERQ_SCOPE_SYSTEM);
 }
 
-/* NVIDIA has cheaper ways for these three. */
+/* NVIDIA has ways of its own for these four. */
 #ifndef __CUDA_ARCH__
 #define emberq_raw_per_lane(address) (address)
 
@@ -203,6 +203,14 @@ EMBERQ_INLINE void emberq_raw_poll_chunk(struct emberq_chunk *to, const void *fr
     to->high =
         emberq_raw_load((const emberq_u64 *)from + 1, 8, EMBERQ_RELAXED, EMBERQ_SCOPE_SYSTEM);
 }
+
+/*
+ * Ends a batch of polls and fetches, which cross the bus together because none depends on another.
+ * `make gpu-cost` counts trips by it, and withholds the results until then.
+ */
+EMBERQ_INLINE void emberq_raw_arrive(void)
+{
+}
 #endif
 
 /* An ordinary load of 1 or 8 aligned bytes of a message. */
@@ -215,14 +223,6 @@ EMBERQ_INLINE emberq_u64 emberq_raw_read(const unsigned char *from, int bytes)
 EMBERQ_INLINE void emberq_raw_fetch(struct emberq_chunk *to, const void *from)
 {
     *to = *(const struct emberq_chunk *)from;
-}
-
-/*
- * Ends a batch of polls and fetches, which cross the bus together because none depends on another.
- * It costs nothing. `make gpu-cost` counts trips by it, and withholds the results until then.
- */
-EMBERQ_INLINE void emberq_raw_arrive(void)
-{
 }
 
 /*

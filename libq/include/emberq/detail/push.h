@@ -70,10 +70,14 @@ EMBERQ_INLINE emberq_u64 emberq_push_reserve(const emberq_gpu *queue, emberq_u32
 
     emberq_u64 start = emberq_state_add(&state->taken, bytes);
 
-    /* Acquire G. The refill that reached this far came before the credit that was just taken. */
-    while (emberq_atomic_load(&state->granted, EMBERQ_ACQUIRE, EMBERQ_SCOPE_DEVICE) <
-           start + bytes) {
-    }
+    /*
+     * Acquire G. The refill that reached this far came before the credit that was just taken. The
+     * first load is outside the loop, where it need not wait for `start`.
+     */
+    emberq_u64 granted = emberq_atomic_load(&state->granted, EMBERQ_ACQUIRE, EMBERQ_SCOPE_DEVICE);
+
+    while (granted < start + bytes)
+        granted = emberq_atomic_load(&state->granted, EMBERQ_ACQUIRE, EMBERQ_SCOPE_DEVICE);
     return queue->base + EMBERQ_POSITION(start);
 }
 

@@ -88,10 +88,11 @@ EMBERQ_INLINE void emberq_pop_mark(const emberq_gpu *queue, emberq_u64 ticket, e
 }
 
 /* For the leader. `doubt` says that a message might not fit some member. */
-EMBERQ_INLINE emberq_u64 emberq_take_plan(struct emberq_port_state *state,
+EMBERQ_INLINE emberq_u64 emberq_take_plan(const emberq_gpu *queue,
                                           const struct emberq_incoming *incoming, emberq_u32 wanted,
                                           int doubt, emberq_u32 *awaited)
 {
+    struct emberq_port_state *state = emberq_state_held(queue);
     emberq_u64 first = emberq_state_read(&state->taken);
     emberq_u32 looks = (emberq_u32)emberq_state_read(&state->looks);
     emberq_u32 credit = emberq_credit_available(state);
@@ -103,6 +104,9 @@ EMBERQ_INLINE emberq_u64 emberq_take_plan(struct emberq_port_state *state,
 
         doubt = largest != incoming->capacity || even < first + count;
     }
+
+    /* These bits are 0. Reading them leaves no load unused on the way to the poll. */
+    doubt |= (int)(looks & 1) | (int)(first >> 63);
     if (doubt || count < wanted) {
         enum emberq_look look = emberq_look_begin(state, looks, awaited);
 
@@ -117,7 +121,12 @@ EMBERQ_INLINE emberq_u64 emberq_take_plan(struct emberq_port_state *state,
     return EMBERQ_PLAN_AGAIN;
 }
 
-/* The trip. Of its cell, a caller that wants one size reads only that much. */
+/*
+ * The trip. Of its cell, a caller that wants one size reads only that much.
+ *
+ * All that is loaded here, or shortly before, must be used. NVIDIA's assembler may give an unused
+ * word's register to a later load, which then waits for the whole flight so far.
+ */
 EMBERQ_INLINE void emberq_take_poll(const emberq_gpu *queue, struct emberq_incoming *incoming,
                                     struct emberq_tray_news *news, int peeks)
 {
@@ -207,16 +216,23 @@ EMBERQ_INLINE int emberq_take_inspect(const emberq_gpu *queue, struct emberq_inc
     return result;
 }
 
-/* For the leader of a peek: tells the other waves the news, and returns the credit it gains. */
-EMBERQ_INLINE emberq_u32 emberq_take_refill(struct emberq_port_state *state,
-                                            const struct emberq_tray_news *news, emberq_u64 issued)
+/*
+ * For the leader of a peek: tells the other waves the news, and returns the credit it gains. After
+ * a damaged level that is too much, and drawing it gives errors, where too little would be a hang.
+ */
+EMBERQ_INLINE emberq_u32 emberq_take_refill(const emberq_gpu *queue,
+                                            const struct emberq_tray_news *news)
 {
-    emberq_u32 largest = (emberq_u32)news->level.high;
+    struct emberq_port_state *state = emberq_state_held(queue);
+    emberq_u64 issued = news->level.low - queue->base;
 
-    emberq_raw_update(EMBERQ_OP_MAX, &state->largest, largest, 0, EMBERQ_RELAXED);
-    if (news->smallest == largest)
+    emberq_raw_update(EMBERQ_OP_MAX, &state->largest, news->level.high, 0, EMBERQ_RELAXED);
+    if (news->smallest == (emberq_u32)news->level.high)
         emberq_state_write(&state->even, issued);
-    return (emberq_u32)emberq_credit_refill(state, issued, EMBERQ_RELAXED);
+
+    emberq_u64 gained = emberq_credit_refill(state, issued, EMBERQ_RELAXED);
+
+    return gained >> 32 ? ~0U : (emberq_u32)gained;
 }
 
 /*
@@ -224,9 +240,10 @@ EMBERQ_INLINE emberq_u32 emberq_take_refill(struct emberq_port_state *state,
  * credit that it has `gained`, and takes what that lacks. In the end it gives the others all that
  * it has not used, which after a take that failed is what it has overdrawn.
  */
-EMBERQ_INLINE int emberq_take_confirm(struct emberq_port_state *state, emberq_u64 first,
-                                      emberq_u32 count, emberq_u32 gained)
+EMBERQ_INLINE int emberq_take_confirm(const emberq_gpu *queue, emberq_u64 first, emberq_u32 count,
+                                      emberq_u32 gained)
 {
+    struct emberq_port_state *state = emberq_state_held(queue);
     int won = (gained >= count || emberq_credit_take(state, count - gained)) &&
               emberq_state_swap(&state->taken, first, first + count);
 
@@ -238,7 +255,7 @@ EMBERQ_INLINE int emberq_take_confirm(struct emberq_port_state *state, emberq_u6
 EMBERQ_INLINE int emberq_take_round(struct emberq_group group, const emberq_gpu *queue,
                                     struct emberq_incoming *incoming, emberq_u32 *awaited)
 {
-    struct emberq_port_state *state = emberq_state_held(queue);
+    const struct emberq_port_state *state = emberq_state_of(queue);
     int leads = emberq_group_led_by_me(&group);
     int rank = (int)emberq_group_rank(&group);
     int doubt =
@@ -246,7 +263,7 @@ EMBERQ_INLINE int emberq_take_round(struct emberq_group group, const emberq_gpu 
         emberq_group_vote(&group, incoming->capacity < queue->max_message &&
                                       incoming->capacity < emberq_state_read(&state->largest));
     emberq_u64 plan =
-        leads ? emberq_take_plan(state, incoming, (emberq_u32)rank + 1, doubt, awaited) : 0;
+        leads ? emberq_take_plan(queue, incoming, (emberq_u32)rank + 1, doubt, awaited) : 0;
 
     plan = emberq_group_hear(&group, plan);
 
@@ -267,9 +284,8 @@ EMBERQ_INLINE int emberq_take_round(struct emberq_group group, const emberq_gpu 
 
     if (leads && !drawn) {
         if (waiting > 0)
-            gained = emberq_take_refill(
-                state, &news, incoming->ticket - queue->base + (emberq_u64)(waiting - rank));
-        emberq_look_end(state, news.status, *awaited);
+            gained = emberq_take_refill(queue, &news);
+        emberq_look_end(emberq_state_held(queue), news.status, *awaited);
     }
     if (rank < waiting)
         result = emberq_take_inspect(queue, incoming);
@@ -277,7 +293,7 @@ EMBERQ_INLINE int emberq_take_round(struct emberq_group group, const emberq_gpu 
         emberq_lanes stops = emberq_group_vote(&group, rank >= waiting || result == -EMSGSIZE);
         int count = (int)emberq_raw_count(group.members & (stops - 1) & ~stops);
         int won = leads && waiting > 0 &&
-                  emberq_take_confirm(state, incoming->ticket - queue->base - (emberq_u32)rank,
+                  emberq_take_confirm(queue, incoming->ticket - queue->base - (emberq_u32)rank,
                                       (emberq_u32)count, gained);
 
         if ((!emberq_group_vote(&group, won) || rank > count) && rank < waiting)

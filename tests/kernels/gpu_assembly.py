@@ -195,10 +195,10 @@ def test_a_pop_s_short_way_has_no_fence_and_its_long_way_releases(probe, kernel)
 
 
 @each_probe()
-@pytest.mark.parametrize("kernel, cell", [
-    ("probe_pop_value", 32), ("probe_pop", 64), ("probe_acquire", 64), ("probe_for_each", 64)])
-def test_a_poll_s_loads_cross_the_bus_together(probe, kernel, cell):
-    """They are the two levels, the status and the cell.
+@pytest.mark.parametrize("kernel, size", [
+    ("probe_pop_value", 56), ("probe_pop", 84), ("probe_acquire", 84), ("probe_for_each", 84)])
+def test_a_poll_s_loads_cross_the_bus_together(probe, kernel, size):
+    """They are the two levels, the status, the cell, and for a value the smallest size.
 
     On AMD no other flight has a load of 4 bytes. On NVIDIA the long way has one, later in the code.
     """
@@ -207,7 +207,7 @@ def test_a_poll_s_loads_cross_the_bus_together(probe, kernel, cell):
     else:
         polls = [sum(sizes) for sizes in amd_flights(probe, kernel) if 4 in sizes]
 
-    assert polls and min(polls) >= 16 + 4 + cell
+    assert polls and min(polls) >= size
 
 
 @each_probe()

@@ -7,7 +7,8 @@ PACKAGES += clang-22
 
 # A whole CUDA toolkit has nvdisasm. For one that is only a compiler, `make setup` gets conda-forge's.
 NVDISASM_HOME := $(abspath $(BUILD))/tools/nvdisasm
-NVDISASM ?= $(shell PATH=$(dir $(NVCC)):$$PATH:$(NVDISASM_HOME)/bin command -v nvdisasm)
+NVDISASM ?= $(shell PATH="$(dir $(firstword $(NVCC))):$$PATH:$(NVDISASM_HOME)/bin" \
+	command -v nvdisasm)
 
 .PHONY: setup-nvdisasm
 

@@ -144,6 +144,30 @@ def test_threads_may_share_a_queue(q):
     assert sorted(int(data) for popper in poppers for data in popper.result()) == list(range(50))
 
 
+@pytest.mark.parametrize("pop", [lambda q: q.pop(), lambda q: q.pop_records(numpy.empty(1, "u2"))],
+                         ids=["pop", "pop_records"])
+def test_a_pop_that_waited_holds_no_message_in_another_threads_turn(daemon, q, pop):
+    """On a sealed queue, that thread would get Empty in place of the end."""
+    held = []
+
+    class WatchedLock:
+        depth = 0
+
+        def __enter__(self):
+            self.depth += 1
+
+        def __exit__(self, *exception):
+            self.depth -= 1
+            if not self.depth:
+                if not held:
+                    daemon.emberq("push", "q", "xy")
+                held.append(daemon.stat("q")["held"])
+
+    q._lock = WatchedLock()
+    assert pop(q)
+    assert set(held) == {0}
+
+
 def test_a_close_ends_another_threads_wait(daemon, q):
     with ThreadPoolExecutor() as pool:
         popper = pool.submit(q.pop)

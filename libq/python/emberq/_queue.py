@@ -76,7 +76,7 @@ def _popped(result: int) -> int:
 
 
 def _read(handle: int, raw: RawMessage) -> bytes:
-    """Called as the library's functions are, so that no other thread closes the queue meanwhile."""
+    """Called as the library's functions are, so that it never reads from a closed queue."""
     return ctypes.string_at(raw.data, raw.size)
 
 
@@ -178,19 +178,29 @@ class Queue:
         check(self._call(lib.emberq_seal))
 
     def _acquire(self, deadline: float, verdict: Optional[int] = None) -> tuple[RawMessage, bytes]:
-        """Given a verdict, it also settles the message."""
-        raw = RawMessage()
-        try:
-            _popped(self._wait(deadline, lib.emberq_acquire, ctypes.byref(raw)))
-            data = self._call(_read, raw)
-            if verdict is not None:
-                self._settle(raw, verdict)
-            return raw, data
-        except BaseException:
-            # A Ctrl-C from during the wait is raised only now, perhaps with a message in hand.
-            if raw.data and self._handle:
-                self._call(lib.emberq_settle, ctypes.byref(raw), 1, UNREAD)
-            raise
+        """Given a verdict, it also settles the message, before any other thread has a turn.
+
+        On a sealed queue, a message that this handle holds would make that thread's pop give up.
+        """
+        raw, data = RawMessage(), b""
+
+        def attempt(handle: int, timeout_ns: int) -> int:
+            nonlocal data
+            try:
+                result: int = lib.emberq_acquire(handle, ctypes.byref(raw), timeout_ns)
+                if result == 0:
+                    data = self._call(_read, raw)
+                    if verdict is not None:
+                        self._settle(raw, verdict)
+                return result
+            except BaseException:
+                # A Ctrl-C from during the wait is raised only now, perhaps with a message in hand.
+                if raw.data and self._handle:
+                    self._call(lib.emberq_settle, ctypes.byref(raw), 1, UNREAD)
+                raise
+
+        _popped(self._wait(deadline, attempt))
+        return raw, data
 
     def _settle(self, raw: RawMessage, verdict: int) -> None:
         check(self._call(lib.emberq_settle, ctypes.byref(raw), 1, verdict))

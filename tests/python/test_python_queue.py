@@ -254,6 +254,32 @@ def test_ctrl_c_before_the_acknowledgement_hands_the_message_back(emberq):
         assert q.pop(0) == bytes(5000)
 
 
+@pytest.mark.parametrize("where", ["_read", "_popped", "check"])
+def test_ctrl_c_within_an_acquire_hands_the_message_back(q, where):
+    def interrupt(frame, event, argument):
+        if frame.f_code.co_name == where:
+            raise KeyboardInterrupt
+
+    q.push(b"x")
+    sys.settrace(interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        q.acquire(0)
+    assert q.pop(0) == b"x"
+
+
+def test_a_close_by_a_signal_handler_keeps_the_old_handle_from_the_library(emberq, q, monkeypatch):
+    def close(frame, event, argument):
+        if frame.f_code.co_name == "attempt":
+            sys.settrace(None)
+            q.close()
+
+    monkeypatch.setattr(emberq._library.lib, "emberq_acquire",
+                        lambda *arguments: pytest.fail("it was given a freed handle"))
+    sys.settrace(close)
+    with pytest.raises(ValueError, match="closed"):
+        q.acquire(0)
+
+
 def test_the_version_and_the_headers_are_the_librarys(daemon, emberq):
     assert emberq.__version__ in daemon.emberq("--version").stdout.decode()
     assert emberq.include_dir() == str(ROOT / "libq" / "include")

@@ -76,7 +76,7 @@ def _popped(result: int) -> int:
 
 
 def _read(handle: int, raw: RawMessage) -> bytes:
-    """Called as the library's functions are, so that it never reads from a closed queue."""
+    """Called as the library's functions are, so that no other thread closes the queue meanwhile."""
     return ctypes.string_at(raw.data, raw.size)
 
 
@@ -184,23 +184,25 @@ class Queue:
         """
         raw, data = RawMessage(), b""
 
-        def attempt(handle: int, timeout_ns: int) -> int:
+        def attempt(_handle: int, timeout_ns: int) -> int:
             nonlocal data
-            try:
-                result: int = lib.emberq_acquire(handle, ctypes.byref(raw), timeout_ns)
-                if result == 0:
-                    data = self._call(_read, raw)
-                    if verdict is not None:
-                        self._settle(raw, verdict)
-                return result
-            except BaseException:
-                # A Ctrl-C from during the wait is raised only now, perhaps with a message in hand.
-                if raw.data and self._handle:
-                    self._call(lib.emberq_settle, ctypes.byref(raw), 1, UNREAD)
-                raise
+            # A signal handler may have closed the queue since this turn began.
+            result: int = self._call(lib.emberq_acquire, ctypes.byref(raw), timeout_ns)
+            if result == 0:
+                data = self._call(_read, raw)
+                if verdict is not None:
+                    self._settle(raw, verdict)
+                    raw.data = None
+            return result
 
-        _popped(self._wait(deadline, attempt))
-        return raw, data
+        try:
+            _popped(self._wait(deadline, attempt))
+            return raw, data
+        except BaseException:
+            # A Ctrl-C from during the wait is raised only now, perhaps with a message in hand.
+            if raw.data and self._handle:
+                self._call(lib.emberq_settle, ctypes.byref(raw), 1, UNREAD)
+            raise
 
     def _settle(self, raw: RawMessage, verdict: int) -> None:
         check(self._call(lib.emberq_settle, ctypes.byref(raw), 1, verdict))

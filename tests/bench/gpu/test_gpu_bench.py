@@ -22,3 +22,10 @@ def test_every_row_runs_and_none_passes_for_a_gpu_s(make_daemon, tmp_path, width
         assert row["work"] in table and row["results"][0]["name"] == "emberq"
         assert all(result["messages_per_run"] > 0 for result in row["results"])
         assert all("emberq_speed_ratio" in result for result in row["results"][1:])
+
+
+def test_one_row_can_be_run_alone(daemon, tmp_path):
+    env, report = {"EMBERQ_BUILD": str(BUILD)}, tmp_path / "report"
+    daemon.run(GPU_BENCH, "--quick", "--only", "one_thread", "--json", report, env=env)
+    assert [row["id"] for row in json.loads(report.read_text())["rows"]] == ["one_thread"]
+    assert b"no row has that id" in daemon.run(GPU_BENCH, "--only", "x", env=env, status=1).stderr

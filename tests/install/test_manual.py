@@ -5,7 +5,7 @@ import re
 import pytest
 
 from install.tools import INCLUDE, code_blocks, exported_calls, make, run
-from support.harness import BUILD, ROOT, wait_until
+from support.harness import LINK_EMBERQ, ROOT, wait_until
 
 pytestmark = pytest.mark.plain_only
 
@@ -65,8 +65,7 @@ def test_a_page_has_the_true_prototypes_and_its_concurrency(page, tmp_path):
 @pytest.mark.parametrize("page", EXAMPLE_PAGES, ids=lambda page: page.stem)
 def test_an_example_prints_what_its_page_says(page, daemon, tmp_path):
     (tmp_path / "example.c").write_text(code_blocks(page, "c")[-1])
-    run("cc", *STRICT, "-o", "example", "example.c", f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib",
-        "-lemberq", cwd=tmp_path)
+    run("cc", *STRICT, "-o", "example", "example.c", *LINK_EMBERQ, cwd=tmp_path)
     promised = re.search(r"It prints:\n\n```\n(.*?)```", page.read_text(), re.S)[1]
     assert daemon.run(tmp_path / "example").stdout.decode() == promised
 

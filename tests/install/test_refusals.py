@@ -3,7 +3,7 @@
 import pytest
 
 from install.tools import INCLUDE, run
-from support.harness import BUILD
+from support.harness import LINK_EMBERQ
 
 pytestmark = pytest.mark.plain_only
 
@@ -48,8 +48,8 @@ def test_each_failure_has_its_own_remedy(daemon, tmp_path, library, vendors, dev
     (tmp_path / "runtime.c").write_text(RUNTIME + vendors)
     shared = tmp_path / f"lib{library}.so"
     run("cc", f"-I{INCLUDE}", "-shared", "-fPIC", "-o", shared, tmp_path / "runtime.c")
-    run("cc", f"-I{INCLUDE}", "-o", "main", "main.c", "-Wl,--no-as-needed", shared,
-        f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib", "-lemberq", cwd=tmp_path)
+    run("cc", f"-I{INCLUDE}", "-o", "main", "main.c", "-Wl,--no-as-needed", shared, *LINK_EMBERQ,
+        cwd=tmp_path)
     error = daemon.run(tmp_path / "main", device).stdout.decode()
     assert error.endswith(f"{words}\n")
     assert error.startswith("no usable GPU: ") == ("driver" in words)

@@ -4,7 +4,7 @@ import pytest
 
 from install.tools import code_blocks
 from kernels.toolchains import HIPCC, INCLUDE, NVCC, needs_cuda, needs_hip, run
-from support.harness import BUILD, ROOT
+from support.harness import LINK_EMBERQ, ROOT
 
 PAGE = ROOT / "docs" / "kernels.md"
 
@@ -48,8 +48,7 @@ int main(void)
 def test_the_loop_around_a_pop_ends_at_a_message_that_does_not_fit(daemon, tmp_path):
     [loop] = [block for block in code_blocks(PAGE, "c") if "emberq_wave_ballot" in block]
     (tmp_path / "loop.c").write_text(AROUND_A_LOOP % loop + A_WAVE_AT_A_MISFIT)
-    run("cc", f"-I{INCLUDE}", tmp_path / "loop.c", f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib",
-        "-lemberq", "-o", tmp_path / "loop")
+    run("cc", f"-I{INCLUDE}", tmp_path / "loop.c", *LINK_EMBERQ, "-o", tmp_path / "loop")
     daemon.emberq("push", "tasks", "fits", "too long")
     daemon.run(tmp_path / "loop")
     assert daemon.emberq("pop", "tasks", "--all").stdout == b"too long\n"

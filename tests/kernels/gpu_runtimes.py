@@ -6,7 +6,7 @@ import pytest
 
 from kernels.toolchains import (CUDA_HOME, HIPCC, INCLUDE, NVCC, PROBE, each_vendor, needs_cuda,
                                 needs_hip, run)
-from support.harness import BUILD, ROOT
+from support.harness import BUILD, LINK_EMBERQ, ROOT
 
 SPLIT = PROBE.parent / "split"
 LIBRARIES = {"hip": ["-lamdhip64"],
@@ -39,8 +39,8 @@ def link(tmp_path_factory):
 
     def program(*names, runtimes=()):
         run("c++", "-pthread", "-o", folder / "main", "-Wl,--no-as-needed", *map(part, names),
-            BUILD / "obj/tests/python/stand_in.o", f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib",
-            "-lemberq", *(word for vendor in runtimes for word in LIBRARIES[vendor]))
+            BUILD / "obj/tests/python/stand_in.o", *LINK_EMBERQ,
+            *(word for vendor in runtimes for word in LIBRARIES[vendor]))
         return folder / "main"
 
     return program

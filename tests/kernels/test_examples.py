@@ -8,7 +8,7 @@ import zlib
 
 import pytest
 
-from support.harness import BUILD, EMBERQ, PATIENCE, ROOT, wait_until
+from support.harness import BUILD, EMBERQ, LINK_EMBERQ, PATIENCE, ROOT, wait_until
 
 CHECKSUM = BUILD / "examples" / "checksum"
 DEMO = ROOT / "docs" / "examples" / "demo"
@@ -168,8 +168,7 @@ def test_the_demo_s_verifier_rejects_a_wrong_crc(daemon):
 @pytest.mark.parametrize("compiler", [["cc", "-std=c11"], ["c++", "-std=c++11"]], ids=["c", "c++"])
 def test_a_kernel_builds_against_the_shared_library(daemon, tmp_path, compiler):
     daemon.run(*compiler, "-Wall", "-Wextra", "-Wpedantic", "-Werror", f"-I{ROOT}/libq/include",
-               ROOT / "docs" / "examples" / "checksum.c", f"-L{BUILD}/lib",
-               f"-Wl,-rpath,{BUILD}/lib", "-lemberq", "-o", tmp_path / "checksum")
+               ROOT / "docs" / "examples" / "checksum.c", *LINK_EMBERQ, "-o", tmp_path / "checksum")
     daemon.emberq("push", "in", "--seal", "hello")
     daemon.run(tmp_path / "checksum", "in", "out")
     assert daemon.emberq("pop", "out").stdout == summed(b"hello") + b"\n"

@@ -16,6 +16,16 @@ static void a_wave_publishes_with_one_stamp_and_wraps_by_record(void **state)
     side_close(side);
 }
 
+/* They need more room than the ring has, so it is drained meanwhile. */
+static void assert_all_calls_push(struct side side)
+{
+    calls_start(MAX_CALLS);
+    for (uint32_t i = 0; i < MAX_CALLS; i++)
+        ring_take(side);
+    calls_finish();
+    assert_int_equal(calls_with(0), MAX_CALLS);
+}
+
 static void every_size_and_alignment_is_pushed_exactly(void **state)
 {
     struct side side = side_open(EMBERQ_PUSH);
@@ -30,11 +40,7 @@ static void every_size_and_alignment_is_pushed_exactly(void **state)
             for (uint32_t at = 1; at < calls[i].capacity; at++)
                 calls[i].bytes[calls[i].skew + at] = (unsigned char)rig_hash(i, at);
         }
-        calls_start(MAX_CALLS);
-        for (uint32_t i = 0; i < MAX_CALLS; i++)
-            ring_take(side);
-        calls_finish();
-        assert_int_equal(calls_with(0), MAX_CALLS);
+        assert_all_calls_push(side);
     }
     side_close(side);
 }
@@ -70,11 +76,7 @@ static void a_port_outlives_a_whole_cycle_of_positions(void **state)
     side.region->level += EMBERQ_POSITION(aged.taken);
     assert_done(emberq_stream_copy(stream, (void *)side.gpu.state, &aged, sizeof aged));
     calls_prepare(PUSH, side.gpu, 100, PATIENCE);
-    calls_start(MAX_CALLS);
-    for (uint32_t i = 0; i < MAX_CALLS; i++)
-        ring_take(side);
-    calls_finish();
-    assert_int_equal(calls_with(0), MAX_CALLS);
+    assert_all_calls_push(side);
     side_close(side);
 }
 

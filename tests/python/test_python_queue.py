@@ -241,14 +241,24 @@ def test_ctrl_c_ends_a_wait_and_loses_nothing(daemon, q, call):
     assert q.pop(PATIENCE) == b"x"
 
 
-def test_ctrl_c_before_the_acknowledgement_hands_the_message_back(emberq):
-    def interrupt(frame, event, argument):
-        if frame.f_code.co_name == "_settle":
-            raise KeyboardInterrupt
+def on_entering(function_name, action):
+    """Runs `action` once, at a point where Python could run a signal handler."""
+    def trace(frame, event, argument):
+        if frame.f_code.co_name == function_name:
+            sys.settrace(None)
+            action()
 
+    sys.settrace(trace)
+
+
+def ctrl_c():
+    raise KeyboardInterrupt
+
+
+def test_ctrl_c_before_the_acknowledgement_hands_the_message_back(emberq):
     with emberq.Queue("long") as q:
         q.push(bytes(5000))  # a short message is popped in one call
-        sys.settrace(interrupt)
+        on_entering("_settle", ctrl_c)
         with pytest.raises(KeyboardInterrupt):
             q.pop(0)
         assert q.pop(0) == bytes(5000)
@@ -256,26 +266,17 @@ def test_ctrl_c_before_the_acknowledgement_hands_the_message_back(emberq):
 
 @pytest.mark.parametrize("where", ["_read", "_popped", "check"])
 def test_ctrl_c_within_an_acquire_hands_the_message_back(q, where):
-    def interrupt(frame, event, argument):
-        if frame.f_code.co_name == where:
-            raise KeyboardInterrupt
-
     q.push(b"x")
-    sys.settrace(interrupt)
+    on_entering(where, ctrl_c)
     with pytest.raises(KeyboardInterrupt):
         q.acquire(0)
     assert q.pop(0) == b"x"
 
 
 def test_a_close_by_a_signal_handler_keeps_the_old_handle_from_the_library(emberq, q, monkeypatch):
-    def close(frame, event, argument):
-        if frame.f_code.co_name == "attempt":
-            sys.settrace(None)
-            q.close()
-
     monkeypatch.setattr(emberq._library.lib, "emberq_acquire",
                         lambda *arguments: pytest.fail("it was given a freed handle"))
-    sys.settrace(close)
+    on_entering("attempt", q.close)
     with pytest.raises(ValueError, match="closed"):
         q.acquire(0)
 

@@ -13,6 +13,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("EMBERQ_BUILD", ROOT / "build"))
 EMBERQ = BUILD / "bin" / "emberq"
 EMBERQD = BUILD / "bin" / "emberqd"
+LINK_EMBERQ = [f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib", "-lemberq"]
 
 # How long anything may take before the test calls it hung.
 PATIENCE = 60

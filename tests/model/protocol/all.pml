@@ -2,10 +2,7 @@
  * Builds a model from the cast and the bounds that the including file has defined. Whatever it
  * leaves out is absent, or has the default given here.
  */
-#ifndef LARGE
-#define LARGE 0
-#endif
-#define BOUND(small, large) (LARGE * (large) + (1 - LARGE) * (small))
+#include "bound.pml"
 
 #ifndef SIZE
 #define SIZE 2 /* records in the ring */

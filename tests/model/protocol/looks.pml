@@ -7,7 +7,8 @@
  * until LOOKS looks have ended. All wait for ever: a call at timeout 0 is the same up to its first
  * blocked round, and every blocked round is checked.
  */
-#define BOUND(small, large) (LARGE * (large) + (1 - LARGE) * (small))
+#include "bound.pml"
+
 #ifndef STOPS
 #define STOPS 0
 #endif

@@ -30,7 +30,7 @@ gpu-builds:
 test-gpu-builds: gpu-builds
 	@$(TEST_ENV) HIPCC='$(HIPCC)' NVCC='$(NVCC)' HIP_CLANG='$(HIP_CLANG)' PROBES='$(PROBES)' \
 		HIP_CLANG_FLAGS='$(HIP_CLANG_FLAGS)' NVDISASM='$(NVDISASM)' \
-		$(PYTHON) -m pytest -c tests/pytest.ini $(GPU_TESTS)
+		CUDA_LIB_FOLDERS='$(CUDA_LIB_FOLDERS)' $(PYTHON) -m pytest -c tests/pytest.ini $(GPU_TESTS)
 
 gpu-check:
 	@$(if $(GPU),,$(error gpu-check needs a GPU and its hipcc or nvcc, and found \

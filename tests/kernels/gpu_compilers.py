@@ -3,12 +3,15 @@
 import ctypes
 import ctypes.util
 import re
+from pathlib import Path
 
 import pytest
 
 from cost import sizes
-from kernels.toolchains import (CUDA_HOME, HIP_CLANG, HIP_CLANG_FLAGS, HIPCC, INCLUDE, NVCC, PROBE,
-                                PROBES, attempt, needs_clang, needs_cuda, needs_hip, run)
+from kernels.toolchains import (CUDA_LIB_FOLDERS, HIP_CLANG, HIP_CLANG_FLAGS, HIPCC, INCLUDE, NVCC,
+                                PROBE, PROBES, attempt, needs_clang, needs_cuda, needs_hip, run)
+
+INHERITED = ["MAKEFLAGS", "MAKELEVEL", "HIP_ARCHS", "CUDA_ARCHS", "NVDISASM", "CUDA_LICENCE"]
 
 
 def compile_at_run_time(library, prefix, option, product):
@@ -32,10 +35,10 @@ def compile_at_run_time(library, prefix, option, product):
 
 @needs_cuda
 def test_nvrtc_compiles_the_device_half_with_no_system_header():
-    found = sorted(CUDA_HOME.glob("lib*/libnvrtc.so*"))
+    found = sorted(path for folder in CUDA_LIB_FOLDERS for path in folder.glob("libnvrtc.so*"))
     if not found:
         pytest.skip("this CUDA toolkit has no NVRTC")
-    for builtins in CUDA_HOME.glob("lib*/libnvrtc-builtins.so"):
+    for builtins in found[0].parent.glob("libnvrtc-builtins.so"):
         ctypes.CDLL(str(builtins))
     ptx = compile_at_run_time(ctypes.CDLL(str(found[0])), "nvrtc", "--gpu-architecture=compute_80",
                               "PTX")
@@ -51,13 +54,17 @@ def test_hiprtc_compiles_the_device_half():
     assert code.startswith(b"\x7fELF") and b"gfx90a" in code and b"probe_push.kd" in code
 
 
-def default_targets(tmp_path, target, variable, compiler):
-    """What make would pass to this compiler on a machine with no GPU."""
+def make_with_script(tmp_path, variable, command, *arguments):
+    """What make prints on a machine with no GPU, where a compiler is a script of this command."""
     script = tmp_path / "compiler"
-    script.write_text(f"#!/bin/sh\n{compiler}\n")
+    script.write_text(f"#!/bin/sh\n{command}\n")
     script.chmod(0o755)
-    plan = run("env", "-u", "MAKEFLAGS", "-u", "HIP_ARCHS", "-u", "CUDA_ARCHS", "make", "-n",
-               target, "FOUND_GPU=", f"BUILD={tmp_path}", f"{variable}={script}").stdout
+    return run("env", *(f"--unset={name}" for name in INHERITED), "make", *arguments,
+               "FOUND_GPU=", f"BUILD={tmp_path}", f"{variable}={script}").stdout
+
+
+def default_targets(tmp_path, target, variable, compiler):
+    plan = make_with_script(tmp_path, variable, compiler, "-n", target)
     return {word.split("=")[-1] for word in plan.split() if "arch=" in word}
 
 
@@ -72,6 +79,34 @@ def test_make_hip_asks_a_current_compiler_for_targets_that_it_has(tmp_path):
     ("sm_75 sm_80 sm_90 sm_100 sm_103 sm_120", {"sm_80", "sm_90", "sm_100", "sm_120"})])
 def test_make_cuda_asks_a_compiler_for_targets_that_it_has(tmp_path, known, wanted):
     assert default_targets(tmp_path, "cuda", "NVCC", f"printf '%s\\n' {known}") == wanted
+
+
+def behind_a_wrapper(tmp_path, variable, compiler, wanted):
+    """The words of a make variable, where the compiler is run by a script far from its toolkit."""
+    return make_with_script(tmp_path, variable, f'exec {compiler} "$@"',
+                            f"--eval=show: ; @echo $({wanted})", "show").split()
+
+
+@needs_cuda
+def test_the_cuda_runtime_is_found_behind_a_wrapper(tmp_path):
+    folders = behind_a_wrapper(tmp_path, "NVCC", NVCC, "CUDA_LIB_FOLDERS")
+    assert any(Path(folder, "libcudart.so").exists() for folder in folders)
+
+
+@pytest.mark.parametrize("wanted, name", [("NVDISASM", "bin/nvdisasm"),
+                                          ("CUDA_LICENCE", "EULA.txt")])
+def test_a_cuda_toolkit_s_files_are_found_where_nvcc_says_that_it_is(tmp_path, wanted, name):
+    toolkit = tmp_path / "toolkit"
+    (toolkit / "bin").mkdir(parents=True)
+    (toolkit / name).touch(0o755)
+    found = behind_a_wrapper(tmp_path, "NVCC", f"printf '%s\\n' '#$ _HERE_={toolkit}/bin'", wanted)
+    assert [Path(word).resolve() for word in found] == [toolkit / name]
+
+
+@needs_hip
+def test_the_hip_headers_are_found_behind_a_wrapper(tmp_path):
+    flags = " ".join(behind_a_wrapper(tmp_path, "HIPCC", HIPCC, "HIP_CLANG_FLAGS"))
+    assert Path(re.search(r"--rocm-path=(\S+)", flags)[1], "include/hip/hip_runtime.h").exists()
 
 
 @needs_clang

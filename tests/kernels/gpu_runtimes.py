@@ -4,13 +4,14 @@ import re
 
 import pytest
 
-from kernels.toolchains import (CUDA_HOME, HIPCC, INCLUDE, NVCC, PROBE, each_vendor, needs_cuda,
-                                needs_hip, run)
+from kernels.toolchains import (CUDA_LIB_FOLDERS, HIPCC, INCLUDE, NVCC, PROBE, each_vendor,
+                                needs_cuda, needs_hip, run)
 from support.harness import BUILD, LINK_EMBERQ, ROOT
 
 SPLIT = PROBE.parent / "split"
 LIBRARIES = {"hip": ["-lamdhip64"],
-             "cuda": [f"-L{CUDA_HOME}/lib64", f"-Wl,-rpath,{CUDA_HOME}/lib64", "-lcudart"]}
+             "cuda": [*(f"-Wl,-L,{folder},-rpath,{folder}" for folder in CUDA_LIB_FOLDERS),
+                      "-lcudart"]}
 ON_THE_GPU = "on=gpu leaks=0 contexts=1 heap=refused\n"
 ON_THE_HOST = "on=host leaks=0 contexts=0 heap=given\n"
 

@@ -7,8 +7,7 @@ PACKAGES += clang-22
 
 # A whole CUDA toolkit has nvdisasm. For one that is only a compiler, `make setup` gets conda-forge's.
 NVDISASM_HOME := $(abspath $(BUILD))/tools/nvdisasm
-NVDISASM ?= $(shell PATH="$(dir $(firstword $(NVCC))):$$PATH:$(NVDISASM_HOME)/bin" \
-	command -v nvdisasm)
+NVDISASM ?= $(shell PATH="$(CUDA_BIN_FOLDER:%=%:)$$PATH:$(NVDISASM_HOME)/bin" command -v nvdisasm)
 
 .PHONY: setup-nvdisasm
 
@@ -30,7 +29,7 @@ NVIDIA_PROBES = $(if $(NVCC),$(USUAL_CUDA_ARCHS:%=nvcc-%))
 PROBES = $(AMD_PROBES:%=$(PROBE_DIR)/%.s) $(NVIDIA_PROBES:%=$(PROBE_DIR)/%.cubin)
 
 # What lets that clang use the headers of the HIP that is installed.
-HIP_CLANG_FLAGS = -nogpulib --rocm-path=$(abspath $(dir $(HIPCC))..) -D__HIP_PLATFORM_AMD__ \
+HIP_CLANG_FLAGS = -nogpulib --rocm-path=$(HIP_FOLDER) -D__HIP_PLATFORM_AMD__ \
 	-include $(abspath tests/kernels/ockl.h)
 AMD_PROBE = -x hip --offload-arch=$* --cuda-device-only -S $(PROBE_FLAGS) -Wall -Wextra \
 	-Wno-unused-command-line-argument $(if $(WERROR),-Werror) -o $@ $<

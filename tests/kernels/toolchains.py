@@ -14,7 +14,7 @@ NVCC = os.environ.get("NVCC")
 NVDISASM = os.environ.get("NVDISASM")
 HIP_CLANG = os.environ.get("HIP_CLANG")
 HIP_CLANG_FLAGS = shlex.split(os.environ.get("HIP_CLANG_FLAGS", ""))
-CUDA_HOME = Path(NVCC or "/usr/local/cuda/bin/nvcc").resolve().parents[1]
+CUDA_LIB_FOLDERS = [Path(name) for name in os.environ.get("CUDA_LIB_FOLDERS", "").split()]
 PROBES = [Path(name) for name in os.environ.get("PROBES", "").split()]
 
 INCLUDE = ROOT / "libq" / "include"

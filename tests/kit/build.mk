@@ -46,9 +46,9 @@ about_cuda = cuda: $(CUDA_ARCHS) and PTX for $(KIT_PTX), $(GPU_FLAGS), CUDA \
 about_hip = hip: $(HIP_ARCHS), $(GPU_FLAGS), HIP \
 	$(shell $(HIP) --version 2>/dev/null | sed -n 's/^HIP version: //p')
 
-CUDA_LICENCE ?= $(firstword $(wildcard $(addprefix $(dir $(realpath $(firstword $(NVCC))))../, \
-	EULA.txt LICENSE dist-info/nvidia_cuda_runtime*/licenses/License.txt \
-	share/doc/nvidia-cuda-toolkit/copyright)) $(wildcard /usr/share/doc/cuda-cudart-*/copyright))
+CUDA_LICENCE ?= $(firstword $(wildcard $(addprefix $(CUDA_BIN_FOLDER)/../, \
+	EULA.txt LICENSE dist-info/nvidia_cuda_runtime*/licenses/License.txt)) \
+	$(wildcard /usr/share/doc/nvidia-cuda-toolkit/copyright /usr/share/doc/cuda-cudart-*/copyright))
 
 KIT_PROGRAMS = $(PART_TOOLS) $(foreach program,$(call programs_of,$(KIT_PARTS)), \
 	$(program) $(GPU_COMPILERS:%=$(program)-%))

@@ -9,7 +9,8 @@ from support.harness import BUILD, ROOT
 INCLUDE = ROOT / "libq" / "include"
 
 # What the make that runs the tests would otherwise pass down to those that the tests run.
-INHERITED = {"MAKEFLAGS", "MAKELEVEL", "MFLAGS", "BUILD", "PREFIX", "DESTDIR"}
+INHERITED = {"MAKEFLAGS", "MAKELEVEL", "MFLAGS", "BUILD", "PREFIX", "DESTDIR",
+             "HIP_ARCHS", "CUDA_ARCHS", "NVDISASM", "CUDA_LICENCE"}
 
 
 def run(*command, status=0, env=None, **options):

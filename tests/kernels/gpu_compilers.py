@@ -8,10 +8,9 @@ from pathlib import Path
 import pytest
 
 from cost import sizes
+from install.tools import make
 from kernels.toolchains import (CUDA_LIB_FOLDERS, HIP_CLANG, HIP_CLANG_FLAGS, HIPCC, INCLUDE, NVCC,
                                 PROBE, PROBES, attempt, needs_clang, needs_cuda, needs_hip, run)
-
-INHERITED = ["MAKEFLAGS", "MAKELEVEL", "HIP_ARCHS", "CUDA_ARCHS", "NVDISASM", "CUDA_LICENCE"]
 
 
 def compile_at_run_time(library, prefix, option, product):
@@ -59,8 +58,8 @@ def make_with_script(tmp_path, variable, command, *arguments):
     script = tmp_path / "compiler"
     script.write_text(f"#!/bin/sh\n{command}\n")
     script.chmod(0o755)
-    return run("env", *(f"--unset={name}" for name in INHERITED), "make", *arguments,
-               "FOUND_GPU=", f"BUILD={tmp_path}", f"{variable}={script}").stdout
+    return make("--no-print-directory", *arguments, "FOUND_GPU=", f"BUILD={tmp_path}",
+                f"{variable}={script}")
 
 
 def default_targets(tmp_path, target, variable, compiler):

@@ -45,7 +45,13 @@ static void *run(void *context)
     while (!load_acquire(&feeder->stopping)) {
         /* While it takes nothing, on a bell of its own, or producers would wake it in vain. */
         uint32_t *bell = feeder->is_held_up ? &queue->waiter.bell : &queue->view.shared->readable;
-        struct wait wait = {attempt_feed, prepare_nap, feeder, bell, true, 0};
+        struct wait wait = {
+            .attempt = attempt_feed,
+            .longest_nap = prepare_nap,
+            .context = feeder,
+            .bell = bell,
+            .spins = true,
+        };
         int result = waiter_run(&queue->waiter, &wait, EMBERQ_FOREVER);
 
         if (result < 0 && result != -EINTR) {

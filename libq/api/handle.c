@@ -285,7 +285,11 @@ int emberq_wait_empty(emberq *queue, int64_t timeout_ns)
         return error;
 
     struct wait wait = {
-        attempt_empty, empty_poll_interval, &queue->view, &queue->waiter.bell, false, 0};
+        .attempt = attempt_empty,
+        .longest_nap = empty_poll_interval,
+        .context = &queue->view,
+        .bell = &queue->waiter.bell,
+    };
 
     error = waiter_run(&queue->waiter, &wait, timeout_ns);
     if (error == -EAGAIN || error == -ETIMEDOUT)

@@ -66,8 +66,15 @@ static int push_waiting(emberq *queue, struct pushing *pushing, int64_t timeout_
     queue->producer.is_crowded = false;
     pushing->producer = &queue->producer;
 
-    struct wait wait = {attempt_push, nap_while_full, pushing, &queue->view.shared->writable, true,
-                        lull};
+    struct wait wait = {
+        .attempt = attempt_push,
+        .longest_nap = nap_while_full,
+        .context = pushing,
+        .bell = &queue->view.shared->writable,
+        .spins = true,
+        .lull_ns = lull,
+        .rests = true,
+    };
     int result = waiter_run(&queue->waiter, &wait, timeout_ns);
 
     return result >= 0 ? result : push_result(queue, result, pushing->size);

@@ -13,6 +13,7 @@
 #define MEETINGS_APART_NS 5000
 
 #define FIRST_NAP_NS 100000
+#define REST_MAX_NS 4000000
 
 /*
  * Spinning is wasted while the other side is slow or needs this core. After a few misses only every
@@ -89,9 +90,20 @@ static int poll_until(struct waiter *waiter, const struct wait *wait, int64_t de
     }
 }
 
+/* A sleep that only an interrupt cuts short. */
+static void rest_until(struct waiter *waiter, int64_t time)
+{
+    uint32_t key = bell_arm(&waiter->bell);
+    int64_t left = time - monotonic_ns();
+
+    if (left > 0 && !load_seq_cst(&waiter->interrupted))
+        bell_sleep(&waiter->bell, key, left);
+}
+
 static int sleep_until(struct waiter *waiter, const struct wait *wait, int64_t deadline)
 {
     int64_t nap = FIRST_NAP_NS;
+    int64_t rest = FIRST_NAP_NS;
 
     for (;;) {
         uint32_t key = bell_arm(wait->bell);
@@ -112,10 +124,18 @@ static int sleep_until(struct waiter *waiter, const struct wait *wait, int64_t d
             left = nap < left ? nap : left;
         }
         bell_sleep(wait->bell, key, left == INT64_MAX ? -1 : left);
-        nap = longest < 0 || load_relaxed(wait->bell) != key ? FIRST_NAP_NS : 2 * nap;
+
+        bool has_rung = load_relaxed(wait->bell) != key;
+
+        nap = longest < 0 || has_rung ? FIRST_NAP_NS : 2 * nap;
 
         /* Before arming again, which would cost the other side a needless wake. */
         result = wait->attempt(wait->context);
+        if (result == -EAGAIN && has_rung && wait->rests) {
+            rest_until(waiter, earlier(monotonic_ns() + rest, deadline));
+            rest = earlier(2 * rest, REST_MAX_NS);
+            result = wait->attempt(wait->context);
+        }
         if (result != -EAGAIN)
             return result;
     }

@@ -21,6 +21,12 @@ struct wait {
     uint32_t *bell;
     bool spins;
     int64_t lull_ns; /* between the first attempt and the next; see waiter_lull() */
+
+    /*
+     * After a wake that brought nothing, it stays off the bell for a while, longer each time. A
+     * bell wakes everybody, and a crowd that comes straight back leaves the waker no time to work.
+     */
+    bool rests;
 };
 
 /* Returns the attempt's result, -ETIMEDOUT or -EINTR; -EAGAIN only at timeout 0. */

@@ -37,7 +37,11 @@ static void *watch(void *context)
 {
     struct watcher *watcher = context;
     struct wait wait = {
-        attempt_ready, longest_nap, &watcher->sources, &watcher->view.shared->readable, false, 0};
+        .attempt = attempt_ready,
+        .longest_nap = longest_nap,
+        .context = &watcher->sources,
+        .bell = &watcher->view.shared->readable,
+    };
 
     pthread_mutex_lock(&watcher->lock);
     while (!watcher->stopping) {

@@ -322,13 +322,13 @@ def test_the_daemon_allocates_under_a_storm_of_signals(stage):
     assert (stage.daemon.dir / "large.queue").stat().st_blocks * 512 > 128 << 20
 
 
-@pytest.mark.plain_only
-@pytest.mark.parametrize("ring_size, timeout", [(16 << 20, 0), (RING_SIZE, FOREVER)],
-                         ids=["never falsely full", "always full"])
-def test_many_more_producers_than_cores(stage, ring_size, timeout):
+def crowd(stage, ring_size):
+    """A consumer, and many more producers than there are cores."""
     stage.director.do("create", "crowded", ring_size)
-    consumer = stage.puppet().open("crowded")
-    producers = [stage.puppet().open("crowded") for _ in range(min(200, 16 * os.cpu_count()))]
+    return [stage.puppet().open("crowded") for _ in range(1 + min(200, 16 * os.cpu_count()))]
+
+
+def flood_without_collapse(consumer, producers, timeout):
     each = 128000 // len(producers)
     for stream, producer in enumerate(producers):
         producer.begin("flood", stream, each, timeout=timeout)
@@ -339,6 +339,24 @@ def test_many_more_producers_than_cores(stage, ring_size, timeout):
     # In a collapse, each message would wake every producer.
     sleeps_per_message = sum(sleeps(one.process) for one in producers) / (each * len(producers))
     assert sleeps_per_message < len(producers) / 8
+
+
+@pytest.mark.plain_only
+@pytest.mark.parametrize("ring_size, timeout", [(16 << 20, 0), (RING_SIZE, FOREVER)],
+                         ids=["never falsely full", "always full"])
+def test_many_more_producers_than_cores(stage, ring_size, timeout):
+    consumer, *producers = crowd(stage, ring_size)
+    flood_without_collapse(consumer, producers, timeout)
+
+
+@pytest.mark.plain_only
+def test_woken_producers_leave_the_consumer_its_core(stage):
+    """Whoever it wakes runs before it does. A scheduler may bring that about by itself."""
+    consumer, *producers = crowd(stage, RING_SIZE)
+    for one in consumer, *producers:
+        os.sched_setaffinity(one.process.pid, [min(os.sched_getaffinity(0))])
+    os.setpriority(os.PRIO_PROCESS, consumer.process.pid, 19)
+    flood_without_collapse(consumer, producers, FOREVER)
 
 
 def test_counters_start_just_short_of_their_wraps_and_cross_them(stage):

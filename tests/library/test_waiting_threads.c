@@ -143,6 +143,33 @@ static void an_interrupt_ends_one_wait(void **state)
     assert_int_equal(emberq_pop(*state, &letter, 1, NULL, BRIEFLY), -ETIMEDOUT);
 }
 
+/* Wakes a producer in vain until it has turned to its own bell. */
+static void rester_start(struct sleeper *rester)
+{
+    sleeper_start(rester, push_for_ever);
+    while (!(load_acquire(&rester->queue->waiter.bell) & 1)) {
+        bell_ring(&rester->queue->view.shared->writable);
+        sched_yield();
+    }
+}
+
+static void a_resting_producer_misses_nothing(void **state)
+{
+    struct sleeper rester;
+    char buffer[16];
+
+    fill(*state, 16);
+    rester_start(&rester);
+    assert_int_equal(emberq_pop(*state, buffer, 16, NULL, 0), 0);
+    assert_int_equal(sleeper_finish(&rester), 0);
+    rester_start(&rester);
+    emberq_interrupt(rester.queue);
+    assert_int_equal(sleeper_finish(&rester), -EINTR);
+    rester_start(&rester);
+    assert_int_equal(emberq_seal(*state), 0);
+    assert_int_equal(sleeper_finish(&rester), -EPIPE);
+}
+
 static emberq *open_busy(void)
 {
     emberq_options options = {sizeof options, .flags = EMBERQ_BUSY_POLL};
@@ -246,6 +273,7 @@ int main(void)
         queue_test(only_the_last_producers_seal_counts),
         queue_test(a_deletion_ends_every_use),
         queue_test(an_interrupt_ends_one_wait),
+        queue_test(a_resting_producer_misses_nothing),
         queue_test(a_busy_handle_times_out_without_sleeping),
         queue_test(whatever_ends_a_sleep_ends_a_busy_wait),
         queue_test(the_descriptor_follows_the_queue),

@@ -355,7 +355,8 @@ def test_woken_producers_leave_the_consumer_its_core(stage):
     consumer, *producers = crowd(stage, RING_SIZE)
     for one in consumer, *producers:
         os.sched_setaffinity(one.process.pid, [min(os.sched_getaffinity(0))])
-    os.setpriority(os.PRIO_PROCESS, consumer.process.pid, 19)
+    # No further down, or any other program on that core would starve it too.
+    os.setpriority(os.PRIO_PROCESS, consumer.process.pid, os.nice(0) + 3)
     flood_without_collapse(consumer, producers, FOREVER)
 
 

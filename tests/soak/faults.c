@@ -28,9 +28,16 @@ static void plant_torn(struct ledger *ledger, emberq *queue)
     push_as(ledger, queue, PUSH_UNKNOWN, 1, 1);
 }
 
+/* It takes the first copy itself. Workers with one each could seem to miscount after a nack. */
 static void plant_duplicated(struct ledger *ledger, emberq *queue)
 {
-    push_as(ledger, queue, PUSH_DONE, MANY, 0);
+    static uint32_t newest[LEDGER_STREAMS];
+    struct reader reader = {ledger, ledger_new_life(ledger), newest, false};
+    char message[SIZE];
+
+    push_as(ledger, queue, PUSH_DONE, 2, 0);
+    if (emberq_pop(queue, message, SIZE, NULL, 0) == 0)
+        reader_receive(&reader, message, SIZE, 0);
 }
 
 static void plant_invented(struct ledger *ledger, emberq *queue)

@@ -187,6 +187,14 @@ static bool round_tick(struct round *round)
     return !load_relaxed(&round->ledger->counts[COUNT_FAILED]);
 }
 
+static void restart_daemon(struct round *round)
+{
+    daemon_continue(round);
+    if (test_daemon_stop(roll(round, 4) ? SIGKILL : SIGTERM) < 0 || test_daemon_start() < 0)
+        ledger_fault(round->ledger, COUNT_FAILED, "the daemon did not restart in good order");
+    round->soak->restarts++;
+}
+
 static void strike_daemon(struct round *round)
 {
     if (round->daemon_continues_at)
@@ -194,11 +202,9 @@ static void strike_daemon(struct round *round)
     if (roll(round, 3) == 0) {
         kill(test_daemon_pid(), SIGSTOP);
         round->daemon_continues_at = round->now + roll(round, LONGEST_STOP_NS);
-        return;
+    } else {
+        restart_daemon(round);
     }
-    if (test_daemon_stop(roll(round, 4) ? SIGKILL : SIGTERM) < 0 || test_daemon_start() < 0)
-        ledger_fault(round->ledger, COUNT_FAILED, "the daemon did not restart in good order");
-    round->soak->restarts++;
 }
 
 /* Mostly at workers that have got going, and half of the time by their own fuse. */
@@ -274,6 +280,8 @@ static bool round_storm(struct round *round, uint64_t kills)
         round_strike(round);
         if (soak->kills < lull_at)
             continue;
+        if (!soak->restarts) /* in a short soak the dice may never ask for one */
+            restart_daemon(round);
         if (!round_lull(round))
             return false;
         lull_at = soak->kills + KILLS_PER_LULL;

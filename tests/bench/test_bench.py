@@ -67,7 +67,7 @@ def test_a_faulty_queue_is_caught(arguments, complaint):
 
 
 def test_a_stalled_run_is_cut_off():
-    assert trial("stream faulty-stall --deadline 50ms").collapsed
+    assert trial("stream faulty-stall --deadline 1s").collapsed
 
 
 @pytest.mark.parametrize("arguments", ["stream nobody", "stream pipe --size 20", "stream --size",

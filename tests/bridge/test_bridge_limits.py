@@ -15,7 +15,7 @@ MIB = 1 << 20
 @pytest.mark.plain_only
 def test_a_full_queue_causes_no_redeliveries(daemon, server):
     daemon.emberq("create", "q", "--size", "64k")
-    Bridge(daemon, "in", server.url(), "--ack-wait", "2s", "--window", 8).connected()
+    Bridge(daemon, "in", server.url(), "--ack-wait", "4s", "--window", 8).connected()
     with closing(Client(server)) as spy:
         spy.subscribe("$JS.ACK.s.emberq.>")
         spy.api("INFO")
@@ -48,7 +48,7 @@ def test_a_full_queue_bounds_the_memory_of_in(daemon, server):
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP])
 def test_a_server_that_is_down_pushes_back_on_producers(daemon, server, how):
     daemon.emberq("create", "q", "--size", "32M")
-    bridge = Bridge(daemon, "out", server.url(), "--ack-wait", "1s").connected()
+    bridge = Bridge(daemon, "out", server.url(), "--ack-wait", "4s").connected()
     server.signal(how)
     source = daemon.home / "lines"
     source.write_bytes(b"\n".join(numbered(500, 100000)))

@@ -171,6 +171,7 @@ def test_top_restores_the_terminal(daemon, open_tmux, ending):
     if ending == "C-z":
         tmux.type("fg", "Enter")
         tmux.expect("q quits")
+        tmux.quit_top()
 
 
 def test_top_needs_a_terminal(daemon):

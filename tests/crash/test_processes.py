@@ -12,7 +12,7 @@ import pytest
 
 from crash.actors import FOREVER, LONG, MILLISECOND, PATIENT, QUEUE, SHORT
 from crash.stage import RING_SIZE, WRAP_DISTANCE, Stage
-from support.harness import EMBERQD, wait_until
+from support.harness import EMBERQD, is_asleep, wait_until
 
 SEATS = 512
 
@@ -35,10 +35,6 @@ def sleeps(process):
 
 def cpu_ns(process):
     return time.clock_gettime_ns(~process.pid << 3 | 2)  # as clock_getcpuclockid(3) makes it
-
-
-def is_asleep(process):
-    return "State:\tS" in proc(process, "status").read_text()
 
 
 def has_socket(process):

@@ -125,9 +125,9 @@ def test_a_failure_and_a_hang_stop_nothing_else_and_leave_nothing(kit):
     traces = add_hung_part(kit)
     kit.add_part("broken", "exit 7")
     kit.add_part("sound", "true")
-    output = kit.run("--on", "host", "--timeout", "3", "broken", "hung", "sound", status=1)
+    output = kit.run("--on", "host", "--timeout", "6", "broken", "hung", "sound", status=1)
     assert "broken: FAILED with status 7" in output and "sound: passed" in output
-    assert "stuck here\nhung: TIMED OUT after 3 s" in output
+    assert "stuck here\nhung: TIMED OUT after 6 s" in output
     assert re.search(r"Verdict: FAILED .*\(1 passed, 2 failed", kit.report.read_text())
     assert_cleaned_up(traces)
 

@@ -16,7 +16,7 @@ import numpy
 import pytest
 
 from python import binding
-from support.harness import PATIENCE, ROOT, wait_until
+from support.harness import PATIENCE, ROOT, is_asleep, wait_until
 
 pytestmark = pytest.mark.plain_only
 
@@ -235,6 +235,7 @@ def test_ctrl_c_ends_a_wait_and_loses_nothing(daemon, q, call):
                          env=binding.ENV, stderr=subprocess.PIPE,
                          preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     wait_until(lambda: any(client["consumer"] for client in daemon.stat("q")["clients"]))
+    wait_until(lambda: is_asleep(child), "the wait")
     child.send_signal(signal.SIGINT)
     q.push(b"x")
     assert b"KeyboardInterrupt" in child.communicate(timeout=PATIENCE)[1]

@@ -19,6 +19,10 @@ LINK_EMBERQ = [f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib", "-lemberq"]
 PATIENCE = 60
 
 
+def is_asleep(process):
+    return "State:\tS" in Path(f"/proc/{process.pid}/status").read_text()
+
+
 def wait_until(condition, what="the condition"):
     """Polls until `condition()` is true, and returns its value."""
     deadline = time.monotonic() + PATIENCE

@@ -5,6 +5,9 @@
 #include "api/error.h"
 #include "api/handle.h"
 
+/* Several times what a wake costs, so that those of a crowd of any size take part of one core. */
+#define REST_PER_RIVAL_NS 25000
+
 struct pushing {
     struct producer *producer;
     const struct batch *batch;
@@ -26,6 +29,13 @@ static int64_t nap_while_full(void *context)
 {
     (void)context;
     return NAP_IN_FLIGHT_NS;
+}
+
+static int64_t rest_among_rivals(void *context)
+{
+    const struct pushing *pushing = context;
+
+    return REST_PER_RIVAL_NS * (int64_t)producer_count_rivals(pushing->producer);
 }
 
 static int push_result(const emberq *queue, int result, size_t size)
@@ -73,7 +83,7 @@ static int push_waiting(emberq *queue, struct pushing *pushing, int64_t timeout_
         .bell = &queue->view.shared->writable,
         .spins = true,
         .lull_ns = lull,
-        .rests = true,
+        .rest_ns = rest_among_rivals,
     };
     int result = waiter_run(&queue->waiter, &wait, timeout_ns);
 

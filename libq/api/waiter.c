@@ -13,7 +13,6 @@
 #define MEETINGS_APART_NS 5000
 
 #define FIRST_NAP_NS 100000
-#define REST_MAX_NS 4000000
 
 /*
  * Spinning is wasted while the other side is slow or needs this core. After a few misses only every
@@ -90,11 +89,11 @@ static int poll_until(struct waiter *waiter, const struct wait *wait, int64_t de
     }
 }
 
-/* A sleep that only an interrupt cuts short. */
-static void rest_until(struct waiter *waiter, int64_t time)
+/* A sleep that only an interrupt or the deadline cuts short. */
+static void rest(struct waiter *waiter, int64_t rest_ns, int64_t deadline)
 {
     uint32_t key = bell_arm(&waiter->bell);
-    int64_t left = time - monotonic_ns();
+    int64_t left = earlier(rest_ns, deadline - monotonic_ns());
 
     if (left > 0 && !load_seq_cst(&waiter->interrupted))
         bell_sleep(&waiter->bell, key, left);
@@ -103,7 +102,6 @@ static void rest_until(struct waiter *waiter, int64_t time)
 static int sleep_until(struct waiter *waiter, const struct wait *wait, int64_t deadline)
 {
     int64_t nap = FIRST_NAP_NS;
-    int64_t rest = FIRST_NAP_NS;
 
     for (;;) {
         uint32_t key = bell_arm(wait->bell);
@@ -131,9 +129,8 @@ static int sleep_until(struct waiter *waiter, const struct wait *wait, int64_t d
 
         /* Before arming again, which would cost the other side a needless wake. */
         result = wait->attempt(wait->context);
-        if (result == -EAGAIN && has_rung && wait->rests) {
-            rest_until(waiter, earlier(monotonic_ns() + rest, deadline));
-            rest = earlier(2 * rest, REST_MAX_NS);
+        if (result == -EAGAIN && has_rung && wait->rest_ns) {
+            rest(waiter, wait->rest_ns(wait->context), deadline);
             result = wait->attempt(wait->context);
         }
         if (result != -EAGAIN)

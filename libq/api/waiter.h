@@ -23,10 +23,10 @@ struct wait {
     int64_t lull_ns; /* between the first attempt and the next; see waiter_lull() */
 
     /*
-     * After a wake that brought nothing, it stays off the bell for a while, longer each time. A
-     * bell wakes everybody, and a crowd that comes straight back leaves the waker no time to work.
+     * How long to stay off the bell after a wake that brought nothing; may be NULL. A bell wakes
+     * everybody, and a crowd that comes straight back leaves the waker no time to work.
      */
-    bool rests;
+    int64_t (*rest_ns)(void *context);
 };
 
 /* Returns the attempt's result, -ETIMEDOUT or -EINTR; -EAGAIN only at timeout 0. */

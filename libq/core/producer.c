@@ -190,3 +190,15 @@ void producer_abort(struct producer *producer)
     set_reserving(producer, false);
     publish(producer, producer->reservation, 0);
 }
+
+uint32_t producer_count_rivals(const struct producer *producer)
+{
+    const struct emberq_seat *seats = producer->view->shared->seats;
+    const struct emberq_seat *end = seats + view_seats(producer->view);
+    uint32_t rivals = 0;
+
+    for (const struct emberq_seat *seat = seats; seat < end; seat++)
+        rivals += seat != producer->seat && load_relaxed(&seat->state) == EMBERQ_SEAT_TAKEN &&
+                  (load_relaxed(&seat->role) & (EMBERQ_PUSH | EMBERQ_ROLE_GPU)) == EMBERQ_PUSH;
+    return rivals;
+}

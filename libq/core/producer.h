@@ -97,3 +97,6 @@ int producer_push(struct producer *producer, const struct batch *batch);
 int producer_reserve(struct producer *producer, size_t size, void **data);
 void producer_commit(struct producer *producer, size_t size);
 void producer_abort(struct producer *producer);
+
+/* How many other open handles push to the host ring. */
+uint32_t producer_count_rivals(const struct producer *producer);

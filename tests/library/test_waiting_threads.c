@@ -143,31 +143,72 @@ static void an_interrupt_ends_one_wait(void **state)
     assert_int_equal(emberq_pop(*state, &letter, 1, NULL, BRIEFLY), -ETIMEDOUT);
 }
 
-/* Wakes a producer in vain until it has turned to its own bell. */
-static void rester_start(struct sleeper *rester)
+static int ring_in_vain(void *context)
 {
-    sleeper_start(rester, push_for_ever);
-    while (!(load_acquire(&rester->queue->waiter.bell) & 1)) {
-        bell_ring(&rester->queue->view.shared->writable);
-        sched_yield();
-    }
+    emberq *queue = context;
+
+    bell_ring(&queue->view.shared->writable);
+    return -EAGAIN;
 }
 
-static void a_resting_producer_misses_nothing(void **state)
+static int64_t an_hour(void *context)
 {
-    struct sleeper rester;
-    char buffer[16];
+    (void)context;
+    return 3600 * 1000000000LL;
+}
 
-    fill(*state, 16);
-    rester_start(&rester);
-    assert_int_equal(emberq_pop(*state, buffer, 16, NULL, 0), 0);
-    assert_int_equal(sleeper_finish(&rester), 0);
-    rester_start(&rester);
+static int64_t interrupt_and_an_hour(void *context)
+{
+    emberq_interrupt(context);
+    return an_hour(context);
+}
+
+static int wait_in_vain(emberq *queue, int64_t (*rest_ns)(void *), int64_t timeout_ns)
+{
+    struct wait wait = {
+        .attempt = ring_in_vain,
+        .longest_nap = an_hour,
+        .context = queue,
+        .bell = &queue->view.shared->writable,
+        .rest_ns = rest_ns,
+    };
+
+    return waiter_run(&queue->waiter, &wait, timeout_ns);
+}
+
+static void *rest_for_long(void *context)
+{
+    struct sleeper *rester = context;
+
+    rester->result = wait_in_vain(rester->queue, an_hour, EMBERQ_FOREVER);
+    return NULL;
+}
+
+static void a_deadline_or_an_interrupt_ends_a_rest(void **state)
+{
+    struct sleeper rester = {.queue = open_again()};
+
+    assert_int_equal(wait_in_vain(*state, an_hour, BRIEFLY), -ETIMEDOUT);
+    assert_int_equal(wait_in_vain(*state, interrupt_and_an_hour, EMBERQ_FOREVER), -EINTR);
+
+    assert_int_equal(pthread_create(&rester.thread, NULL, rest_for_long, &rester), 0);
+    while (!(load_acquire(&rester.queue->waiter.bell) & 1))
+        sched_yield();
     emberq_interrupt(rester.queue);
     assert_int_equal(sleeper_finish(&rester), -EINTR);
-    rester_start(&rester);
-    assert_int_equal(emberq_seal(*state), 0);
-    assert_int_equal(sleeper_finish(&rester), -EPIPE);
+}
+
+static void only_other_open_producers_are_rivals(void **state)
+{
+    emberq *queue = *state, *other = open_again();
+
+    push_letters(queue, "a");
+    assert_drains_as(other, "a1");
+    assert_int_equal(producer_count_rivals(&queue->producer), 0);
+    push_letters(other, "b");
+    assert_int_equal(producer_count_rivals(&queue->producer), 1);
+    emberq_close(other);
+    assert_int_equal(producer_count_rivals(&queue->producer), 0);
 }
 
 static emberq *open_busy(void)
@@ -273,7 +314,8 @@ int main(void)
         queue_test(only_the_last_producers_seal_counts),
         queue_test(a_deletion_ends_every_use),
         queue_test(an_interrupt_ends_one_wait),
-        queue_test(a_resting_producer_misses_nothing),
+        queue_test(a_deadline_or_an_interrupt_ends_a_rest),
+        queue_test(only_other_open_producers_are_rivals),
         queue_test(a_busy_handle_times_out_without_sleeping),
         queue_test(whatever_ends_a_sleep_ends_a_busy_wait),
         queue_test(the_descriptor_follows_the_queue),

@@ -1,4 +1,6 @@
 /* A kernel's pops and acquires, as the tray sees them. */
+#include <pthread.h>
+
 #include "kernels/side.h"
 
 static void marks_say_what_became_of_each_ticket(void **state)
@@ -135,6 +137,39 @@ static void the_status_ends_waits_once_the_tray_is_empty(void **state)
         calls_run(1);
         assert_int_equal(calls[0].result, 0);
     }
+    side_close(side);
+}
+
+static int flickers;
+
+static void *flicker(void *status)
+{
+    for (int is_set = 0; __atomic_load_n(&flickers, __ATOMIC_RELAXED); is_set = !is_set)
+        PUT((int *)status, is_set ? ECANCELED : 0);
+    return NULL;
+}
+
+/* The host back end's lanes take turns, so the status can change between two of them. */
+static void all_lanes_of_a_wave_see_one_status(void **state)
+{
+    pthread_t thread;
+    uint32_t runs = 0;
+
+    (void)state;
+    if (device.is_gpu)
+        skip();
+
+    struct side side = side_open(EMBERQ_POP);
+
+    PUT(&flickers, 1);
+    assert_int_equal(pthread_create(&thread, NULL, flicker, &side.region->status), 0);
+    do {
+        calls_prepare(ACK, side.gpu, 0, PATIENCE);
+        calls_run(MAX_CALLS);
+    } while (calls_with(-ECANCELED) == MAX_CALLS && ++runs < 20);
+    PUT(&flickers, 0);
+    pthread_join(thread, NULL);
+    assert_int_equal(calls_with(-ECANCELED), MAX_CALLS);
     side_close(side);
 }
 
@@ -327,6 +362,7 @@ int main(void)
         BOTH_WAYS(a_misfit_that_overtakes_the_check_is_handed_back),
         BOTH_WAYS(an_entry_that_points_outside_the_tray_is_refused),
         BOTH_WAYS(the_status_ends_waits_once_the_tray_is_empty),
+        WITH_CELLS(all_lanes_of_a_wave_see_one_status),
         BOTH_WAYS(lanes_with_different_trays_and_timeouts_return_together),
         WITH_CELLS(a_short_message_comes_from_its_cell_alone),
         WITH_CELLS(a_damaged_or_stale_cell_is_passed_over),

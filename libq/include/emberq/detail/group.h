@@ -57,6 +57,20 @@ EMBERQ_INLINE emberq_u64 emberq_group_hear(const struct emberq_group *group, emb
     return emberq_raw_shuffle(group->members, value, emberq_raw_highest(group->members));
 }
 
+/*
+ * For what every member has just loaded from one place. On a GPU that is one instruction. The host
+ * back end's lanes take turns, and so may have seen different values.
+ */
+EMBERQ_INLINE emberq_u32 emberq_group_alike(const struct emberq_group *group, emberq_u32 value)
+{
+#ifdef EMBERQ_GPU_COMPILER
+    (void)group;
+    return value;
+#else
+    return (emberq_u32)emberq_group_hear(group, value);
+#endif
+}
+
 /* The members that say yes. */
 EMBERQ_INLINE emberq_lanes emberq_group_vote(const struct emberq_group *group, int yes)
 {

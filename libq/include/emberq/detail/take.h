@@ -272,11 +272,13 @@ EMBERQ_INLINE int emberq_take_round(struct emberq_group group, const emberq_gpu 
     emberq_u64 index = (plan >> 8) + (emberq_u32)rank; /* from the port's first ticket */
 
     if (drawn == EMBERQ_PLAN_JUDGE)
-        return emberq_look_verdict(state, 1);
+        return (int)emberq_group_alike(&group, (emberq_u32)emberq_look_verdict(state, 1));
     if (drawn == EMBERQ_PLAN_AGAIN || (drawn && rank >= drawn))
         return EMBERQ_ROUND_AGAIN;
     incoming->ticket = queue->base + index;
     emberq_take_poll(queue, incoming, &news, !drawn);
+    if (!drawn)
+        news.status = emberq_group_alike(&group, news.status);
 
     int waiting = drawn ? drawn : (int)(news.level.low - incoming->ticket) + rank;
     int result = waiting > 0 ? EMBERQ_ROUND_AGAIN : emberq_status_verdict(news.status);

@@ -5,7 +5,7 @@
 #include "api/error.h"
 #include "api/handle.h"
 
-/* Several times what a wake costs, so that those of a crowd of any size take part of one core. */
+/* Several times what a wake costs, so that a crowd's vain ones take only part of a core. */
 #define REST_PER_RIVAL_NS 25000
 
 struct pushing {
@@ -13,6 +13,7 @@ struct pushing {
     const struct batch *batch;
     size_t size;     /* of the first message */
     void **reserved; /* with no batch: where a reservation's address goes */
+    uint64_t tail;   /* as the producer's last call left it */
 };
 
 static int attempt_push(void *context)
@@ -35,6 +36,8 @@ static int64_t rest_among_rivals(void *context)
 {
     const struct pushing *pushing = context;
 
+    if (pushing->producer->tail == pushing->tail)
+        return 0; /* nobody else has pushed since, so any rivals may be idle */
     return REST_PER_RIVAL_NS * (int64_t)producer_count_rivals(pushing->producer);
 }
 
@@ -75,6 +78,7 @@ static int push_waiting(emberq *queue, struct pushing *pushing, int64_t timeout_
         waiter_give_way(&queue->waiter, lull);
     queue->producer.is_crowded = false;
     pushing->producer = &queue->producer;
+    pushing->tail = queue->producer.tail;
 
     struct wait wait = {
         .attempt = attempt_push,

@@ -89,13 +89,17 @@ static int poll_until(struct waiter *waiter, const struct wait *wait, int64_t de
     }
 }
 
-/* A sleep that only an interrupt or the deadline cuts short. */
+/* A sleep on the waiter's own bell, which no other process rings. */
 static void rest(struct waiter *waiter, int64_t rest_ns, int64_t deadline)
 {
-    uint32_t key = bell_arm(&waiter->bell);
     int64_t left = earlier(rest_ns, deadline - monotonic_ns());
 
-    if (left > 0 && !load_seq_cst(&waiter->interrupted))
+    if (left <= 0)
+        return;
+
+    uint32_t key = bell_arm(&waiter->bell);
+
+    if (!load_seq_cst(&waiter->interrupted))
         bell_sleep(&waiter->bell, key, left);
 }
 

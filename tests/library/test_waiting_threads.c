@@ -198,6 +198,29 @@ static void a_deadline_or_an_interrupt_ends_a_rest(void **state)
     assert_int_equal(sleeper_finish(&rester), -EINTR);
 }
 
+/* A rest leaves the waiter's own bell armed. */
+static void a_producer_whose_rivals_are_idle_never_rests(void **state)
+{
+    struct sleeper sleeper;
+
+    fill(*state, 16);
+    sleeper_start(&sleeper, push_for_ever);
+
+    uint32_t *writable = &sleeper.queue->view.shared->writable;
+
+    for (int wakes = 0; wakes < 10; wakes++) {
+        bell_ring(writable);
+        while (!(load_acquire(writable) & 1))
+            sched_yield();
+    }
+
+    uint32_t own_bell = load_acquire(&sleeper.queue->waiter.bell);
+
+    emberq_interrupt(sleeper.queue);
+    assert_int_equal(sleeper_finish(&sleeper), -EINTR);
+    assert_int_equal(own_bell, 0);
+}
+
 static void only_other_open_producers_are_rivals(void **state)
 {
     emberq *queue = *state, *other = open_again();
@@ -315,6 +338,7 @@ int main(void)
         queue_test(a_deletion_ends_every_use),
         queue_test(an_interrupt_ends_one_wait),
         queue_test(a_deadline_or_an_interrupt_ends_a_rest),
+        queue_test(a_producer_whose_rivals_are_idle_never_rests),
         queue_test(only_other_open_producers_are_rivals),
         queue_test(a_busy_handle_times_out_without_sleeping),
         queue_test(whatever_ends_a_sleep_ends_a_busy_wait),

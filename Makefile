@@ -80,7 +80,7 @@ in-turn:
 
 else
 
-include libq/build.mk
+include libq/build.mk libq/gpu.mk libq/abi.mk
 include $(sort $(wildcard daemon/*.mk client/*.mk libq/*/*.mk docs/*.mk docs/*/*.mk))
 include $(sort $(wildcard tests/*.mk tests/*/*.mk systemd/*.mk))
 

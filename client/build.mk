@@ -14,7 +14,7 @@ $(CLIENT_OBJECTS) $(CLI_OBJECTS) $(FORMAT_OBJECTS): ALL_CPPFLAGS += -Iclient
 tidy/client/%: TIDY_FLAGS += -Iclient
 
 $(BUILD)/bin/emberq: $(CLIENT_OBJECTS) $(CLI_OBJECTS) $(FORMAT_OBJECTS) \
-		$(call objects,libq/util/folder.c libq/util/leftovers.c libq/util/units.c) $(STATIC_LIB)
+		$(call objects,libq/common/folder.c libq/common/leftovers.c libq/common/units.c) $(STATIC_LIB)
 	$(LINK) $(CJSON_LIBS)
 
 include client/bridge/build.mk

@@ -1,7 +1,7 @@
 /* Deadlines, in the library's nanoseconds. */
 #pragma once
 
-#include "util/clock.h"
+#include "common/clock.h"
 
 #define MILLISECOND 1000000L
 #define SECOND 1000000000L

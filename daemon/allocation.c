@@ -7,8 +7,8 @@
 
 #include <emberq/detail/layout.h>
 
+#include "common/units.h"
 #include "core/step.h"
-#include "util/units.h"
 
 #define STEP_BYTES (32ULL << 20)
 

@@ -8,8 +8,8 @@
 
 #include <cjson/cJSON.h>
 
+#include "common/units.h"
 #include "core/view.h"
-#include "util/units.h"
 
 typedef int field_reader(struct arguments *arguments, enum field field, const cJSON *item,
                          struct refusal *refusal);

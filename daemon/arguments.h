@@ -4,8 +4,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "common/wire.h"
 #include "refusal.h"
-#include "util/wire.h"
 
 #define REQUEST_MAX 65536
 #define NESTING_MAX 32

@@ -1,8 +1,8 @@
 #include "census.h"
 
+#include "common/percent.h"
 #include "core/survey.h"
 #include "seats.h"
-#include "util/percent.h"
 
 /*
  * Walking a ring gives the true count. For a longer backlog the seats' counts stand in, which miss

@@ -10,10 +10,10 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "common/clock.h"
+#include "common/folder.h"
 #include "listener.h"
 #include "log.h"
-#include "util/clock.h"
-#include "util/folder.h"
 
 /*
  * A file that has gone may be the first that `rm -rf` took, which fails if it comes back. So the

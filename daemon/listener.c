@@ -5,8 +5,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "common/folder.h"
 #include "log.h"
-#include "util/folder.h"
 
 /* Anybody who can reach the socket may ask; each queue has its own access. */
 int listener_open(const char *path)

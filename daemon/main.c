@@ -13,11 +13,11 @@
 
 #include <emberq/emberq.h>
 
+#include "common/units.h"
 #include "home.h"
 #include "log.h"
 #include "server.h"
 #include "service.h"
-#include "util/units.h"
 
 #define EXIT_USAGE 2
 

@@ -4,11 +4,11 @@
  */
 #pragma once
 
+#include "common/folder.h"
+#include "common/wire.h"
 #include "core/view.h"
 #include "peer.h"
 #include "quota.h"
-#include "util/folder.h"
-#include "util/wire.h"
 #include "watch.h"
 
 /* Since when a seat has been in the way with the same reservation or hold. */

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "util/units.h"
+#include "common/units.h"
 
 struct account *quota_account(struct quota *quota, uid_t uid)
 {

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/resource.h>
 
-#include "util/wire.h"
+#include "common/wire.h"
 
 int refuse(struct refusal *refusal, int error, const char *format, ...)
 {

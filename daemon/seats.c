@@ -4,12 +4,12 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
+#include "common/clock.h"
 #include "core/hold.h"
 #include "core/region.h"
 #include "core/step.h"
 #include "log.h"
 #include "recover.h"
-#include "util/clock.h"
 
 #define MARK_RESERVATION 1 /* as in a seat's `pushing` */
 #define MARK_HOLD 2

@@ -8,7 +8,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "util/units.h"
+#include "common/units.h"
 
 #define FIRST_PASSED_FD 3
 

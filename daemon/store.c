@@ -9,11 +9,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/leftovers.h"
 #include "core/step.h"
 #include "guard.h"
 #include "log.h"
 #include "seats.h"
-#include "util/leftovers.h"
 
 size_t store_index_after(const struct store *store, const char *name)
 {

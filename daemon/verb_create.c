@@ -5,11 +5,11 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "common/units.h"
 #include "core/region.h"
 #include "log.h"
 #include "request.h"
 #include "seats.h"
-#include "util/units.h"
 
 #define DEFAULT_RING_SIZE (8ULL << 20)
 #define DEFAULT_MAX_MESSAGE (1ULL << 20)

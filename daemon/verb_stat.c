@@ -7,9 +7,9 @@
 #include <emberq/emberq.h>
 
 #include "census.h"
+#include "common/clock.h"
 #include "request.h"
 #include "seats.h"
-#include "util/clock.h"
 
 #define LIST_STEP_NS 5000000
 

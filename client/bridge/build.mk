@@ -14,6 +14,6 @@ NEEDS_test-processes += nats-server? openssl
 
 $(BRIDGE_OBJECTS): ALL_CPPFLAGS += -Iclient
 
-$(BUILD)/bin/emberq-bridge: $(BRIDGE_OBJECTS) $(CLI_OBJECTS) $(call objects,libq/util/units.c) \
+$(BUILD)/bin/emberq-bridge: $(BRIDGE_OBJECTS) $(CLI_OBJECTS) $(call objects,libq/common/units.c) \
 		$(STATIC_LIB)
 	$(LINK) $(NATS_LIBS) $(CJSON_LIBS)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "util/wire.h"
+#include "common/wire.h"
 
 struct dead_letters {
     const char *source; /* the queue that they come from, or were meant for */

@@ -4,7 +4,7 @@
 
 #include "cli/options.h"
 #include "clock.h"
-#include "util/units.h"
+#include "common/units.h"
 
 #define MOST_REPLICAS 5
 #define WIDEST_WINDOW 16384

@@ -11,9 +11,9 @@
 #include "cli/report.h"
 #include "cli/table.h"
 #include "commands.h"
+#include "common/units.h"
 #include "describe.h"
 #include "format/json.h"
-#include "util/units.h"
 
 /* Prints one member of the reply as it was sent. cJSON would round large counts. */
 static int print_reply(const struct settings *settings, const char *request, const char *key)

@@ -9,10 +9,10 @@
 #include "cli/report.h"
 #include "clock.h"
 #include "commands.h"
+#include "common/units.h"
 #include "describe.h"
 #include "format/decoder.h"
 #include "session.h"
-#include "util/units.h"
 
 #define BATCH 2048
 #define PROGRESS_PERIOD (200 * MILLISECOND)

@@ -14,8 +14,8 @@
 #include "cli/member.h"
 #include "cli/report.h"
 #include "commands.h"
-#include "util/folder.h"
-#include "util/leftovers.h"
+#include "common/folder.h"
+#include "common/leftovers.h"
 
 #define NO_DAEMON (-1) /* in place of a status */
 #define MEND_TRIES 200 /* a daemon whose socket or pid file is deleted soon makes another */

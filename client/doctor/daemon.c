@@ -10,10 +10,10 @@
 
 #include "cli/member.h"
 #include "cli/report.h"
+#include "common/folder.h"
+#include "common/units.h"
 #include "describe.h"
 #include "doctor/doctor.h"
-#include "util/folder.h"
-#include "util/units.h"
 
 static uint64_t number_in(const cJSON *object, const char *key)
 {

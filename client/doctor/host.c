@@ -11,9 +11,9 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "common/folder.h"
+#include "common/units.h"
 #include "doctor/doctor.h"
-#include "util/folder.h"
-#include "util/units.h"
 
 #define FIRST_REGULAR_UID 1000
 #define FEW_FILES 1024

@@ -12,11 +12,11 @@
 
 #include "api/error.h"
 #include "api/process.h"
+#include "common/clock.h"
+#include "common/folder.h"
+#include "common/wire.h"
 #include "core/step.h"
 #include "core/view.h"
-#include "util/clock.h"
-#include "util/folder.h"
-#include "util/wire.h"
 
 #define DEFAULT_TIMEOUT_NS 5000000000
 #define NS_PER_BYTE 10 /* far slower than any daemon allocates */

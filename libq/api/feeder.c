@@ -1,7 +1,7 @@
 #include "api/feeder.h"
 
 #include "api/error.h"
-#include "util/clock.h"
+#include "common/clock.h"
 
 /* Returns 0 after any progress, or when it has to wait on the other bell. */
 static int attempt_feed(void *context)

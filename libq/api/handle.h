@@ -4,11 +4,11 @@
 
 #include "api/process.h"
 #include "api/waiter.h"
+#include "common/wire.h"
 #include "core/consumer.h"
 #include "core/producer.h"
 #include "core/stream.h"
 #include "core/tray.h"
-#include "util/wire.h"
 
 struct emberq {
     uint32_t generation; /* of the process that opened it */

@@ -6,7 +6,7 @@
 #include "api/control.h"
 #include "api/error.h"
 #include "api/options.h"
-#include "util/percent.h"
+#include "common/percent.h"
 
 static int begin(struct call *call, emberq_options *options, const emberq_options *given)
 {

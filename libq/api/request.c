@@ -7,8 +7,8 @@
 
 #include "api/control.h"
 #include "api/error.h"
-#include "util/units.h"
-#include "util/wire.h"
+#include "common/units.h"
+#include "common/wire.h"
 
 static void request_check(cJSON **request, const cJSON *added)
 {

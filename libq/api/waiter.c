@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
+#include "common/clock.h"
 #include "core/bell.h"
-#include "util/clock.h"
 
 /* About what a sleep and a wake would cost. */
 #define SPIN_NS 30000

@@ -4,83 +4,10 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/bell.h"
 #include "core/step.h"
-
-static uint64_t align_region(uint64_t length)
-{
-    return (length + EMBERQ_REGION_ALIGN - 1) & ~(EMBERQ_REGION_ALIGN - 1);
-}
-
-uint64_t ring_length(uint64_t size, uint64_t max_message)
-{
-    return align_region(size + EMBERQ_SPAN(max_message));
-}
-
-uint64_t tray_length(uint64_t size, uint64_t slots)
-{
-    return align_region(EMBERQ_TRAY_ARENA(slots) + size);
-}
-
-uint64_t header_file_length(const struct emberq_header *header)
-{
-    return EMBERQ_SHARED_SIZE + ring_length(header->ring_size, header->max_message);
-}
-
-static bool is_power_of_two(uint64_t value)
-{
-    return value && !(value & (value - 1));
-}
-
-bool ring_size_is_valid(uint64_t size, uint64_t max_message)
-{
-    return is_power_of_two(size) && size >= RING_SIZE_MIN && size <= RING_SIZE_MAX &&
-           max_message <= MESSAGE_SIZE_MAX && EMBERQ_SPAN(max_message) <= size;
-}
-
-static uint64_t header_checksum(const struct emberq_header *header)
-{
-    const uint64_t words[] = {header->producers, header->ring_size, header->max_message,
-                              header->salt};
-    uint64_t sum = EMBERQ_MAGIC;
-
-    for (size_t i = 0; i < sizeof words / sizeof *words; i++) {
-        sum = (sum ^ words[i]) * 0x9e3779b97f4a7c15ULL;
-        sum ^= sum >> 32;
-    }
-    return sum;
-}
-
-void header_finish(struct emberq_header *header)
-{
-    header->magic = EMBERQ_MAGIC;
-    header->version = EMBERQ_LAYOUT_VERSION;
-    header->checksum = header_checksum(header);
-}
-
-static bool file_covers(int fd, uint64_t offset, uint64_t length)
-{
-    struct stat status;
-
-    return fstat(fd, &status) == 0 && offset <= (uint64_t)status.st_size &&
-           length <= (uint64_t)status.st_size - offset;
-}
-
-int header_read(struct emberq_header *header, int fd)
-{
-    if (pread(fd, header, sizeof *header, 0) != sizeof *header || header->magic != EMBERQ_MAGIC)
-        return -EBADMSG;
-    if (header->version != EMBERQ_LAYOUT_VERSION)
-        return -EPROTO;
-    if (header->checksum != header_checksum(header) ||
-        !ring_size_is_valid(header->ring_size, header->max_message) ||
-        !file_covers(fd, 0, header_file_length(header)))
-        return -EBADMSG;
-    return 0;
-}
 
 /* A child must not inherit it: a GPU may have the pages pinned. */
 static void *map_shared(int fd, uint64_t offset, uint64_t length)
@@ -177,7 +104,7 @@ static bool region_measure(const struct view *view, struct region *region)
     }
     return region->offset >= header_file_length(&view->header) &&
            region->offset % EMBERQ_REGION_ALIGN == 0 &&
-           file_covers(view->fd, region->offset, region->length);
+           extent_exists(view->fd, region->offset, region->length);
 }
 
 /* Maps nothing if the region is retired while its entry is being read. */

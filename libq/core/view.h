@@ -7,14 +7,8 @@
 
 #include <stddef.h>
 
-#include <emberq/detail/layout.h>
-
+#include "core/header.h"
 #include "core/sync.h"
-
-#define RING_SIZE_MIN (4ULL << 10)
-#define RING_SIZE_MAX (64ULL << 30)
-#define MESSAGE_SIZE_MAX (1ULL << 30)
-#define TRAY_SLOTS_MAX (1ULL << 21)
 
 /* Rings begin just short of the wrap, so that every use of a queue tests the arithmetic. */
 #define FIRST_POSITION (0 - EMBERQ_POSITION(16 << 10))
@@ -68,30 +62,6 @@ static inline bool region_is_current(const struct region *region, uint64_t state
     return region_phase(state) != EMBERQ_REGION_FREE &&
            region_generation(state) == region->generation;
 }
-
-/* A port's ring may be too small for the queue's largest message. */
-static inline uint64_t ring_max_message(uint64_t size, uint64_t queue_max_message)
-{
-    return queue_max_message < size - 16 ? queue_max_message : size - 16;
-}
-
-static inline uint64_t round_up_to_power_of_two(uint64_t value)
-{
-    return value <= 1 ? 1 : 2ULL << (63 - __builtin_clzll(value - 1));
-}
-
-/* The bytes of the file that each takes. */
-uint64_t ring_length(uint64_t size, uint64_t max_message);
-uint64_t tray_length(uint64_t size, uint64_t slots);
-uint64_t header_file_length(const struct emberq_header *header);
-
-bool ring_size_is_valid(uint64_t size, uint64_t max_message);
-
-/* Fills in the magic, the version and the checksum. */
-void header_finish(struct emberq_header *header);
-
-/* Returns -EPROTO for another layout version, with the header read, and -EBADMSG for damage. */
-int header_read(struct emberq_header *header, int fd);
 
 /* Maps the file. The view owns `fd` only after a success. */
 int view_open(struct view *view, int fd);

@@ -11,7 +11,7 @@ TRIAL := $(BUILD)/bench/trial
 QUEUE_OBJECTS := $(call objects,$(wildcard tests/bench/queues/*.c)) \
 	$(BUILD)/obj/tests/bench/queues/boost_queue.o
 TRIAL_OBJECTS := $(QUEUE_OBJECTS) \
-	$(call objects,$(wildcard tests/bench/trial/*.c) tests/support/daemon.c libq/util/units.c)
+	$(call objects,$(wildcard tests/bench/trial/*.c) tests/support/daemon.c libq/common/units.c)
 BENCH_DRIVER = PYTHONPATH=tests $(TEST_ENV) $(PYTHON) -m bench.driver
 
 BENCH_PROGRAMS += $(TRIAL)

@@ -14,7 +14,7 @@
 
 #include <emberq/detail/platform.h>
 
-#include "host/mapped.h"
+#include "emulator/mapped.h"
 
 #define METER_LANES 64
 #define METER_BATCH 16

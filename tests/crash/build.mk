@@ -5,8 +5,8 @@ PUPPET_OBJECTS := $(call objects,tests/crash/puppet.c $(wildcard tests/crash/ver
 STEP_OBJECTS := $(CRASH)/tests/crash/step.o
 
 # The host back end has no steps, so its objects are shared.
-with_steps = $(filter $(BUILD)/obj/libq/host/%,$(1)) \
-	$(patsubst $(BUILD)/obj/%,$(CRASH)/%,$(filter-out $(BUILD)/obj/libq/host/%,$(1)))
+with_steps = $(filter $(BUILD)/obj/libq/emulator/%,$(1)) \
+	$(patsubst $(BUILD)/obj/%,$(CRASH)/%,$(filter-out $(BUILD)/obj/libq/emulator/%,$(1)))
 
 TEST_PROGRAMS += $(BUILD)/crash/emberqd $(BUILD)/crash/puppet $(BUILD)/tests/crash/puppet
 NEEDS_test-processes += util-linux

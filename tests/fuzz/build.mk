@@ -25,7 +25,7 @@ $(STAGED_FUZZERS): FUZZ_LDFLAGS = $(STAGE_WRAPS:%=-Wl,--wrap=%) $(CJSON_LIBS)
 $(STAGED_FUZZERS): $(call objects,tests/fuzz/stage.c $(wildcard libq/api/*.c)) $(CORE_OBJECTS) \
 	$(filter-out %/main.o %/server.o %/connection.o,$(DAEMON_OBJECTS))
 $(BUILD)/fuzz_formats $(BUILD)/fuzz_structs: $(FORMAT_OBJECTS) \
-	$(call objects,tests/fuzz/decoding.c libq/util/units.c)
+	$(call objects,tests/fuzz/decoding.c libq/common/units.c)
 
 $(BUILD)/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o
 	$(LINK) -fsanitize=fuzzer $(FUZZ_LDFLAGS)

@@ -2,9 +2,9 @@
  * What `emberq push` reads. The first byte chooses the format, the second the other settings.
  * Whatever messages come of it must survive a dump and restore in both lossless formats.
  */
+#include "common/units.h"
 #include "fuzz/decoding.h"
 #include "fuzz/fuzz.h"
-#include "util/units.h"
 
 static void dump_and_restore(enum format format, const struct buffer *messages, size_t limit)
 {

@@ -30,7 +30,7 @@ def plain_make(*arguments, **options):
 @pytest.fixture
 def compiles(tmp_path):
     """Makes a small object, and says whether that compiled it."""
-    def attempt(*settings, name="obj/libq/util/units.o"):
+    def attempt(*settings, name="obj/libq/common/units.o"):
         return "units" in plain_make(f"BUILD={tmp_path}", tmp_path / name, "-s", *settings)
 
     return attempt
@@ -43,7 +43,7 @@ def test_changed_flags_rebuild_and_the_same_do_not(compiles, flag):
 
 
 def test_objects_with_crash_points_follow_the_flags(compiles):
-    assert [compiles(*flags, name="obj/crash/libq/util/units.o")
+    assert [compiles(*flags, name="obj/crash/libq/common/units.o")
             for flags in ([], [], ["CFLAGS=-O1"])] == [True, False, True]
 
 
@@ -55,7 +55,7 @@ def test_kernels_follow_their_own_flags(compiles, tmp_path, vendor, compiler, ch
                    'for word; do [ "$last" != -o ] || : >"$word"; last=$word; done')
     usual = (f"{compiler}={touch}", "FOUND_GPU=")
     assert compiles()
-    assert [compiles(*usual, *more, name=f"obj/libq/util/units-{vendor}.o")
+    assert [compiles(*usual, *more, name=f"obj/libq/common/units-{vendor}.o")
             for more in ([], [], [change], [change])] == [True, False, True, False]
     assert not compiles(*usual, change)
 
@@ -77,7 +77,7 @@ def test_build_in_the_environment_is_not_ours(goals):
 
 def test_clean_comes_first_among_parallel_jobs(compiles, tmp_path):
     assert compiles()
-    target = tmp_path / "obj/libq/util/units.o"
+    target = tmp_path / "obj/libq/common/units.o"
     assert "CC" in plain_make(f"BUILD={tmp_path}", "-j4", "clean", target) and target.exists()
 
 

@@ -92,7 +92,7 @@ def test_a_port_on_device_1_makes_no_context_on_device_0(daemon, link, vendor):
 
 @each_vendor
 def test_without_a_device_each_program_says_so(daemon, vendor):
-    if vendor in daemon.run(ROOT / "docs" / "examples" / "find-gpu").stdout.decode():
+    if vendor in daemon.run(ROOT / "libq" / "find-gpu").stdout.decode():
         pytest.skip("this machine has such a device")
     commands = [["examples/checksum", "in", "out"], ["examples/search", "x", PROBE, "out"],
                 ["tests/bench/gpu/gpu-bench"]]

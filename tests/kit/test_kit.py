@@ -29,7 +29,7 @@ class Kit:
         subprocess.run(["tar", "-xf", archive], cwd=folder, check=True)
         self.home = folder / "emberq-gpu-kit"
         self.report = folder / "emberq-gpu-report.txt"
-        self.put("docs/examples/find-gpu", "")
+        self.put("libq/find-gpu", "")
 
     def put(self, path, script):
         (self.home / path).write_text(f"#!/bin/bash\n{script}\n")
@@ -151,7 +151,7 @@ def test_without_a_gpu_it_says_so_and_does_not_pass(kit):
 
 
 def test_it_says_when_it_has_nothing_for_this_vendor(kit):
-    kit.put("docs/examples/find-gpu", "echo cuda sm_90")
+    kit.put("libq/find-gpu", "echo cuda sm_90")
     assert "This kit has no cuda programs" in kit.run(status=3)
 
 
@@ -163,7 +163,7 @@ def test_it_says_when_the_hip_runtime_is_missing(kit, tmp_path):
     kit.append("build/programs", "p-hip")
     kit.append("build/gpu-parts", "p test p")
     kit.append("ABOUT", "hip: gfx90a")
-    kit.put("docs/examples/find-gpu", "echo hip gfx90a")
+    kit.put("libq/find-gpu", "echo hip gfx90a")
 
     output = kit.run("p", status=3)
     assert "The HIP runtime is missing or cannot load" in output and runtime.name in output

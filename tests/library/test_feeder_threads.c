@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "api/handle.h"
+#include "common/clock.h"
 #include "library/checks.h"
 #include "library/stand_in.h"
-#include "util/clock.h"
 
 #define wait_until(condition)                                                                      \
     for (int64_t since_ = monotonic_ns(); !(condition); sched_yield())                             \

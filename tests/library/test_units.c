@@ -1,6 +1,6 @@
 /* Sizes and durations as people type them. */
 #include "checks.h"
-#include "util/units.h"
+#include "common/units.h"
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 

@@ -104,7 +104,7 @@ def test_a_switch_on_aarch64_passes_where_branch_targets_are_checked(arm, tmp_pa
     """Debian 12's start files turn BTI off, so the fibers go into a library that has none."""
     fibers, program = tmp_path / "fibers.so", tmp_path / "test_fiber"
     run(arm.CC, arm.PROTECTION, "-O2", "-D_GNU_SOURCE", "-Ilibq", "-shared", "-fPIC",
-        "-nostartfiles", "-o", fibers, "libq/host/context.c", "libq/host/fiber.c")
+        "-nostartfiles", "-o", fibers, "libq/emulator/context.c", "libq/emulator/fiber.c")
     assert "BTI, PAC" in run("readelf", "--notes", fibers)
     run(arm.CC, "-o", program, arm.folder / "obj/tests/platforms/test_fiber.o", fibers,
         f"-L{arm.libraries}", "-lcmocka")

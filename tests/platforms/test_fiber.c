@@ -1,7 +1,7 @@
 /* The host back end's switch between lanes, which each processor has its own code for. */
 #include <unwind.h>
 
-#include "host/fiber.h"
+#include "emulator/fiber.h"
 #include "support/no_calls.h"
 
 #define TURNS 10000

@@ -23,7 +23,7 @@ NEEDS_test-released = git libcmocka-dev
 RELEASED_LIBRARY := $(if $(HAS_RELEASE),$(filter %.c, \
 	$(shell git ls-tree -r --name-only $(RELEASE) libq/api libq/core libq/util)))
 RELEASED_LIB_OBJECTS := $(RELEASED_LIBRARY:%.c=$(RELEASED_OBJ)/%.o) \
-	$(filter $(BUILD)/obj/libq/host/%,$(LIB_OBJECTS))
+	$(filter $(BUILD)/obj/libq/emulator/%,$(LIB_OBJECTS))
 
 $(RELEASED_TREE)/unpacked:
 	$(call quiet,GIT) mkdir -p $(@D) && git archive -o $@.tar $(RELEASE) libq docs/examples \

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "common/clock.h"
 #include "core/sync.h"
-#include "util/clock.h"
 
 #define FAULTS_DESCRIBED 5
 

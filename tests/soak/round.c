@@ -4,10 +4,10 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "common/clock.h"
 #include "core/ring.h"
 #include "soak/tables.h"
 #include "support/daemon.h"
-#include "util/clock.h"
 
 #define TICK_US 500
 #define FUSE_WAIT_NS 10000000 /* for a worker to light its fuse, before the signal is just sent */

@@ -8,10 +8,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "common/clock.h"
+#include "common/units.h"
 #include "soak/round.h"
 #include "support/daemon.h"
-#include "util/clock.h"
-#include "util/units.h"
 
 #define KILLS_PER_ROUND 200
 

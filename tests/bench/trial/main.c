@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "bench/trial/crew.h"
-#include "util/units.h"
+#include "common/units.h"
 
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 #define EXIT_USAGE 2

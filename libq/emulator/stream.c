@@ -9,8 +9,8 @@
 
 #include <emberq/detail/backend.h>
 
-#include "host/wave.h"
-#include "util/units.h"
+#include "common/units.h"
+#include "emulator/wave.h"
 
 #define DEFAULT_WIDTH 32
 #define DEFAULT_WAVES 4

@@ -1,4 +1,4 @@
-#include "util/leftovers.h"
+#include "common/leftovers.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -12,7 +12,7 @@
 
 #include <emberq/detail/layout.h>
 
-#include "util/folder.h"
+#include "common/folder.h"
 
 #define DIGITS "0123456789"
 

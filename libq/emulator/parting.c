@@ -7,7 +7,7 @@
  * ballot, shuffle, sync or barrier, or are active together at one site. A site that the unserved
  * pass alone proves nothing: it may lie on their way back.
  */
-#include "host/parting.h"
+#include "emulator/parting.h"
 
 #include <pthread.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "host/fiber.h"
+#include "emulator/fiber.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>

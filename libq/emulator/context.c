@@ -4,7 +4,7 @@
  * fiber's. Both frames have one shape, so the notes for unwinders hold throughout. Elsewhere it is
  * swapcontext(3), which makes a system call.
  */
-#include "host/context.h"
+#include "emulator/context.h"
 
 #include <stdint.h>
 

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "host/context.h"
+#include "emulator/context.h"
 
 struct fiber {
     struct context context;

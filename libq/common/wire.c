@@ -1,4 +1,4 @@
-#include "util/wire.h"
+#include "common/wire.h"
 
 #include <errno.h>
 #include <string.h>

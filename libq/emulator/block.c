@@ -2,7 +2,7 @@
  * Where the waves of a block meet: at its barrier, and at its end. Different places share no lock,
  * so TSan sees no order between their blocks that a GPU would not give.
  */
-#include "host/block.h"
+#include "emulator/block.h"
 
 void grid_fail(struct grid *grid, const char *fault)
 {

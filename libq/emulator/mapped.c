@@ -2,7 +2,7 @@
  * The table of mapped ranges. Kernels consult it before every read-modify-write. A miss takes no
  * lock, because one would order the waves' accesses and hide races from TSan.
  */
-#include "host/mapped.h"
+#include "emulator/mapped.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

@@ -10,16 +10,16 @@
  * In strict mode, lanes that a pop has served are parked until those that it has not served can go
  * no further alone. parting.c judges where these have gone.
  */
-#include "host/wave.h"
+#include "emulator/wave.h"
 
 #include <stdlib.h>
 #include <time.h>
 
 #include <emberq/detail/platform.h>
 
-#include "host/fiber.h"
-#include "host/mapped.h"
-#include "host/parting.h"
+#include "emulator/fiber.h"
+#include "emulator/mapped.h"
+#include "emulator/parting.h"
 
 #define MAX_PASSED_OVER 4096
 #define LONGEST_SPIN_NS 2000

@@ -1,4 +1,4 @@
-#include "util/units.h"
+#include "common/units.h"
 
 #include <inttypes.h>
 #include <stdio.h>

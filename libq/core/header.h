@@ -1,0 +1,44 @@
+/* A queue file's header, and the sizes that the file's parts may have. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <emberq/detail/layout.h>
+
+#define RING_SIZE_MIN (4ULL << 10)
+#define RING_SIZE_MAX (64ULL << 30)
+#define MESSAGE_SIZE_MAX (1ULL << 30)
+#define TRAY_SLOTS_MAX (1ULL << 21)
+
+static inline bool is_power_of_two(uint64_t value)
+{
+    return value && !(value & (value - 1));
+}
+
+/* A port's ring may be too small for the queue's largest message. */
+static inline uint64_t ring_max_message(uint64_t size, uint64_t queue_max_message)
+{
+    return queue_max_message < size - 16 ? queue_max_message : size - 16;
+}
+
+static inline uint64_t round_up_to_power_of_two(uint64_t value)
+{
+    return value <= 1 ? 1 : 2ULL << (63 - __builtin_clzll(value - 1));
+}
+
+/* The bytes of the file that each takes. */
+uint64_t ring_length(uint64_t size, uint64_t max_message);
+uint64_t tray_length(uint64_t size, uint64_t slots);
+uint64_t header_file_length(const struct emberq_header *header);
+
+bool ring_size_is_valid(uint64_t size, uint64_t max_message);
+
+/* Fills in the magic, the version and the checksum. */
+void header_finish(struct emberq_header *header);
+
+/* Returns -EPROTO for another layout version, with the header read, and -EBADMSG for damage. */
+int header_read(struct emberq_header *header, int fd);
+
+/* Whether the file is long enough for that part of it. */
+bool extent_exists(int fd, uint64_t offset, uint64_t length);

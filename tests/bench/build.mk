@@ -3,6 +3,7 @@
 #   make setup bench   installs the peers first; one that is missing is skipped
 #   make bench         measures, prints the table and writes build/bench/results.json
 #                      BENCH='--only NAME --rounds 5' runs one row, and BENCH=--list names them
+#   make bench-release the same for emberq beside release 0.1.0 alone, which is quicker
 #   make bench-docs    puts those results into docs/performance.md and docs/performance.svg
 #
 # A row that needs a program of its own adds it to BENCH_PROGRAMS.
@@ -14,12 +15,15 @@ TRIAL_OBJECTS := $(QUEUE_OBJECTS) \
 	$(call objects,$(wildcard tests/bench/trial/*.c) tests/support/daemon.c libq/common/units.c)
 BENCH_DRIVER = PYTHONPATH=tests $(TEST_ENV) $(PYTHON) -m bench.driver
 
-BENCH_PROGRAMS += $(TRIAL)
+RELEASED_TRIAL := $(if $(HAS_RELEASE),$(addprefix $(RELEASED)/,bench/trial bin/emberqd bin/emberq))
+
+BENCH_PROGRAMS += $(TRIAL) $(RELEASED_TRIAL)
 TEST_PROGRAMS += $(if $(SANITIZE),,$(TRIAL))
 LINTERS += lint-bench-types
 
-NEEDS_bench = g++ python3 libboost-dev? libck-dev? libdpdk-dev? libzmq3-dev? iceoryx? \
+NEEDS_bench = g++ git python3 libboost-dev? libck-dev? libdpdk-dev? libzmq3-dev? iceoryx? \
 	libiceoryx-binding-c-dev? libnats-dev? nats-server?
+NEEDS_bench-release = g++ git python3
 NEEDS_test-programs += libck-dev?
 NEEDS_lint-bench-types = mypy
 
@@ -35,7 +39,7 @@ PEER_LIBS = $(call if_header,zmq.h,-lzmq) $(call if_header,boost/version.hpp,-ls
 	$(call if_header,iceoryx_binding_c/api.h,-liceoryx_binding_c)
 FLAGS_peers = $(PEER_CFLAGS) $(PEER_LIBS) $(call if_header,ck_ring.h,ck) $(call if_header,rte_ring.h,dpdk)
 
-.PHONY: setup-bench bench bench-docs lint-bench-types
+.PHONY: setup-bench bench bench-release bench-docs lint-bench-types
 
 setup-bench:
 	@$(MAKE) setup FOR=bench
@@ -43,6 +47,10 @@ setup-bench:
 bench:
 	@$(MAKE) -j$(JOBS) all $(BENCH_PROGRAMS)
 	@$(BENCH_DRIVER) $(BENCH)
+
+bench-release:
+	@$(MAKE) -j$(JOBS) all $(BENCH_PROGRAMS)
+	@$(BENCH_DRIVER) --against 0.1.0 $(BENCH)
 
 bench-docs:
 	@$(BENCH_DRIVER) --docs docs
@@ -55,8 +63,12 @@ $(BUILD)/obj/tests/bench/queues/boost_queue.o: tests/bench/queues/boost_queue.cp
 	$(call quiet,CXX) mkdir -p $(@D) && $(CC) -x c++ -std=c++17 $(ALL_CPPFLAGS) $(WARNINGS) \
 		$(CFLAGS) $(PEER_CFLAGS) -DNDEBUG -MMD -MP -c -o $@ $<
 
+# The release's trial is the same objects, but for the one with device calls, which are headers.
 $(TRIAL): $(TRIAL_OBJECTS) $(SHARED_LIB)
-	$(LINK) -L$(BUILD)/lib -Wl,-rpath,'$$ORIGIN/../lib' -lemberq $(CJSON_LIBS) $(PEER_LIBS) -lrt -lm
+$(RELEASED)/bench/trial: $(RELEASED)/lib/$(SONAME) $(patsubst $(BUILD)/obj/%/waiter.o, \
+	$(RELEASED_OBJ)/%/waiter.o,$(TRIAL_OBJECTS))
+$(TRIAL) $(RELEASED)/bench/trial:
+	$(LINK) $(@D)/../lib/$(SONAME) -Wl,-rpath,'$$ORIGIN/../lib' $(CJSON_LIBS) $(PEER_LIBS) -lrt -lm
 
 lint-bench-types:
 	@$(PYTHON) -m mypy --config-file tests/bench/mypy.ini --cache-dir $(BUILD)/bench/mypy \

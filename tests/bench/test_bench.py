@@ -9,13 +9,14 @@ from xml.etree import ElementTree
 
 import pytest
 
+from bench.driver.builds import RELEASE, outcome, with_builds
 from bench.driver.model import RATE, Contender, Failed, Goal, Metric, Row, Run, Unavailable
 from bench.driver.pairing import verdicts
 from bench.driver.results import row_result
 from bench.driver.schedule import Record, Sample, placement_of, round_order, row_run
 from bench.driver.tables import number, text_row
 from bench.driver.tools import TRIAL, run_json
-from support.harness import PATIENCE, ROOT
+from support.harness import BUILD, PATIENCE, ROOT
 
 pytestmark = pytest.mark.plain_only
 
@@ -146,18 +147,31 @@ def test_every_rival_runs_once_a_round_and_next_to_the_subject(count):
 
 def test_skips_failures_and_collapses_are_reported():
     def raising(error):
-        def run():
+        def run(_):
             raise error
         return run
 
     rates = iter([2e6, 50, 4e6])
-    row = Row("row", "Row", contender("us", run=lambda: Run({"rate": next(rates)})),
+    row = Row("row", "Row", contender("us", run=lambda _: Run({"rate": next(rates)})),
               [Goal(RATE, 1)], [contender("a", run=raising(Unavailable("not installed"))),
                                 contender("b", run=raising(Failed("lost one")))], collapse_rate=100)
     result = row_result(row, row_run(row, 3, probe=lambda: 70))
     assert [(one["value"], one["met"]) for one in result["verdicts"]] == [(2, True), (1, False)]
     for line in "a skipped: not installed", "b FAILED: lost one", "us collapsed in 1 of 3 runs":
         assert text_row(result).count(line) == 1
+
+
+@pytest.mark.parametrize("theirs, noise, expected", [
+    ([4, 5, 6], [9, 10, 11], (2, "better")),
+    ([19, 20, 21], [9, 10, 11], (0.5, "worse")),
+    ([7, 8, 9], [5, 10, 20], (1.25, "level")),
+])
+def test_another_build_differs_only_by_more_than_the_noise(theirs, noise, expected):
+    rates = {"emberq": iter([10] * 3), "0.1.0": iter(theirs), "itself": iter(noise)}
+    subject = contender("emberq", run=lambda build: Run({"rate": next(rates[build.name])}))
+    row = with_builds(Row("row", "Row", subject, [Goal(RATE, 1)]), [RELEASE])
+    [found] = row_result(row, row_run(row, 3, probe=lambda: 70))["comparisons"]
+    assert (found["ratio"]["median"], outcome(found)) == expected
 
 
 def test_numbers_have_three_digits():
@@ -185,3 +199,8 @@ def test_the_driver_measures_and_fills_in_the_manual(tmp_path):
     assert page.read_text() == filled
     assert all(f"| {row['title']} |" in filled for row in rows)
     assert ElementTree.parse(tmp_path / "performance.svg").getroot().tag.endswith("svg")
+
+    driver("--only", "one-push", "--rounds", "1", "--against", BUILD)
+    [row] = json.loads((tmp_path / "r.json").read_text())["rows"]
+    assert [(one["other"], one["control"]["count"]) for one in row["comparisons"]] == [
+        (BUILD.name, 1)]

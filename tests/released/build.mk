@@ -1,11 +1,4 @@
-# Kernels of release 0.1.0 with today's library and daemon, and the other way round. The release's
-# sources come from git's history, and are compiled with none of today's headers in reach.
-
-RELEASE := c1c3f2159a936bd6586ca999b723b30a56cab729
-HAS_RELEASE := $(shell git cat-file -t $(RELEASE) 2>/dev/null)
-RELEASED := $(BUILD)/released
-RELEASED_TREE := $(RELEASED)/source
-RELEASED_OBJ := $(BUILD)/obj/$(RELEASED_TREE)
+# Kernels of release 0.1.0 with today's library and daemon, and the other way round.
 
 RELEASED_TESTS := $(patsubst %,$(RELEASED)/tests/kernels/test_%_threads,primitives protocol queues)
 RELEASED_EXAMPLES := $(addprefix $(RELEASED)/docs/examples/,checksum search)
@@ -20,28 +13,8 @@ TEST_SUITES += test-released
 NEEDS_test-released = git libcmocka-dev
 
 # The release's library, but for its host back end, which today's kernels have outgrown.
-RELEASED_LIBRARY := $(if $(HAS_RELEASE),$(filter %.c, \
-	$(shell git ls-tree -r --name-only $(RELEASE) libq/api libq/core libq/util)))
-RELEASED_LIB_OBJECTS := $(RELEASED_LIBRARY:%.c=$(RELEASED_OBJ)/%.o) \
+HYBRID_OBJECTS := $(filter-out $(call released_objects,libq/host/%),$(RELEASED_LIB_OBJECTS)) \
 	$(filter $(BUILD)/obj/libq/emulator/%,$(LIB_OBJECTS))
-
-$(RELEASED_TREE)/unpacked:
-	$(call quiet,GIT) mkdir -p $(@D) && git archive -o $@.tar $(RELEASE) libq docs/examples \
-		tests/kernels tests/support && tar -xmf $@.tar -C $(@D) && rm $@.tar && touch $@
-
-$(RELEASED_LIBRARY:%=$(RELEASED_TREE)/%) \
-$(patsubst $(RELEASED)/%,$(RELEASED_TREE)/%.c,$(RELEASED_TESTS) $(RELEASED_EXAMPLES)): \
-	| $(RELEASED_TREE)/unpacked ;
-
-$(addprefix $(RELEASED_TREE)/tests/released/,mixed.c side.c side.h): $(RELEASED_TREE)/%: % \
-		| $(RELEASED_TREE)/unpacked
-	@mkdir -p $(@D) && cp $< $@
-
-$(addprefix $(RELEASED_TREE)/tests/released/,mixed.c side.c): $(RELEASED_TREE)/tests/released/side.h
-
-# A newer compiler's warnings about a release cannot be mended.
-$(RELEASED_OBJ)/%.o: ALL_CPPFLAGS = -w -D_GNU_SOURCE -DRELEASED \
-	$(addprefix -I$(RELEASED_TREE)/,libq/include libq tests) $(CPPFLAGS) $(LIBRARY_CPPFLAGS)
 
 # $(1) is a vendor's suffix, or empty, and $(2) the command that links for it.
 define released_programs
@@ -50,7 +23,7 @@ $(addsuffix $(1),$(RELEASED_TESTS) $(RELEASED_EXAMPLES)): $(RELEASED)/%: $(RELEA
 	$(2)
 
 $(RELEASED)/mixed$(1): $(BUILD)/obj/tests/released/mixed$(1).o $(STATIC_LIB)
-$(RELEASED)/library$(1): $(RELEASED_OBJ)/tests/released/mixed$(1).o $(RELEASED_LIB_OBJECTS)
+$(RELEASED)/library$(1): $(RELEASED_OBJ)/tests/released/mixed$(1).o $(HYBRID_OBJECTS)
 $(RELEASED)/mixed$(1) $(RELEASED)/library$(1): $(BUILD)/obj/tests/released/side$(1).o \
 		$(RELEASED_OBJ)/tests/released/side$(1).o $(SUPPORT_OBJECTS)
 	$(2)

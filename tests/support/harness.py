@@ -42,20 +42,22 @@ def wait_until(condition, what="the condition"):
 class Daemon:
     """An emberqd with a folder of its own. `close` ends every process started through it."""
 
-    def __init__(self):
+    def __init__(self, build=BUILD):
+        self.bin = build / "bin"
         self.home = Path(tempfile.mkdtemp(prefix="emberq-test-", dir="/dev/shm"))
         self.home.chmod(0o755)
         self.dir = self.home / "run"
         self.log = self.home / "log"
         self.env = dict(os.environ, EMBERQ_DIR=str(self.dir),
-                        PATH=f"{BUILD / 'bin'}:{os.environ['PATH']}")
+                        PATH=f"{self.bin}:{os.environ['PATH']}")
         self.process = None
         self.children = []
 
-    def start(self, *options, program=EMBERQD, env=None):
+    def start(self, *options, program=None, env=None):
         """Starts the daemon and returns once it serves."""
         with self.log.open("ab") as log:
-            self.process = self.spawn(program, *options, stderr=log, env=env)
+            self.process = self.spawn(program or self.bin / "emberqd", *options, stderr=log,
+                                      env=env)
         pid_file = self.dir / "pid"
 
         def ready():
@@ -92,7 +94,7 @@ class Daemon:
         return result
 
     def emberq(self, *arguments, **options):
-        return self.run(EMBERQ, *arguments, **options)
+        return self.run(self.bin / "emberq", *arguments, **options)
 
     def stat(self, queue):
         return json.loads(self.emberq("stat", queue, "--json").stdout)

@@ -9,13 +9,15 @@ import importlib
 import json
 import shlex
 import sys
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Sequence
 
 from bench.driver import tables
+from bench.driver.builds import RELEASE, with_builds
 from bench.driver.chart import chart
-from bench.driver.model import Row
+from bench.driver.model import Build, Row
 from bench.driver.results import Results, results_gather, row_result
 from bench.driver.schedule import row_run
 from bench.driver.tools import ALLOWED, TRIAL, probe
@@ -36,9 +38,12 @@ def arguments_parse(rows: Sequence[Row]) -> argparse.Namespace:
     parser.add_argument("--list", action="store_true", help="name the rows")
     parser.add_argument("--only", action="append", default=[], metavar="NAME",
                         help="run this row, or those that match a pattern; may be repeated")
+    parser.add_argument("--against", action="append", default=[], metavar="BUILD",
+                        help=f"run no peers, only emberq beside {RELEASE.name} or the build in this"
+                        " folder; may be repeated")
     parser.add_argument("--rounds", type=int, metavar="N", help="instead of each row's own number")
     parser.add_argument("--json", type=Path, metavar="FILE",
-                        help="default: build/bench/results.json, or partial.json with --only")
+                        help="default: build/bench/results.json, or partial.json for a part")
     parser.add_argument("--docs", type=Path, metavar="FOLDER",
                         help="measure nothing; write the results into the manual there")
     arguments = parser.parse_args()
@@ -48,7 +53,8 @@ def arguments_parse(rows: Sequence[Row]) -> argparse.Namespace:
     if arguments.rounds is not None and arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
     if arguments.json is None:
-        arguments.json = TRIAL.parent / ("partial.json" if arguments.only else "results.json")
+        partial = arguments.only or arguments.against
+        arguments.json = TRIAL.parent / ("partial.json" if partial else "results.json")
     return arguments
 
 
@@ -69,17 +75,39 @@ def docs_write(source: Path, folder: Path) -> None:
     print(f"Wrote {page} and {page.with_suffix('.svg')}.")
 
 
+def builds_find(names: Sequence[str]) -> list[Build]:
+    builds = []
+    for name in names or [RELEASE.name]:
+        build = RELEASE if name == RELEASE.name else Build(Path(name).name, Path(name).resolve())
+        if (build.folder / "bench" / "trial").exists():
+            builds.append(build)
+        elif build is RELEASE:
+            print(f"Skipped: release {name}, which make builds only from git's whole history.")
+        else:
+            sys.exit(f"bench: {name} has no bench/trial; run make bench-release for that build")
+    return builds
+
+
 def measure(rows: Sequence[Row], arguments: argparse.Namespace) -> int:
     if len(ALLOWED) < 2:
         print("Only one CPU is allowed here, so the figures say little.")
-    print(tables.text_line(tables.COLUMNS), flush=True)
+    builds = builds_find(arguments.against)
+    if arguments.against and not builds:
+        return 0
+    if not arguments.against:
+        print(tables.text_line(tables.COLUMNS), flush=True)
     done = []
     for row in rows:
+        row = with_builds(replace(row, rivals=()) if arguments.against else row, builds)
         done.append(row_result(row, row_run(row, arguments.rounds or row.rounds, probe)))
+        if arguments.against:
+            done[-1]["verdicts"] = []
         print(tables.text_row(done[-1]), flush=True)
     options = f" BENCH={shlex.quote(shlex.join(sys.argv[1:]))}" if sys.argv[1:] else ""
     results = results_gather(f"make bench{options}", done)
     arguments.json.write_text(json.dumps(results, indent=1) + "\n")
+    if builds:
+        print(f"\n{tables.text_builds(results)}")
     print(f"\n{tables.text_summary(results)} Every run is in {arguments.json}.")
     return int(any(row["failed"] for row in done))
 

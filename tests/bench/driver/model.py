@@ -1,12 +1,15 @@
 """What a row of the benchmark is made of.
 
 To add rows, put a file in tests/bench/rows/ that defines `ROWS`, a list of `Row`. A contender is a
-function that makes one short run, checks its messages and returns a `Run`. The driver does the
-rest: it interleaves the runs, probes the placement, pairs, judges and reports.
+function that makes one short run with a `Build`, checks its messages and returns a `Run`. The
+driver does the rest: it interleaves the runs, probes the placement, pairs, judges and reports.
 """
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Callable, Optional, Sequence
+
+from support.harness import BUILD, ROOT
 
 
 class Unavailable(Exception):
@@ -15,6 +18,16 @@ class Unavailable(Exception):
 
 class Failed(Exception):
     """A run went wrong, as when a message was lost or corrupt. The benchmark fails."""
+
+
+@dataclass(frozen=True)
+class Build:
+    name: str
+    folder: Path  # with bin, lib and bench in it
+    source: Path = ROOT  # for the Python package
+
+
+TODAY = Build("emberq", BUILD)
 
 
 @dataclass
@@ -27,7 +40,7 @@ class Run:
 @dataclass(frozen=True)
 class Contender:
     name: str
-    run: Callable[[], Run]
+    run: Callable[[Build], Run]
     # Contenders of one name are settings of one peer, and the best of them counts.
     setting: str = ""
     probes_itself: bool = False  # or else the driver probes around each run
@@ -71,3 +84,4 @@ class Row:
     charted: bool = False
     # Runs below this many messages a second have collapsed, and the subject must have none.
     collapse_rate: Optional[float] = None
+    builds: Sequence[Contender] = ()  # the subject on other builds, which the driver adds

@@ -50,10 +50,10 @@ def pair_up(ours: Sequence[Sample], theirs: Sequence[Sample]) -> list[tuple[Samp
     return pairs
 
 
-def median_ratio(pairs: Sequence[tuple[Sample, Sample]], metric: Metric) -> float:
+def ratios(pairs: Sequence[tuple[Sample, Sample]], metric: Metric) -> list[float]:
     """A rival that moved nothing at all counts as one a second, which keeps the ratio finite."""
-    return median(ours.figures[metric.figure] / (theirs.figures[metric.figure] or 1)
-                  for ours, theirs in pairs)
+    return [ours.figures[metric.figure] / (theirs.figures[metric.figure] or 1)
+            for ours, theirs in pairs]
 
 
 def judge(row: Row, goal: Goal, samples: Sequence[Sample], placement: str) -> Verdict:
@@ -74,10 +74,10 @@ def judge(row: Row, goal: Goal, samples: Sequence[Sample], placement: str) -> Ve
     verdict["unpaired"] = len(labels) - len(paired)
     if paired:
         hardest = min if metric.higher_is_better else max
-        label = hardest(paired, key=lambda label: median_ratio(paired[label], metric))
+        label = hardest(paired, key=lambda label: median(ratios(paired[label], metric)))
         verdict["rival"] = label
         verdict["rival_value"] = median_value([theirs for _, theirs in paired[label]], metric)
-        verdict["ratio"] = median_ratio(paired[label], metric)
+        verdict["ratio"] = median(ratios(paired[label], metric))
         verdict["count"] = len(paired[label])
     result = verdict["ratio"] if goal.against else verdict["value"]
     if result is not None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any, Sequence, TypedDict
 
+from bench.driver.builds import Comparison, comparisons
 from bench.driver.model import Row
 from bench.driver.pairing import Standing, Verdict, standings, verdicts
 from bench.driver.schedule import Record, placement_of
@@ -22,6 +23,7 @@ class RowResult(TypedDict):
     charted: bool
     verdicts: list[Verdict]
     standings: list[Standing]
+    comparisons: list[Comparison]
     skipped: dict[str, str]
     failed: dict[str, str]
     collapsed: dict[str, str]
@@ -44,7 +46,7 @@ def row_result(row: Row, record: Record) -> RowResult:
     return RowResult(
         name=row.name, title=row.title, subject=row.subject.name, charted=row.charted,
         verdicts=verdicts(row, record.samples), standings=standings(row, record.samples),
-        skipped=record.skipped, failed=record.failed,
+        comparisons=comparisons(row, record.samples), skipped=record.skipped, failed=record.failed,
         collapsed={label: f"{count} of {runs[label]} runs" for label, count in collapses.items()},
         samples=[asdict(sample) for sample in record.samples])
 

@@ -5,7 +5,7 @@ import random
 from dataclasses import dataclass, field
 from typing import Callable, Iterator, Optional
 
-from bench.driver.model import Contender, Failed, Row, Unavailable
+from bench.driver.model import TODAY, Contender, Failed, Row, Unavailable
 
 # By the round trip of a cache line, which stays below these many nanoseconds. The limits lie in the
 # gaps between the values that occur: about 70, about 160, and 450 or more.
@@ -41,7 +41,8 @@ def placement_of(probes: Optional[tuple[float, float]]) -> Optional[str]:
 
 def round_order(row: Row, number: int) -> Iterator[Contender]:
     """The rivals, shuffled anew for each round, in twos with a run of the subject between."""
-    rivals = random.Random(number).sample(row.rivals, len(row.rivals))
+    rivals = [*row.rivals, *row.builds]
+    random.Random(number).shuffle(rivals)
     for first in range(0, max(len(rivals), 1), 2):
         before, after = rivals[first:first + 1], rivals[first + 1:first + 2]
         yield from [*after, row.subject, *before] if number % 2 else [*before, row.subject, *after]
@@ -50,7 +51,7 @@ def round_order(row: Row, number: int) -> Iterator[Contender]:
 def sample_take(row: Row, contender: Contender, number: int, order: int,
                 probe: Callable[[], float]) -> Sample:
     before = probe() if row.placed and not contender.probes_itself else None
-    run = contender.run()
+    run = contender.run(TODAY)
     probes = run.probes if before is None else (before, probe())
     crawled = row.collapse_rate is not None and run.figures["rate"] < row.collapse_rate
     return Sample(contender.label, number, order, placement_of(probes), run.figures,

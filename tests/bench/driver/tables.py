@@ -1,13 +1,16 @@
 """The results as text: for the terminal, and as Markdown for docs/performance.md."""
 
-from typing import Iterator, Optional, Sequence
+from typing import Iterator, Literal, Optional, Sequence
 
+from bench.driver.builds import Spread, outcome
 from bench.driver.pairing import Verdict
 from bench.driver.results import Results, RowResult, best_settings
 from bench.driver.schedule import PLACEMENTS
 
 COLUMNS = ("Placement", "emberq", "Against", "Ratio", "Target", "Pairs", "Result")
 WIDTHS = (9, 20, 44, 7, 11, 5, 6)
+BUILD_COLUMNS = ("Against", "Today", "Other", "Today over other", "Pairs", "Today over today",
+                 "Today is")
 OUTCOMES = {True: "met", False: "missed", None: "not measured"}
 
 
@@ -33,6 +36,22 @@ def cells(verdict: Verdict) -> list[str]:
         str(verdict["count"]),
         OUTCOMES[verdict["met"]] + (f", {unpaired} unpaired" if unpaired else ""),
     ]
+
+
+def spread_text(spread: Optional[Spread]) -> str:
+    if spread is None:
+        return ""
+    return f"{number(spread['median'])} ({number(spread['low'])} to {number(spread['high'])})"
+
+
+def build_lines(results: Results, heading: Literal["name", "title"]) -> list[list[str]]:
+    """Those of one other build stand together."""
+    return sorted(([": ".join(filter(None, [row[heading], one["what"]])), one["other"],
+                    amount(one["value"], one["unit"]), amount(one["other_value"], one["unit"]),
+                    spread_text(one["ratio"]), str(one["ratio"]["count"]),
+                    spread_text(one["control"]), outcome(one)]
+                   for row in results["rows"] for one in row["comparisons"]),
+                  key=lambda line: line[1])
 
 
 def remarks(row: RowResult) -> Iterator[str]:
@@ -76,10 +95,16 @@ def text_row(row: RowResult) -> str:
         *(f"    {remark}" for remark in remarks(row))])
 
 
+def text_builds(results: Results) -> str:
+    lines = [["Row", *BUILD_COLUMNS], *build_lines(results, "name")]
+    widths = [max(map(len, column)) for column in zip(*lines)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
 def text_summary(results: Results) -> str:
     outcomes = [verdict["met"] for row in results["rows"] for verdict in row["verdicts"]]
     counts = ", ".join(f"{outcomes.count(met)} {word}" for met, word in OUTCOMES.items())
-    return f"{conditions(results)}\nTargets: {counts}."
+    return conditions(results) + (f"\nTargets: {counts}." if outcomes else "")
 
 
 def markdown_table(heads: Sequence[str], lines: Sequence[Sequence[str]]) -> str:
@@ -92,9 +117,11 @@ def markdown(results: Results) -> str:
     targets = [[row["title"] if index == 0 else "", *cells(verdict)]
                for row in rows for index, verdict in enumerate(row["verdicts"])]
     medians = [[row["title"], *line] for row in rows for line in fields(row)]
+    builds = build_lines(results, "title")
     notes = [f"- {row['title']}: {remark}." for row in rows for remark in remarks(row)]
     return "\n\n".join(filter(None, [
         f"Measured with `{results['command']}`: {conditions(results)}",
         markdown_table(["Work", *COLUMNS], targets),
         medians and markdown_table(["Work", "Placement", "Medians, best first"], medians) or "",
+        builds and markdown_table(["Work", *BUILD_COLUMNS], builds) or "",
         "\n".join(notes)]))

@@ -8,10 +8,10 @@ import time
 from contextlib import contextmanager
 from typing import Any, Callable, Iterator
 
-from bench.driver.model import Contender, Failed, Run, Unavailable
-from support.harness import BUILD, Daemon
+from bench.driver.model import TODAY, Build, Contender, Failed, Run, Unavailable
+from support.harness import Daemon
 
-TRIAL = BUILD / "bench" / "trial"
+TRIAL = TODAY.folder / "bench" / "trial"
 PATIENCE = 120
 
 # The two CPUs that every contender runs on. Start the benchmark under taskset to choose them.
@@ -42,7 +42,9 @@ def run_json(*command: object) -> Run:
 
 def trial(name: str, arguments: str, setting: str = "") -> Contender:
     """A contender that is one call of the trial program."""
-    return Contender(name, lambda: run_json(TRIAL, *arguments.split()), setting, probes_itself=True)
+    def run(build: Build) -> Run:
+        return run_json(build.folder / "bench" / "trial", *arguments.split())
+    return Contender(name, run, setting, probes_itself=True)
 
 
 def probe() -> float:
@@ -60,7 +62,7 @@ def timed(work: Callable[[], object]) -> Run:
 
 
 @contextmanager
-def private_daemon() -> Iterator[Any]:
+def private_daemon(build: Build) -> Iterator[Any]:
     """A running support.harness.Daemon. What is started through it ends with it."""
     def give_up(*_: object) -> None:
         raise Failed(f"the run did not end within {PATIENCE} s")
@@ -68,7 +70,7 @@ def private_daemon() -> Iterator[Any]:
     # An alarm, because a wait with a timeout polls, which would add to the times.
     signal.signal(signal.SIGALRM, give_up)
     signal.alarm(PATIENCE)
-    daemon = Daemon()
+    daemon = Daemon(build.folder)
     try:
         yield daemon.start("--quiet")
     except FileNotFoundError as error:

@@ -11,10 +11,10 @@ from contextlib import closing, contextmanager
 from functools import cache
 from typing import Any, Callable, Iterator
 
-from bench.driver.model import Contender, Failed, Goal, Metric, Row, Run, Unavailable
+from bench.driver.model import Build, Contender, Failed, Goal, Metric, Row, Run, Unavailable
 from bench.driver.tools import private_daemon
 from bridge.nats import MISSING, Client, Server
-from support.harness import BUILD, EMBERQ, wait_until
+from support.harness import BUILD, wait_until
 
 COUNT = 50_000
 BARE = BUILD / "bench" / "bare-nats"
@@ -27,10 +27,10 @@ def framed() -> bytes:
 
 
 @contextmanager
-def both_sides() -> Iterator[tuple[Any, Server]]:
+def both_sides(build: Build) -> Iterator[tuple[Any, Server]]:
     if MISSING:
         raise Unavailable(MISSING)
-    with private_daemon() as daemon, closing(Server()) as server:
+    with private_daemon(build) as daemon, closing(Server()) as server:
         server.start().add_stream(discard="new")
         yield daemon, server
 
@@ -39,11 +39,11 @@ def bare(verb: str, server: Server) -> list[object]:
     return [BARE, verb, f"nats://127.0.0.1:{server.port}", COUNT]
 
 
-def run_out(bridged: bool) -> Run:
-    with both_sides() as (daemon, server):
+def run_out(build: Build, bridged: bool) -> Run:
+    with both_sides(build) as (daemon, server):
         daemon.emberq("push", "q", "--format", "framed", "--seal", input=framed())
         start = time.perf_counter()
-        daemon.run(*([EMBERQ, "bridge", "out", "q", server.url()] if bridged
+        daemon.run(*(["emberq", "bridge", "out", "q", server.url()] if bridged
                      else bare("publish", server)))
         seconds = time.perf_counter() - start
         if server.stored() != COUNT:
@@ -53,14 +53,14 @@ def run_out(bridged: bool) -> Run:
     return Run({"rate": COUNT / seconds})
 
 
-def run_in(bridged: bool) -> Run:
-    with both_sides() as (daemon, server), closing(Client(server)) as watcher:
+def run_in(build: Build, bridged: bool) -> Run:
+    with both_sides(build) as (daemon, server), closing(Client(server)) as watcher:
         daemon.emberq("create", "q")
         daemon.run(*bare("publish", server))
         server.add_consumer(max_ack_pending=-1)
         start = time.perf_counter()
         with (daemon.home / "said").open("wb") as log:
-            daemon.spawn(*([EMBERQ, "bridge", "in", server.url(), "q"] if bridged
+            daemon.spawn(*(["emberq", "bridge", "in", server.url(), "q"] if bridged
                            else bare("consume", server)), stderr=log)
         wait_until(lambda: not watcher.api("STREAM.INFO.s")["state"]["messages"], "the last one")
         seconds = time.perf_counter() - start
@@ -69,10 +69,10 @@ def run_in(bridged: bool) -> Run:
     return Run({"rate": COUNT / seconds})
 
 
-def row(direction: str, title: str, run: Callable[[bool], Run]) -> Row:
-    return Row(f"bridge-{direction}", title, Contender("emberq", lambda: run(True)),
-               [Goal(RATE, 0.8, ["libnats"])], [Contender("libnats", lambda: run(False))],
-               rounds=5, placed=False)
+def row(direction: str, title: str, run: Callable[[Build, bool], Run]) -> Row:
+    return Row(f"bridge-{direction}", title, Contender("emberq", lambda build: run(build, True)),
+               [Goal(RATE, 0.8, ["libnats"])],
+               [Contender("libnats", lambda build: run(build, False))], rounds=5, placed=False)
 
 
 ROWS = [

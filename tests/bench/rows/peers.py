@@ -65,6 +65,8 @@ ROWS = [
          *rivals("stream", "--size 64k --ring 4M", only(STREAMING, "baseline"), "4M")], rounds=7),
     race("zero-copy-64k", "1 to 1, 64 KiB, zero-copy", "stream --size 64k --ring 8M --zero-copy",
          {"iceoryx": ["spin", "backoff"]}, [Goal(RATE, 5, ["iceoryx"])], charted=True),
+    race("zero-copy-64", "1 to 1, single messages of 64 B, zero-copy", "stream --zero-copy",
+         {"iceoryx": ["backoff"]}, [Goal(RATE, 5, ["iceoryx"])]),
     race("trip-spinning", "Round trip, 64 B, spinning", "roundtrip --size 64",
          SPINNING, [Goal(P50, 1, PEERS, what="p50"), Goal(P99, 1, PEERS, what="p99")],
          wait="spin", charted=True),

@@ -2,16 +2,17 @@
 
 import sys
 
-from bench.driver.model import RATE, Contender, Goal, Row, Run
+from bench.driver.model import RATE, Build, Contender, Goal, Row, Run
 from bench.driver.tools import CPUS, private_daemon, run_json
-from support.harness import BUILD, ROOT
+from support.harness import ROOT
 
 
 def python_trial(name: str, workload: str) -> Contender:
-    def run() -> Run:
-        with private_daemon() as daemon:
-            return run_json("env", f"EMBERQ_DIR={daemon.dir}", f"PYTHONPATH={ROOT}/libq/python",
-                            f"EMBERQ_LIBRARY={BUILD}/lib/libemberq.so", sys.executable,
+    def run(build: Build) -> Run:
+        with private_daemon(build) as daemon:
+            return run_json("env", f"EMBERQ_DIR={daemon.dir}",
+                            f"PYTHONPATH={build.source}/libq/python",
+                            f"EMBERQ_LIBRARY={build.folder}/lib/libemberq.so.0", sys.executable,
                             ROOT / "tests/bench/python_trial.py", workload, *CPUS)
     return Contender(name, run)
 

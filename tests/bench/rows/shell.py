@@ -13,9 +13,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Sequence
 
-from bench.driver.model import RATE, Contender, Failed, Goal, Metric, Row, Run, Unavailable
+from bench.driver.model import RATE, Build, Contender, Failed, Goal, Metric, Row, Run, Unavailable
 from bench.driver.tools import pinned, private_daemon, timed
-from support.harness import EMBERQ
 
 LINES = 5_000_000
 SPAWNS = 100
@@ -57,9 +56,9 @@ def lines_file(daemon: Any) -> Path:
 
 def pipeline_start(daemon: Any, source: Path, sink: int) -> list[Process]:
     with pinned(1):
-        pop = daemon.spawn(EMBERQ, "pop", "q", "--follow", stdout=sink)
+        pop = daemon.spawn(daemon.bin / "emberq", "pop", "q", "--follow", stdout=sink)
     with pinned(0), source.open("rb") as file:
-        return [daemon.spawn(EMBERQ, "push", "q", "--seal", stdin=file), pop]
+        return [daemon.spawn(daemon.bin / "emberq", "push", "q", "--seal", stdin=file), pop]
 
 
 def memory_beyond_queue(process: Process) -> int:
@@ -85,13 +84,13 @@ def pipeline_check(daemon: Any, source: Path) -> int:
     return sum(peaks)
 
 
-def pipeline_memory() -> Run:
-    with private_daemon() as daemon:
+def pipeline_memory(build: Build) -> Run:
+    with private_daemon(build) as daemon:
         return Run({"bytes": pipeline_check(daemon, lines_file(daemon))})
 
 
-def pipeline_emberq() -> Run:
-    with private_daemon() as daemon:
+def pipeline_emberq(build: Build) -> Run:
+    with private_daemon(build) as daemon:
         source = lines_file(daemon)
         daemon.emberq("create", "q")
         run = timed(lambda: join(pipeline_start(daemon, source, subprocess.DEVNULL)))
@@ -106,8 +105,8 @@ def cats_start(daemon: Any, source: Path) -> list[Process]:
         return [first, daemon.spawn("cat", stdin=first.stdout, stdout=subprocess.DEVNULL)]
 
 
-def pipeline_cat() -> Run:
-    with private_daemon() as daemon:
+def pipeline_cat(build: Build) -> Run:
+    with private_daemon(build) as daemon:
         source = lines_file(daemon)
         return timed(lambda: join(cats_start(daemon, source)))
 
@@ -123,16 +122,16 @@ def spawn_time(daemon: Any, *command: str) -> Run:
         return Run({"seconds": (time.perf_counter() - start) / SPAWNS})
 
 
-def spawn_emberq() -> Run:
-    with private_daemon() as daemon:
+def spawn_emberq(build: Build) -> Run:
+    with private_daemon(build) as daemon:
         daemon.emberq("create", "q")
-        run = spawn_time(daemon, str(EMBERQ), "push", "q", "x")
+        run = spawn_time(daemon, str(daemon.bin / "emberq"), "push", "q", "x")
         expect(daemon.emberq("pop", "q", "--all").stdout == b"x\n" * SPAWNS, "a push was lost")
     return run
 
 
-def spawn_true() -> Run:
-    with private_daemon() as daemon:
+def spawn_true(build: Build) -> Run:
+    with private_daemon(build) as daemon:
         return spawn_time(daemon, "/bin/true")
 
 
@@ -152,15 +151,15 @@ def struct_check(daemon: Any, count: int) -> None:
     expect(done.returncode == 0 and names == list(range(count)), "records were lost or misread")
 
 
-def struct_pop() -> Run:
-    with private_daemon() as daemon:
+def struct_pop(build: Build) -> Run:
+    with private_daemon(build) as daemon:
         struct_check(daemon, 10_000)
         daemon.emberq("create", "q", "--size", "64M")
         daemon.emberq("push", "q", "--format", "framed", input=framed_records(RECORDS))
         with pinned(1):
             start = time.perf_counter()
-            join([daemon.spawn(EMBERQ, "pop", "q", "--all", "--struct", RECORD_FIELDS,
-                               stdout=subprocess.DEVNULL)])
+            join([daemon.spawn(daemon.bin / "emberq", "pop", "q", "--all",
+                               "--struct", RECORD_FIELDS, stdout=subprocess.DEVNULL)])
             seconds = time.perf_counter() - start
         expect_popped(daemon, RECORDS)
     return Run({"rate": RECORDS / seconds})

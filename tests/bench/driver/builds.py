@@ -1,0 +1,86 @@
+"""Today's emberq beside other builds of it, and beside itself, which shows the noise."""
+
+from dataclasses import replace
+from statistics import median, quantiles
+from typing import Optional, Sequence, TypedDict
+
+from bench.driver.model import TODAY, Build, Contender, Failed, Metric, Row, Run, Unavailable
+from bench.driver.pairing import median_value, pair_up, ratios, select
+from bench.driver.schedule import PLACEMENTS, Sample
+
+RELEASE = Build("0.1.0", TODAY.folder / "released", TODAY.folder / "released" / "source")
+CONTROL = replace(TODAY, name="itself")
+
+
+class Spread(TypedDict):
+    """Of today's figure over the other's, pair by pair."""
+
+    low: float  # the quartiles
+    median: float
+    high: float
+    count: int
+
+
+class Comparison(TypedDict):
+    what: str
+    unit: str
+    higher_is_better: bool
+    value: float
+    other: str
+    other_value: float
+    ratio: Spread
+    control: Optional[Spread]
+
+
+def on_build(subject: Contender, build: Build) -> Contender:
+    def run(_: Build) -> Run:
+        try:
+            return subject.run(build)
+        except Failed as reason:
+            if build is RELEASE:  # which nobody can mend
+                raise Unavailable(str(reason)) from reason
+            raise
+    return replace(subject, name=build.name, run=run)
+
+
+def with_builds(row: Row, builds: Sequence[Build]) -> Row:
+    return replace(row, builds=[on_build(row.subject, build)
+                                for build in (builds and [*builds, CONTROL])])
+
+
+def pairs_of(row: Row, other: str, samples: Sequence[Sample],
+             metric: Metric) -> list[tuple[Sample, Sample]]:
+    return [pair for placement in PLACEMENTS
+            for pair in pair_up(select(samples, row.subject.label, placement, metric),
+                                select(samples, other, placement, metric))]
+
+
+def spread(values: Sequence[float]) -> Spread:
+    low, _, high = quantiles(values, method="inclusive") if values[1:] else [values[0]] * 3
+    return Spread(low=low, median=median(values), high=high, count=len(values))
+
+
+def comparisons(row: Row, samples: Sequence[Sample]) -> list[Comparison]:
+    found = []
+    for metric, what in {goal.metric: goal.what for goal in row.goals}.items():
+        paired = {other.name: pairs for other in row.builds
+                  if (pairs := pairs_of(row, other.label, samples, metric))}
+        control = paired.pop(CONTROL.name, None)
+        found += [Comparison(
+            what=what, unit=metric.unit, higher_is_better=metric.higher_is_better,
+            value=median_value([ours for ours, _ in pairs], metric), other=name,
+            other_value=median_value([theirs for _, theirs in pairs], metric),
+            ratio=spread(ratios(pairs, metric)),
+            control=spread(ratios(control, metric)) if control else None)
+            for name, pairs in paired.items()]
+    return found
+
+
+def outcome(comparison: Comparison) -> str:
+    """Today differs only if the middle half of the pairs is clear of 1 and of the control's."""
+    ratio, control = comparison["ratio"], comparison["control"]
+    if control is None or min(ratio["count"], control["count"]) < 3:
+        return "too few"
+    if ratio["low"] <= max(control["high"], 1) and ratio["high"] >= min(control["low"], 1):
+        return "level"
+    return "better" if (ratio["median"] > 1) == comparison["higher_is_better"] else "worse"

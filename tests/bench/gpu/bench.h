@@ -110,6 +110,7 @@ struct timing {
 typedef struct timing run_function(uint32_t laps);
 
 run_function stream_by_queue, stream_by_fifo, stream_by_launch;
+run_function quarter_by_queue, quarter_by_fifo, quarter_by_launch;
 run_function trickle_by_queue, trickle_by_fifo, trickle_by_launch;
 run_function feed_by_queue, feed_by_launch;
 run_function echo_by_queue, echo_by_default, echo_by_holding, echo_by_flags, echo_by_launch;

@@ -20,7 +20,7 @@ static struct label *pinned;
 static struct mailbox *mailbox; /* in the last page of `pinned` */
 static struct job job;
 static struct checker checker;
-static uint32_t many_threads, few_threads;
+static uint32_t many_threads, quarter_threads, few_threads;
 
 static double now(void)
 {
@@ -162,6 +162,21 @@ struct timing stream_by_fifo(uint32_t laps)
 struct timing stream_by_launch(uint32_t laps)
 {
     return to_host_by_launch(many_threads, laps);
+}
+
+struct timing quarter_by_queue(uint32_t laps)
+{
+    return to_reader(FROM_QUEUE, quarter_threads, laps);
+}
+
+struct timing quarter_by_fifo(uint32_t laps)
+{
+    return to_reader(FROM_FIFO, quarter_threads, laps);
+}
+
+struct timing quarter_by_launch(uint32_t laps)
+{
+    return to_host_by_launch(quarter_threads, laps);
 }
 
 struct timing trickle_by_queue(uint32_t laps)
@@ -393,6 +408,7 @@ struct machine runs_start(struct fifo *fifo)
     bench_check(emberq_device_describe(&device));
     many_threads = device.resident_threads < MAX_SENDERS ? device.resident_threads : MAX_SENDERS;
     many_threads = (many_threads + BLOCK - 1) / BLOCK * BLOCK;
+    quarter_threads = (many_threads / 4 + BLOCK - 1) / BLOCK * BLOCK;
     few_threads = many_threads < FEW_THREADS ? many_threads : FEW_THREADS;
     bench_check(emberq_stream_create(&stream));
 

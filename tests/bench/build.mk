@@ -65,8 +65,8 @@ $(BUILD)/obj/tests/bench/queues/boost_queue.o: tests/bench/queues/boost_queue.cp
 
 # The release's trial is the same objects, but for the one with device calls, which are headers.
 $(TRIAL): $(TRIAL_OBJECTS) $(SHARED_LIB)
-$(RELEASED)/bench/trial: $(RELEASED)/lib/$(SONAME) $(patsubst $(BUILD)/obj/%/waiter.o, \
-	$(RELEASED_OBJ)/%/waiter.o,$(TRIAL_OBJECTS))
+$(RELEASED)/bench/trial: $(RELEASED)/lib/$(SONAME) $(patsubst $(BUILD)/obj/%/sender.o, \
+	$(RELEASED_OBJ)/%/sender.o,$(TRIAL_OBJECTS))
 $(TRIAL) $(RELEASED)/bench/trial:
 	$(LINK) $(@D)/../lib/$(SONAME) -Wl,-rpath,'$$ORIGIN/../lib' $(CJSON_LIBS) $(PEER_LIBS) -lrt -lm
 

@@ -43,6 +43,9 @@ def trial(arguments):
     "roundtrip futex --gap 0.1ms",
     "waiter emberq --rate 200",
     "waiter emberq --rate 200 --port",
+    *(f"{name} emberq --count 3" for name in ["nack", "trays", "hoard", "blocked", "prefilled",
+                                              "close", "dead", "purge", "delete"]),
+    "prefilled emberq --port",
 ])
 def test_a_sound_queue_passes_the_check(arguments):
     try:
@@ -65,6 +68,10 @@ def test_a_sound_queue_passes_the_check(arguments):
 def test_a_faulty_queue_is_caught(arguments, complaint):
     with pytest.raises(Failed, match=complaint):
         trial(arguments)
+
+
+def test_a_large_push_among_small_ones_loses_none():
+    assert trial("large emberq --count 2 --ring 4M --deadline 0.1s").figures["checked"] > 0
 
 
 def test_a_stalled_run_is_cut_off():

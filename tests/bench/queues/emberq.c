@@ -11,7 +11,7 @@ static void *create(unsigned lane)
     static char names[][8] = {"there", "back"};
 
     timeout = settings.wait == WAIT_BLOCK ? EMBERQ_FOREVER : 0;
-    private_create(names[lane]);
+    private_create(names[lane], settings.ring);
     if (lane == 0)
         private_crowd(names[lane]);
     return names[lane];

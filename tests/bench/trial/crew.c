@@ -63,6 +63,15 @@ pid_t crew_fork(unsigned cpu)
     return 0;
 }
 
+pthread_t thread_start(void *(*run)(void *), void *argument)
+{
+    pthread_t thread;
+
+    errno = pthread_create(&thread, NULL, run, argument);
+    require(errno == 0, "pthread_create");
+    return thread;
+}
+
 static void crew_kill(void)
 {
     for (unsigned i = 0; i < member_count; i++)
@@ -81,6 +90,8 @@ static void crew_reap(void)
         members[i] = members[--member_count];
         if (status != 0) {
             crew_kill();
+            if (WEXITSTATUS(status) == EXIT_SKIPPED)
+                skip("a worker cannot run");
             fail("a worker ended with wait status %#x", status);
         }
     }

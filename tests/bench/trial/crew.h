@@ -1,6 +1,7 @@
 /* The pinned worker processes of a trial, and the board that they share with the parent. */
 #pragma once
 
+#include <pthread.h>
 #include <stdatomic.h>
 #include <sys/types.h>
 
@@ -62,6 +63,8 @@ void crew_open(void);
 
 /* Forks a process, pinned to that CPU, that dies with its parent. Returns 0 in the child. */
 pid_t crew_fork(unsigned cpu);
+
+pthread_t thread_start(void *(*run)(void *), void *argument);
 
 /* Sleeps, but fails once a worker has failed or the trial is told to end. */
 void crew_nap(int64_t nanoseconds);

@@ -13,6 +13,7 @@ struct settings settings = {
     .size = 64,
     .ring = 1 << 20,
     .batch = 1,
+    .count = 1,
     .producers = 1,
     .consumers = 1,
     .backoff_ns = 50 * MICROSECOND,
@@ -30,11 +31,22 @@ static const struct workload {
     const char *name;
     const char *(*run)(void);
     bool any_contender;
+    const char *help;
 } workloads[] = {
-    {"stream", stream_run, true},
-    {"roundtrip", roundtrip_run, true},
-    {"waiter", waiter_run, false},
-    {"probe", probe_run, false},
+    {"stream", stream_run, true, "from producers to consumers"},
+    {"roundtrip", roundtrip_run, true, "there and back"},
+    {"waiter", waiter_run, false, "what waiting costs"},
+    {"probe", probe_run, false, "a cache line's round trip"},
+    {"nack", nack_run, false, "acquire and nack, beside kept messages and of them"},
+    {"trays", trays_run, false, "keep and ack in full trays"},
+    {"hoard", hoard_run, false, "the memory of kept messages"},
+    {"blocked", blocked_run, false, "pops, with producers that wait for room"},
+    {"large", large_run, false, "a push of 1 MiB among those"},
+    {"prefilled", prefilled_run, false, "single pops from a ring that was filled before"},
+    {"close", close_run, false, "closing a push port"},
+    {"dead", dead_run, false, "stat and pop, with dead push ports"},
+    {"purge", purge_run, false, "the longest request while those are purged"},
+    {"delete", delete_run, false, "the longest request while a queue is deleted"},
 };
 
 static const char *const waits[] = {"block", "spin", "backoff", "yield"};
@@ -64,13 +76,17 @@ static const struct option {
     {"--gap", "roundtrip: idle time before each leg", .duration = &settings.gap_ns},
     {"--handles", "emberq: idle handles on the queue", .number = &settings.handles},
     {"--queues", "emberq: idle queues of 64k in the daemon", .number = &settings.queues},
+    {"--count", "kept messages, blocked producers or dead ports (1)", .number = &settings.count},
     {"--rate", "waiter: messages a second (0)", .number = &settings.rate},
-    {"--port", "waiter: send through a push port", .flag = &settings.port},
+    {"--port", "waiter, prefilled: send through a push port", .flag = &settings.port},
 };
 
 static void help_print(void)
 {
-    puts("usage: trial stream|roundtrip|waiter|probe [CONTENDER] [OPTION...]\n");
+    puts("usage: trial WORKLOAD [CONTENDER] [OPTION...]\n");
+    for (size_t i = 0; i < LENGTH(workloads); i++)
+        printf("  %-12s %s\n", workloads[i].name, workloads[i].help);
+    putchar('\n');
     for (size_t i = 0; i < LENGTH(options); i++)
         printf("  %-12s %s\n", options[i].name, options[i].help);
     printf("\ncontenders:");
@@ -152,11 +168,12 @@ static void settings_check(const struct workload *workload)
         const char *rule;
     } rules[] = {
         {s->size < 16 || s->size % 16, "--size must be a multiple of 16"},
-        {s->ring & (s->ring - 1) || s->ring > 1U << 30, "--ring must be a power of two, to 1G"},
+        {s->ring & (s->ring - 1) || s->ring > 1U << 31, "--ring must be a power of two, to 2G"},
         {s->size > s->ring / 4, "--size must be at most a quarter of --ring"},
         {s->batch < 1 || s->batch > 4096, "--batch must be from 1 to 4096"},
         {s->producers - 1 >= CREW_MAX / 2 || s->consumers - 1 >= CREW_MAX / 2,
          "--producers and --consumers must be from 1 to 32"},
+        {s->count < 1, "--count must be at least 1"},
         {s->rate > 100000, "--rate must be at most 100000"},
         {s->backlog > s->ring / 2 / (s->size | 1), "--backlog must fit in half of --ring"},
         {s->batch > 1 && (s->consumers > 1 || s->zero_copy), "--batch needs one copying consumer"},

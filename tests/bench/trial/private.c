@@ -27,19 +27,14 @@ static void daemon_start(void)
         fail("cannot start %s/bin/emberqd: run make", getenv("EMBERQ_BUILD"));
 }
 
-static void create(const char *name, uint64_t ring_size)
+void private_create(const char *name, uint64_t ring_size)
 {
     emberq_options options = EMBERQ_OPTIONS_INIT;
 
-    options.ring_size = ring_size;
-    checked(emberq_create(name, &options));
-}
-
-void private_create(const char *name)
-{
     if (!test_daemon_pid())
         daemon_start();
-    create(name, settings.ring);
+    options.ring_size = ring_size;
+    granted(emberq_create(name, &options));
 }
 
 emberq *private_open(const char *name, uint32_t role)
@@ -59,7 +54,7 @@ void private_crowd(const char *name)
         char idle[32];
 
         snprintf(idle, sizeof idle, "idle-%lu", i);
-        create(idle, IDLE_RING);
+        private_create(idle, IDLE_RING);
     }
 
     /* Each is used once, so that it owns whatever a working handle does, and stays open. */

@@ -5,8 +5,8 @@
 
 #include "bench/trial/trial.h"
 
-/* Starts the daemon if need be, and creates a queue with the settings' ring. */
-void private_create(const char *name);
+/* Starts the daemon if need be, and creates a queue. */
+void private_create(const char *name, uint64_t ring_size);
 
 /* Adds the settings' idle queues to the daemon, and idle handles to the named queue. */
 void private_crowd(const char *name);
@@ -19,4 +19,12 @@ static inline int checked(int result)
     if (result < 0)
         fail("libemberq: %s", emberq_error());
     return result;
+}
+
+/* The same for a call that asks for memory, which a small machine may not have. */
+static inline void granted(int result)
+{
+    if (result == -EDQUOT || result == -ENOSPC)
+        skip("%s", emberq_error());
+    checked(result);
 }

@@ -11,8 +11,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define EXIT_SKIPPED 77
-
 struct reason {
     atomic_bool taken;
     char text[256];

@@ -34,6 +34,7 @@ struct settings {
     uint64_t backlog; /* fill the queue with this many, drain it, and repeat */
     uint64_t handles; /* idle ones, on the same queue */
     uint64_t queues;  /* idle ones, in the same daemon */
+    uint64_t count;   /* of kept messages, blocked producers or dead ports */
     uint64_t rate;    /* messages a second, to a waiter */
     int64_t gap_ns;   /* before each leg of a round trip, so that the other side falls asleep */
     int64_t backoff_ns;
@@ -77,12 +78,27 @@ const char *stream_run(void);
 const char *roundtrip_run(void);
 const char *waiter_run(void);
 const char *probe_run(void);
+const char *nack_run(void);
+const char *trays_run(void);
+const char *hoard_run(void);
+const char *blocked_run(void);
+const char *large_run(void);
+const char *prefilled_run(void);
+const char *close_run(void);
+const char *dead_run(void);
+const char *purge_run(void);
+const char *delete_run(void);
+
+/* Repeats the step for the settings' time, and returns the nanoseconds that one took. */
+double cost_of(void (*step)(void));
 
 /* The report: one line of JSON on stdout. */
 void report_open(void);
 void report_figure(const char *name, double value);
 void report_percentiles(uint32_t *nanoseconds, size_t count);
 void report_print(const char *status);
+
+#define EXIT_SKIPPED 77
 
 /* These end the process, and in a worker the parent then reports the reason. */
 _Noreturn __attribute__((cold, format(printf, 1, 2))) void fail(const char *format, ...);

@@ -7,11 +7,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include <emberq/gpu.h>
-
 #include "bench/trial/crew.h"
 #include "bench/trial/message.h"
 #include "bench/trial/private.h"
+#include "bench/trial/sender.h"
 #include "support/daemon.h"
 
 #define QUEUE "waiter"
@@ -20,11 +19,6 @@
 struct note {
     uint64_t words[2];
     int64_t sent_at;
-};
-
-struct sender {
-    emberq *queue;
-    emberq_port *port;
 };
 
 static _Noreturn void waiter_main(void)
@@ -50,27 +44,19 @@ static _Noreturn void waiter_main(void)
     }
 }
 
-static void sender_push(const struct sender *sender, uint64_t tag)
+static void note_send(const struct sender *sender, uint64_t tag)
 {
     struct note note = {.sent_at = now_ns()};
 
     message_fill(note.words, sizeof note.words, 1, tag);
-    if (!sender->port)
-        checked(emberq_push(sender->queue, &note, sizeof note, EMBERQ_FOREVER));
-    else if (emberq_gpu_push(emberq_port_gpu(sender->port), &note, sizeof note, EMBERQ_FOREVER) < 0)
-        fail("the push port refused a message");
+    sender_push(sender, &note, sizeof note);
 }
 
-/* Under a host compiler, <emberq/gpu.h> is the host back end: a port's pushes wake nobody. */
 static _Noreturn void sender_main(void)
 {
-    struct sender sender = {0};
+    struct sender sender = sender_open(QUEUE, settings.port);
     int64_t period = settings.rate ? SECOND / (int64_t)settings.rate : SETTLE_NS;
 
-    if (settings.port)
-        checked(emberq_port_open(&sender.port, QUEUE, EMBERQ_PUSH, NULL));
-    else
-        sender.queue = private_open(QUEUE, EMBERQ_PUSH);
     board->ready++;
     for (int64_t due = now_ns() + period; phase_now() != PHASE_STOP; due += period) {
         /* The jitter keeps the messages out of step with a waiter that polls. */
@@ -79,9 +65,9 @@ static _Noreturn void sender_main(void)
         clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME,
                         &(struct timespec){at / SECOND, at % SECOND}, NULL);
         if (settings.rate)
-            sender_push(&sender, TAG_FIRST(0) + board->sent[0].count++);
+            note_send(&sender, TAG_FIRST(0) + board->sent[0].count++);
     }
-    sender_push(&sender, TAG_END);
+    note_send(&sender, TAG_END);
     emberq_port_close(sender.port);
     _exit(EXIT_SUCCESS);
 }
@@ -134,7 +120,7 @@ static void usage_measure(pid_t waiter, pid_t daemon)
 
 const char *waiter_run(void)
 {
-    private_create(QUEUE);
+    private_create(QUEUE, settings.ring);
     private_crowd(QUEUE);
 
     pid_t waiter = crew_fork(1);

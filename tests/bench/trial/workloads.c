@@ -27,6 +27,18 @@ const char *probe_run(void)
     return "ok";
 }
 
+double cost_of(void (*step)(void))
+{
+    int64_t start = now_ns();
+    uint64_t done = 0;
+
+    do {
+        for (uint64_t goal = done + 1 + done / 8; done < goal; done++)
+            step();
+    } while (now_ns() - start < settings.time_ns);
+    return (double)(now_ns() - start) / (double)done;
+}
+
 static void window_measure(void)
 {
     /* The first lap of the ring pays for its page faults. */

@@ -7,10 +7,11 @@
 
 #include <emberq/detail/layout.h>
 
+#include "chore.h"
 #include "common/units.h"
 #include "core/step.h"
 
-#define STEP_BYTES (32ULL << 20)
+#define STEP_BYTES (8ULL << 20)
 
 static int refuse_space(const struct allocation *allocation, struct refusal *refusal)
 {
@@ -37,14 +38,14 @@ int allocation_begin(struct allocation *allocation, const struct charge *refund,
                      struct refusal *refusal)
 {
     allocation->done = 0;
-    if (!allocation_fits(allocation, 0))
-        return refuse_space(allocation, refusal);
 
-    int error = account_check(allocation->charge.account, allocation->length, refund, refusal);
+    int error = allocation_fits(allocation, 0)
+                    ? account_check(allocation->charge.account, allocation->length, refund, refusal)
+                    : refuse_space(allocation, refusal);
 
     if (!error)
         charge_set(&allocation->charge, allocation->length);
-    return error;
+    return error && chores_are_pending() ? STEP_AFTER_CHORES : error;
 }
 
 int allocation_step(struct allocation *allocation, struct refusal *refusal)

@@ -9,7 +9,9 @@
 
 #include "quota.h"
 
-#define STEP_AGAIN 1 /* from anything that works in steps: not finished, call again */
+/* From anything that works in steps and is not finished. */
+#define STEP_AGAIN 1
+#define STEP_AFTER_CHORES 2
 
 struct allocation {
     struct charge charge;
@@ -23,7 +25,10 @@ struct allocation {
 /* Whether the folder has the room, once `freed` bytes more are free. */
 bool allocation_fits(const struct allocation *allocation, uint64_t freed);
 
-/* With all but `done` and the charge's bytes filled in: checks the limits and takes the charge. */
+/*
+ * With all but `done` and the charge's bytes filled in: checks the limits and takes the charge.
+ * Returns STEP_AFTER_CHORES if they may yet make the room.
+ */
 int allocation_begin(struct allocation *allocation, const struct charge *refund,
                      struct refusal *refusal);
 

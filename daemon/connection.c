@@ -26,7 +26,7 @@ struct connection {
     uv_poll_t poll;
     struct connection *next;
     struct connection **link;
-    struct store *store;
+    struct connections *all;
     struct account *account;
     struct peer peer;
     int socket;
@@ -52,6 +52,8 @@ enum need {
     NEED_NOTHING,
     NEED_INPUT,
     NEED_ROOM, /* or just its next turn, since a socket usually has room */
+    NEED_STEP, /* which must not depend on the client, since others may be waiting for the request
+                */
     NEED_CLOSING,
 };
 
@@ -152,13 +154,16 @@ static enum need advance_request(struct connection *connection)
 
     if (request->needs_client && client_has_gone(connection))
         return NEED_CLOSING;
-    if (connection->account->unsent > UNSENT_MAX && request->result == STEP_AGAIN)
+    if (connection->account->unsent > UNSENT_MAX && request->result > 0)
         request->result = refuse(&request->refusal, ENOBUFS,
                                  "this user's unread replies are over the fixed limit of %dM; read "
                                  "them, or close those connections",
                                  UNSENT_MAX >> 20);
-    if (!request_step(request))
-        return NEED_ROOM;
+    if (!request_step(request)) {
+        if (request->result == STEP_AGAIN)
+            uv_async_send(&connection->all->next_step);
+        return NEED_STEP;
+    }
     if (request->result == 0) {
         memcpy(connection->files, request->files, sizeof connection->files);
         request->files[0] = request->files[1] = -1;
@@ -198,7 +203,7 @@ static enum need take_line(struct connection *connection, size_t length)
 
         if (!request)
             return NEED_CLOSING;
-        request->store = connection->store;
+        request->store = connection->all->store;
         request->peer = &connection->peer;
         request->has_unread_files = has_unread_files(connection);
         request_begin(request, line, length);
@@ -293,6 +298,8 @@ static void on_ready(uv_poll_t *poll, int status, int events)
     }
     if (need == NEED_CLOSING)
         connection_end(connection);
+    else if (need == NEED_STEP)
+        uv_poll_stop(poll);
     else
         uv_poll_start(poll, need == NEED_INPUT ? UV_READABLE : UV_WRITABLE, on_ready);
 }
@@ -332,7 +339,7 @@ static void notice_hang_ups(struct connections *connections, const struct accoun
 
 static bool admit(struct connection *connection, struct connections *connections)
 {
-    struct quota *quota = &connection->store->quota;
+    struct quota *quota = &connections->store->quota;
 
     if (peer_identify(&connection->peer, connection->socket) == 0)
         connection->account = quota_account(quota, connection->peer.uid);
@@ -354,7 +361,7 @@ void connections_add(struct connections *connections, int socket)
     if (connection)
         *connection = (struct connection){
             .link = &connections->first,
-            .store = connections->store,
+            .all = connections,
             .socket = socket,
             .files = {-1, -1},
         };
@@ -374,6 +381,15 @@ void connections_add(struct connections *connections, int socket)
 
     /* The request is usually there already. */
     on_ready(&connection->poll, 0, UV_READABLE);
+}
+
+void connections_resume(struct connections *connections)
+{
+    for (struct connection *connection = connections->first, *next; connection; connection = next) {
+        next = connection->next;
+        if (connection->request)
+            on_ready(&connection->poll, 0, UV_READABLE);
+    }
 }
 
 void connections_sweep(struct connections *connections)

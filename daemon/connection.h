@@ -13,10 +13,14 @@ struct connections {
     uv_loop_t *loop;
     struct store *store;
     struct connection *first;
+    uv_async_t next_step; /* to be answered with connections_resume() */
 };
 
 /* Takes over an accepted socket, which must not block. */
 void connections_add(struct connections *connections, int socket);
+
+/* Gives each request that is in progress its next step. */
+void connections_resume(struct connections *connections);
 
 /* Closes those that were kept only for descriptors that have since been taken. */
 void connections_sweep(struct connections *connections);

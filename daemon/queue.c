@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "chore.h"
 #include "guard.h"
 #include "log.h"
 #include "recover.h"
@@ -33,6 +34,15 @@ int queue_open_file(const struct queue *queue)
                     O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
 
     return fd < 0 ? -errno : fd;
+}
+
+int queue_take_file(struct queue *queue)
+{
+    int fd = queue->mapping ? queue->mapping->view.fd : queue_open_file(queue);
+
+    if (queue->mapping)
+        queue->mapping->view.fd = -1;
+    return fd;
 }
 
 static int condemn(void *view)
@@ -205,9 +215,17 @@ int queue_trim(struct queue *queue, void *unused)
 
 void queue_unmap(struct queue *queue)
 {
+    struct stat status;
+
     if (!queue->mapping)
         return;
+
+    bool was_deleted_by_hand = fstat(queue->mapping->view.fd, &status) == 0 && !status.st_nlink;
+    int remains = was_deleted_by_hand ? queue_take_file(queue) : -1;
+
     view_close(&queue->mapping->view);
+    if (was_deleted_by_hand)
+        chore_close(remains, &queue->charge);
     free(queue->mapping->obstacles);
     free(queue->mapping);
     queue->mapping = NULL;
@@ -222,6 +240,4 @@ void queue_release(struct queue *queue)
     if (in_service && queue->length > header_file_length(&queue->header))
         queue_use(queue, queue_trim, NULL);
     queue_unmap(queue);
-    if (queue->removed)
-        free(queue);
 }

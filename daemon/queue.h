@@ -40,6 +40,8 @@ struct queue {
     uint32_t jobs;      /* requests in progress, which keep it mapped and allocated */
     uint32_t suspicion; /* quick looks still due, after a sign that a client has gone */
     bool removed;
+    int remains; /* of a removed one: its file, or negative if that could not be opened */
+    struct queue *next_deleted;
 };
 
 struct file_name {
@@ -50,6 +52,9 @@ struct file_name queue_file_name(const char *name, const char *suffix);
 
 /* A new description of the queue's file, or a negative errno. */
 int queue_open_file(const struct queue *queue);
+
+/* The same, but takes the mapping's if there is one. That is then good only for unmapping. */
+int queue_take_file(struct queue *queue);
 
 /*
  * Maps the queue and runs `action` under the guard. -EBADMSG from it, a SIGBUS or a failed check of
@@ -74,7 +79,7 @@ void queue_recharge(struct queue *queue);
 /* Gives back what lies past the host ring and belongs to no region. Not while a job allocates. */
 int queue_trim(struct queue *queue, void *unused);
 
-/* Unmaps a queue that nobody is using, and frees one that has also been removed. */
+/* Unmaps a queue that nobody is using. */
 void queue_release(struct queue *queue);
 
 /* Unmaps it whoever is using it, and changes nothing in it. */

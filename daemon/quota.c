@@ -46,13 +46,13 @@ int account_check(const struct account *account, uint64_t bytes, const struct ch
     if (all + bytes > quota->limits.memory)
         return refuse(refusal, EDQUOT,
                       "this needs %s, and %s of the daemon's memory limit of %s is in use; delete "
-                      "a queue, or raise emberqd's --max-memory",
+                      "a queue and end its clients, or raise emberqd's --max-memory",
                       units_size(bytes).text, units_size(all).text,
                       units_size(quota->limits.memory).text);
     if (own + bytes > account_memory_limit(account))
         return refuse(refusal, EDQUOT,
                       "this needs %s, and %s of user %u's memory limit of %s is in use; delete a "
-                      "queue, or raise emberqd's --max-user-memory",
+                      "queue and end its clients, or raise emberqd's --max-user-memory",
                       units_size(bytes).text, units_size(own).text, account->uid,
                       units_size(account_memory_limit(account)).text);
     return 0;

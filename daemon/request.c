@@ -67,11 +67,14 @@ void request_begin(struct request *request, const char *line, size_t length)
 
 bool request_step(struct request *request)
 {
-    if (request->result == STEP_AGAIN)
+    if (request->result > 0) {
+        request->refusal.message[0] = '\0';
+        store_free_deleted(request->store);
         request->result = request->verb->step(request);
+    }
     if (request->result == 0 && request->reply_is_incomplete)
         request->result = refuse_system(&request->refusal, ENOMEM, "build its reply");
-    return request->result != STEP_AGAIN;
+    return request->result <= 0;
 }
 
 char *refusal_render(const struct refusal *refusal, int error)
@@ -100,14 +103,14 @@ void request_end(struct request *request)
         if (request->files[i] >= 0)
             close(request->files[i]);
     if (request->draft.text[0]) {
-        close(request->allocation.fd);
-        unlinkat(request->store->folder, request->draft.text, 0);
+        request_drop_draft(request);
     } else if (request->allocation.charge.bytes) {
         view_punch(&request->queue->mapping->view, request->allocation.offset,
                    request->allocation.length);
     }
     allocation_end(&request->allocation);
     request_drop_queue(request);
+    store_free_deleted(request->store);
     free(request->purge);
     cJSON_Delete(request->reply);
 }

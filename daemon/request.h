@@ -30,6 +30,7 @@ struct request {
     struct queue *queue; /* counts this request among its jobs */
     struct allocation allocation;
     struct file_name draft; /* of a queue being created; its descriptor is the allocation's */
+    struct request *next_drafter;
     struct purge *purge;
     char last_listed[NAME_MAX_LENGTH + 1];
 };
@@ -48,6 +49,9 @@ char *refusal_render(const struct refusal *refusal, int error);
 
 /* Closes `region` again, since its client will never hear of it. */
 void request_undo_attach(struct request *request);
+
+/* Deletes `draft`, unless it has become the queue. */
+void request_drop_draft(struct request *request);
 
 /* Frees everything, the files too unless the caller has taken them, whether finished or not. */
 void request_end(struct request *request);
@@ -73,7 +77,7 @@ void put_number(struct request *request, cJSON *object, const char *key, uint64_
 void put_text(struct request *request, cJSON *object, const char *key, const char *text);
 void put_flag(struct request *request, cJSON *object, const char *key, bool flag);
 
-/* Each returns 0, STEP_AGAIN or a refusal's error. */
+/* Each returns 0, STEP_AGAIN, STEP_AFTER_CHORES or a refusal's error. */
 int verb_create(struct request *request);
 int verb_open(struct request *request);
 int verb_attach(struct request *request);

@@ -27,6 +27,13 @@ static bool seat_is_locked(const struct view *view, uint32_t seat)
     return fcntl(view->fd, F_OFD_GETLK, &lock) < 0 || lock.l_type != F_UNLCK;
 }
 
+bool seats_are_taken(int fd)
+{
+    struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_len = EMBERQ_SEATS};
+
+    return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
 static void set_occupied(struct mapping *mapping, uint32_t seat, bool occupied)
 {
     mapping->occupants += occupied - mapping->occupied[seat];

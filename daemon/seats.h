@@ -17,6 +17,9 @@ struct seating {
     int *fds; /* two: the file to map, and the one with the lock */
 };
 
+/* Whether any client has a seat in this file, which need not be sound. Needs no queue_use(). */
+bool seats_are_taken(int fd);
+
 /* Finds a seat. -EDQUOT if there is none. The caller closes the files. */
 int seats_take(struct queue *queue, struct seating *wanted);
 

@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "chore.h"
 #include "connection.h"
 #include "log.h"
 #include "service.h"
@@ -142,6 +143,19 @@ static void watch_files(struct server *server)
     uv_poll_start(&server->files, UV_READABLE, on_file_event);
 }
 
+static void on_next_step(uv_async_t *async)
+{
+    struct server *server = async->loop->data;
+
+    chores_finish();
+    connections_resume(&server->connections);
+}
+
+static void ask_for_next_step(void *async)
+{
+    uv_async_send(async);
+}
+
 static void on_watchdog(uv_timer_t *timer)
 {
     (void)timer;
@@ -165,8 +179,11 @@ static int server_start(struct server *server)
         if (!error)
             error = uv_signal_start(&server->signals[i], on_signal, i ? SIGINT : SIGTERM);
     }
+    if (!error)
+        error = uv_async_init(loop, &server->connections.next_step, on_next_step);
     if (error)
         return error;
+    chores_report_to(ask_for_next_step, &server->connections.next_step);
     uv_timer_init(loop, &server->sweep);
     uv_timer_init(loop, &server->quick_sweep);
     uv_timer_init(loop, &server->watchdog);
@@ -200,6 +217,7 @@ int server_run(struct store *store, struct home *home, void (*ready)(void *conte
         service_notify("STOPPING=1");
     }
     connections_close(&server.connections);
+    chores_report_to(NULL, NULL);
     uv_walk(&server.loop, close_handle, NULL);
     uv_run(&server.loop, UV_RUN_DEFAULT);
     uv_loop_close(&server.loop);

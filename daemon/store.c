@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "chore.h"
 #include "common/leftovers.h"
 #include "core/step.h"
 #include "guard.h"
@@ -144,15 +145,7 @@ static int inspect(struct queue *queue, int fd)
 }
 
 /* A deletion is noted in the file's mode, which is out of its clients' reach. */
-static void note_deletion(const struct queue *queue)
-{
-    int fd = queue_open_file(queue);
-
-    if (fd >= 0) {
-        fchmod(fd, S_ISVTX | 0600);
-        close(fd);
-    }
-}
+#define DELETED_MODE (S_ISVTX | 0600)
 
 static bool was_being_deleted(int fd)
 {
@@ -187,7 +180,7 @@ static int condemn(void *view)
 static void tell_clients(struct queue *queue)
 {
     struct view view;
-    int fd = queue->mapping ? -1 : queue_open_file(queue);
+    int fd = queue->mapping ? -1 : fcntl(queue->remains, F_DUPFD_CLOEXEC, 0);
 
     if (queue->mapping) {
         guard_run(condemn, &queue->mapping->view);
@@ -203,7 +196,8 @@ void store_remove(struct store *store, struct queue *queue)
 {
     size_t after = store_index_after(store, queue->name);
 
-    note_deletion(queue);
+    queue->remains = queue_take_file(queue);
+    fchmod(queue->remains, DELETED_MODE);
     tell_clients(queue);
     STEP(delete_told);
     unlinkat(store->folder, queue_file_name(queue->name, QUEUE_SUFFIX).text, 0);
@@ -211,9 +205,29 @@ void store_remove(struct store *store, struct queue *queue)
     unlinkat(store->folder, queue_file_name(queue->name, ACCESS_SUFFIX).text, 0);
     memmove(&store->queues[after - 1], &store->queues[after],
             (store->count-- - after) * sizeof(struct queue *));
-    charge_set(&queue->charge, 0);
     queue->removed = true;
+    queue->next_deleted = store->deleted;
+    store->deleted = queue;
     queue_release(queue);
+}
+
+static void free_deleted(struct queue **link)
+{
+    struct queue *queue = *link;
+
+    *link = queue->next_deleted;
+    chore_close(queue->remains, &queue->charge);
+    free(queue);
+}
+
+void store_free_deleted(struct store *store)
+{
+    for (struct queue **link = &store->deleted; *link;) {
+        if ((*link)->jobs || seats_are_taken((*link)->remains))
+            link = &(*link)->next_deleted;
+        else
+            free_deleted(link);
+    }
 }
 
 int store_adopt(struct store *store, const char *draft, const char *name,
@@ -335,6 +349,8 @@ void store_close(struct store *store)
         queue_unmap(store->queues[i]);
         free(store->queues[i]);
     }
+    while (store->deleted)
+        free_deleted(&store->deleted);
     free(store->queues);
     quota_free(&store->quota);
 }
@@ -353,6 +369,7 @@ bool store_sweep(struct store *store, bool only_suspected)
 {
     bool suspicion = false;
 
+    store_free_deleted(store);
     for (size_t i = 0; i < store->count; i++) {
         struct queue *queue = store->queues[i];
 

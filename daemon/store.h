@@ -13,7 +13,9 @@ struct store {
     struct queue **queues; /* sorted by name */
     size_t count;
     size_t capacity;
-    bool is_doomed; /* the queues are to end with the daemon */
+    struct queue *deleted;    /* whose memory is still in use */
+    struct request *drafters; /* that are making a queue, each of another name */
+    bool is_doomed;           /* the queues are to end with the daemon */
 };
 
 /* Takes over the queues in the folder. One that cannot be served is listed, and left as it is. */
@@ -31,8 +33,11 @@ size_t store_index_after(const struct store *store, const char *name);
 int store_adopt(struct store *store, const char *draft, const char *name,
                 const struct access *access);
 
-/* Ends all use of the queue, and deletes its files. */
+/* Ends all use of the queue, and deletes its files. It stays charged until it is freed. */
 void store_remove(struct store *store, struct queue *queue);
+
+/* Frees the deleted queues that no client or request has any longer. */
+void store_free_deleted(struct store *store);
 
 /* Sweeps the queues that have clients, or only the suspected. Says whether any is still that. */
 bool store_sweep(struct store *store, bool only_suspected);

@@ -103,7 +103,7 @@ static int attach(struct queue *queue, void *context)
     struct request *request = context;
     struct view *view = &queue->mapping->view;
     struct wish wish = read_wish(request);
-    bool begun = request->allocation.length;
+    bool begun = request->allocation.charge.bytes;
     int result = seats_sweep(queue, NULL);
 
     if (!result)

@@ -3,8 +3,10 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
+#include "chore.h"
 #include "common/units.h"
 #include "core/region.h"
 #include "log.h"
@@ -78,24 +80,41 @@ static int compare_settings(struct request *request, const struct settings *sett
                   queue->access.mode, queue->access.gid, has->producers);
 }
 
-/* A queue that is replaced stays until the new one is complete, unless its room is needed. */
-static void make_room(struct request *request)
+/* What replacing the queue would give back: nothing, while it has clients. */
+static const struct charge *refund_for(const struct queue *old)
 {
-    const struct allocation *allocation = &request->allocation;
-    struct queue *old = request->queue;
-    struct refusal unused;
+    int fd = old ? queue_open_file(old) : -1;
+    bool is_in_use = seats_are_taken(fd);
 
-    if (allocation_fits(allocation, 0) || !allocation_fits(allocation, old->charge.bytes) ||
-        account_check(allocation->charge.account, allocation->length, &old->charge, &unused))
-        return;
-
-    /* While it has clients, removing it would free nothing. */
-    if (queue_use(old, seats_sweep, NULL) == 0 && old->mapping->occupants)
-        return;
-    store_remove(request->store, old);
-    request_drop_queue(request);
+    if (fd >= 0)
+        close(fd);
+    return old && !is_in_use ? &old->charge : NULL;
 }
 
+/* A queue that is replaced stays until the new one is complete, unless its room is needed. */
+static int make_room(struct request *request)
+{
+    struct allocation *allocation = &request->allocation;
+    const struct charge *refund = refund_for(request->queue);
+    struct refusal unused;
+
+    if (refund && !allocation_fits(allocation, 0) && allocation_fits(allocation, refund->bytes) &&
+        !account_check(allocation->charge.account, allocation->length, refund, &unused)) {
+        store_remove(request->store, request->queue);
+        return STEP_AGAIN;
+    }
+    return allocation_begin(allocation, refund, &request->refusal);
+}
+
+static bool is_being_made(const struct store *store, const char *name)
+{
+    for (const struct request *other = store->drafters; other; other = other->next_drafter)
+        if (!strcmp(other->arguments.name, name))
+            return true;
+    return false;
+}
+
+/* Whoever finds another at work on the same name waits, and will most likely want that queue. */
 static int begin_draft(struct request *request, const struct settings *settings)
 {
     static uint64_t serial;
@@ -105,6 +124,8 @@ static int begin_draft(struct request *request, const struct settings *settings)
 
     if (!account)
         return refuse_system(&request->refusal, ENOMEM, "open an account");
+    if (is_being_made(store, request->arguments.name))
+        return STEP_AGAIN;
     snprintf(draft.text, sizeof draft.text, DRAFT_PREFIX "%" PRIu64, serial++);
 
     int fd = openat(store->folder, draft.text, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -112,16 +133,26 @@ static int begin_draft(struct request *request, const struct settings *settings)
     if (fd < 0)
         return refuse_system(&request->refusal, errno, "create a file in its folder");
     request->draft = draft;
+    request->next_drafter = store->drafters;
+    store->drafters = request;
     request->allocation = (struct allocation){
         .charge.account = account,
         .folder = store->path,
         .fd = fd,
         .length = header_file_length(&settings->header),
     };
-    if (request->queue)
-        make_room(request);
-    return allocation_begin(&request->allocation, request->queue ? &request->queue->charge : NULL,
-                            &request->refusal);
+    return 0;
+}
+
+void request_drop_draft(struct request *request)
+{
+    struct request **link = &request->store->drafters;
+
+    while (*link != request)
+        link = &(*link)->next_drafter;
+    *link = request->next_drafter;
+    unlinkat(request->store->folder, request->draft.text, 0);
+    chore_close(request->allocation.fd, &request->allocation.charge);
 }
 
 static int write_tables(int fd, struct emberq_header header)
@@ -184,6 +215,8 @@ static int provide_queue(struct request *request, struct settings *settings)
     error = read_settings(request, settings);
     if (!error && !request->draft.text[0])
         error = begin_draft(request, settings);
+    if (!error && !request->allocation.charge.bytes)
+        error = make_room(request);
     request_drop_queue(request);
     if (!error)
         error = allocation_step(&request->allocation, &request->refusal);

@@ -9,6 +9,13 @@ NEEDS_test-cycles = python3-pytest
 $(BUILD)/tests/daemon/actor: $(BUILD)/obj/tests/daemon/actor.o $(STATIC_LIB)
 	$(LINK) $(CJSON_LIBS)
 
+TEST_PROGRAMS += $(if $(SANITIZE),,$(BUILD)/tests/daemon/stand-in.so)
+
+$(BUILD)/obj/tests/daemon/stand_in.o: ALL_CFLAGS += -fPIC
+
+$(BUILD)/tests/daemon/stand-in.so: $(BUILD)/obj/tests/daemon/stand_in.o
+	$(LINK) -shared
+
 .PHONY: test-cycles
 
 test-cycles: all $(BUILD)/tests/daemon/actor

@@ -15,6 +15,8 @@ import pytest
 
 from support.harness import BUILD, EMBERQD, PATIENCE, wait_until
 
+STAND_IN = BUILD / "tests/daemon/stand-in.so"
+
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as other users")
 
 

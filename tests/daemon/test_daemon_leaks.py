@@ -57,5 +57,6 @@ def test_queues_that_are_replaced_and_deleted_while_in_use(daemon):
         actor.do("open q", "push x", "acquire", "keep", "push-port q", "write-port x", "pop-port q")
     assert ask(daemon, "delete", "q")["ok"]
     assert actor.attempt("push x")["error"] == "EIDRM"
-    wait_until(lambda: settled(daemon, connection) == before, f"a return to {before}")
+    wait_until(lambda: resources(daemon)["mappings"] == 0)
     actor.leave()
+    wait_until(lambda: settled(daemon, connection) == before, f"a return to {before}")

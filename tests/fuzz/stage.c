@@ -138,6 +138,7 @@ void stage_clear(void)
     stage_start();
     while (stage_store.count)
         store_remove(&stage_store, stage_store.queues[0]);
+    store_free_deleted(&stage_store);
     REQUIRE(stage_store.quota.memory == 0);
     stage_stop();
     REQUIRE(listing = opendir(path));

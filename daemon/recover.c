@@ -6,7 +6,8 @@
 
 static uint64_t orphaned(uint64_t owner)
 {
-    return owner_word(EMBERQ_OWNER_ORPHAN, one_more(owner_earlier(owner)));
+    return owner_word(EMBERQ_OWNER_ORPHAN,
+                      GUARD(death_counts_as_delivery) ? one_more(owner_earlier(owner)) : 0);
 }
 
 /* The marks are not looked at: what a dead GPU finished may have been lost with it. */
@@ -22,7 +23,8 @@ static void recover_entries(const struct region *tray, uint32_t seat)
             continue;
 
         uint64_t ticket = load_acquire(&entry->ticket);
-        bool real = ticket && ticket < committed && !(owner & EMBERQ_OWNER_SPENT);
+        bool real = ticket && (ticket < committed || !GUARD(entry_counts_once_committed)) &&
+                    !(owner & EMBERQ_OWNER_SPENT);
 
         store_release(&entry->owner, real ? orphaned(owner) : EMBERQ_OWNER_NONE); /* [owner] */
         STEP(recover_entry);
@@ -50,7 +52,7 @@ static void recover_holds(struct view *view, uint32_t seat)
 
 int recover_holdings(struct view *view, uint32_t seat)
 {
-    int error = move_resume(view, &view->shared->seats[seat]);
+    int error = GUARD(noted_move_is_completed) ? move_resume(view, &view->shared->seats[seat]) : 0;
 
     for (uint32_t index = 1; !error && index < EMBERQ_REGIONS; index++) {
         struct region *region;
@@ -92,7 +94,8 @@ static struct hole read_announcements(const struct view *view, uint64_t position
         if (pushing && other == position) {
             hole.is_announced = true;
             hole.is_contested |= alive && alive[seat];
-        } else if (pushing && position_before(position, other) &&
+        } else if (GUARD(pad_ends_at_dead_announcement) && GUARD(pad_ends_at_live_announcement) &&
+                   pushing && position_before(position, other) &&
                    position_before(other, hole.end)) {
             hole.end = other;
         }
@@ -103,7 +106,8 @@ static struct hole read_announcements(const struct view *view, uint64_t position
 /* `head` last: once it has passed, the stamp's place may hold anything from a later lap. */
 static bool is_unpublished(const struct region *ring, uint64_t position)
 {
-    return !ring_is_stamped(ring, position) && !ring_has_passed(ring, position);
+    return !ring_is_stamped(ring, position) &&
+           !(GUARD(old_announcement_is_distrusted) && ring_has_passed(ring, position));
 }
 
 bool recover_hole(struct view *view, uint32_t seat, const bool alive[EMBERQ_SEATS])
@@ -119,7 +123,10 @@ bool recover_hole(struct view *view, uint32_t seat, const bool alive[EMBERQ_SEAT
 
         STEP(recover_announcements_read);
         if (is_unpublished(ring, position)) {
-            if (hole.is_contested)
+            STEP(recover_stamp_read);
+            if (!GUARD(announcements_before_stamps))
+                hole = read_announcements(view, position, tail, alive);
+            if (GUARD(contested_hole_waits) && hole.is_contested)
                 return false;
 
             uint64_t end = ring_find_lead(ring, position + POSITION_STEP, hole.end);
@@ -136,17 +143,19 @@ bool recover_hole(struct view *view, uint32_t seat, const bool alive[EMBERQ_SEAT
 
 int recover_loose_ends(struct view *view)
 {
-    view_complete_seal(view);
+    if (GUARD(recovery_completes_seal))
+        view_complete_seal(view);
     for (uint32_t index = 1; index < view_rings(view); index++) {
         struct region *ring;
         int error = view_region(view, index, &ring, NULL);
 
         if (error)
             return error;
-        if (ring)
+        if (GUARD(recovery_reclaims) && ring)
             ring_released(view, ring);
     }
-    view_announce(view);
+    if (GUARD(recovery_wakes))
+        view_announce(view);
     return 0;
 }
 

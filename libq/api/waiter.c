@@ -108,8 +108,10 @@ static int sleep_until(struct waiter *waiter, const struct wait *wait, int64_t d
     int64_t nap = FIRST_NAP_NS;
 
     for (;;) {
+        STEP(sleep_due);
+
         uint32_t key = bell_arm(wait->bell);
-        int result = wait->attempt(wait->context);
+        int result = GUARD(look_after_arming) ? wait->attempt(wait->context) : -EAGAIN;
 
         if (result != -EAGAIN)
             return result;

@@ -22,9 +22,11 @@ int bell_wake(uint32_t *bell)
 {
     int saved = errno; /* signal handlers come here */
 
+    if (!GUARD(wake_is_one_step))
+        fetch_add(bell, 1);
     STEP(wake_due);
     syscall(SYS_futex, bell, FUTEX_WAKE_OP, INT_MAX, 0L, bell,
-            FUTEX_OP(FUTEX_OP_ADD, 1, FUTEX_OP_CMP_EQ, 0));
+            FUTEX_OP((GUARD(bell_counts) ? FUTEX_OP_ADD : FUTEX_OP_ANDN), 1, FUTEX_OP_CMP_EQ, 0));
     errno = saved;
     return 0;
 }

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "core/step.h"
 #include "core/sync.h"
 
 /* A GPU's store wakes nobody, so this bounds the delay of its first message after a lull. */
@@ -21,7 +22,8 @@ static inline uint32_t bell_arm(uint32_t *bell)
 {
     uint32_t key = fetch_or(bell, 1) | 1;
 
-    fence_full();
+    if (GUARD(fence_at_bell))
+        fence_full();
     return key;
 }
 

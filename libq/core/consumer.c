@@ -213,7 +213,8 @@ static uint64_t end_of_hole(const struct region *ring, uint64_t position, uint64
     uint64_t end = tail;
     uint64_t lead;
 
-    while ((lead = ring_find_lead(ring, position, end)) != end)
+    while ((GUARD(gap_is_searched_again) || end == tail) &&
+           (lead = ring_find_lead(ring, position, end)) != end)
         end = lead;
     return end;
 }
@@ -242,7 +243,7 @@ static int look_ahead(const struct region *ring, uint64_t head, struct order *or
     if (ring->index) {
         uint64_t state = load_acquire(&ring->shared->state); /* [region] */
 
-        if (!region_is_current(ring, state))
+        if (GUARD(ring_is_checked_after_head) && !region_is_current(ring, state))
             return -EAGAIN;
         abandoned = region_phase(state) == EMBERQ_REGION_ABANDONED;
         if (abandoned)

@@ -115,7 +115,7 @@ static int visit_returned(struct feed *feed, uint32_t limit)
             error = taken < 0 ? taken : 0;
             offered += taken > 0;
         }
-        if (taken > 0 || owner == EMBERQ_OWNER_NONE)
+        if (taken > 0 || owner == EMBERQ_OWNER_NONE || !GUARD(returned_slot_is_kept))
             tray_free_slot(feed->tray, slot);
         else
             feed->returned[feed->returned_count++] = slot;
@@ -211,7 +211,7 @@ void feed_finish(struct feed *feed)
     struct tray *tray = feed->tray;
 
     /* These are no longer the port's to settle, and nothing will be written over them now. */
-    while (feed->returned_count)
+    while (GUARD(finish_leaves_returned) && feed->returned_count)
         tray_free_slot(tray, feed->returned[--feed->returned_count]);
     for (uint32_t slot; (slot = tray->blocks[tray->slots].next) != tray->slots;) {
         uint64_t mark = marks_read(&feed->marks, tray->blocks[slot].ticket);

@@ -24,12 +24,14 @@ bool hold_read(const struct view *view, uint32_t hold, struct range *range)
     uint64_t claim = load_seq_cst(&shared->claim);
 
     if (claim_phase(claim) == EMBERQ_CLAIM_TRYING) {
+        STEP(hold_found_trying);
+
         /* A winner is named by `head` until it has been marked, so look in that order. */
         uint64_t head = load_seq_cst(&view->shared->counters[claim_ring(claim)].head);
 
-        if (head == (position_of(claim) | hold))
+        if (head == (position_of(claim) | hold) || !GUARD(head_names_winner))
             claim ^= EMBERQ_CLAIM_TRYING ^ EMBERQ_CLAIM_WON;
-        else
+        else if (GUARD(claim_is_read_again))
             claim = load_seq_cst(&shared->claim);
     }
     range->start = position_of(load_acquire(&shared->start));
@@ -41,13 +43,15 @@ bool hold_read(const struct view *view, uint32_t hold, struct range *range)
 /* `head` comes first: whoever moved it there had announced its hold by then. */
 static uint64_t lowest_in_use(const struct view *view, const struct region *ring, uint64_t freed)
 {
-    uint64_t lowest = position_of(load_seq_cst(&ring->counters->head)); /* [head] */
+    uint64_t head = position_of(load_seq_cst(&ring->counters->head)); /* [head] */
+    uint64_t lowest = head;
     uint32_t holds = view_holds(view);
 
     for (uint32_t index = 1; index < holds; index++) {
         const struct emberq_hold *hold = &view->shared->holds[index];
         uint64_t claim = load_acquire(&hold->claim); /* [hold] */
 
+        STEP(reclaim_hold_read);
         if (!claim || claim_ring(claim) != ring->index)
             continue;
 
@@ -57,6 +61,8 @@ static uint64_t lowest_in_use(const struct view *view, const struct region *ring
         if (position_before(start, lowest) && !position_before(start, freed))
             lowest = start;
     }
+    if (!GUARD(head_before_holds) && lowest == head)
+        return position_of(load_seq_cst(&ring->counters->head));
     return lowest;
 }
 
@@ -69,7 +75,7 @@ uint64_t ring_reclaim(struct view *view, const struct region *ring)
         uint64_t lowest = lowest_in_use(view, ring, freed);
 
         /* A range that went to a hold behind the scan may have been missed [moves]. */
-        if (load_seq_cst(&view->shared->moves) != moves)
+        if (GUARD(reclaim_counts_moves) && load_seq_cst(&view->shared->moves) != moves)
             continue;
         STEP(reclaim_scanned);
         if (!position_before(freed, lowest))
@@ -88,7 +94,8 @@ void ring_released(struct view *view, const struct region *ring)
     }
 
     /* Or two consumers who clear their holds at once could each still see the other's [clear]. */
-    fence_full();
+    if (GUARD(fence_after_clear))
+        fence_full();
     ring_reclaim(view, ring);
 }
 
@@ -130,8 +137,9 @@ static int move_apply(struct view *view, const struct emberq_move *move)
     store_release(to, move->to_value); /* [hold], [committed] */
     STEP(move_arrived);
     fetch_add(&view->shared->moves, 1); /* [moves] */
-    store_release(from,
-                  move->from >> 32 ? load_relaxed(from) | EMBERQ_OWNER_SPENT : move->from_start);
+    if (GUARD(moved_entry_is_spent) || !(move->from >> 32))
+        store_release(from, move->from >> 32 ? load_relaxed(from) | EMBERQ_OWNER_SPENT
+                                             : move->from_start);
     STEP(move_departed);
     return 0;
 }

@@ -61,7 +61,7 @@ ALWAYS_INLINE bool head_advance(struct view *view, const struct region *ring, ui
 {
     uint32_t previous = *head & EMBERQ_TAG_MASK;
 
-    if (unlikely(previous && previous != hold))
+    if (GUARD(previous_winner_is_marked) && unlikely(previous && previous != hold))
         hold_mark_won(view, ring->index, *head);
     return compare_swap(&ring->counters->head, head, end | hold); /* [head] */
 }

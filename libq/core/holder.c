@@ -15,6 +15,7 @@ static bool find_spare(struct holder *holder, uint32_t limit)
 {
     if (holder->grip_count == GRIPS_MAX)
         return false;
+    STEP(hold_wanted);
     for (uint32_t hold = 1; !holder->spare && hold < limit; hold++) {
         uint64_t owner = load_relaxed(&hold_at(holder, hold)->owner);
 
@@ -56,7 +57,8 @@ static void count_entries(struct holder *holder, uint32_t tray, int change)
 static void wake_if_sealed(struct view *view)
 {
     if (unlikely(load_relaxed(&view->shared->seals) >= view->header.producers)) {
-        fence_full();
+        if (GUARD(fence_at_bell))
+            fence_full();
         bell_ring(&view->shared->readable);
     }
 }
@@ -93,7 +95,8 @@ static void grip_hand_back(struct holder *holder, struct grip *grip, int verdict
     store_release(&hold_at(holder, grip->hold)->owner, /* [owner] */
                   orphan_word(grip->earlier, verdict));
     grip_remove(holder, grip);
-    view_announce(holder->view);
+    if (GUARD(return_is_announced))
+        view_announce(holder->view);
 }
 
 /* Moves a grip's records before `position` to a new grip, and returns that one, or NULL. */
@@ -131,7 +134,8 @@ int holder_claim(struct holder *holder, const struct region *ring, uint64_t *hea
             return -ENOBUFS;
 
         /* The hold's last owner may have won this very range with it, and `head` would say so. */
-        *head = load_acquire(&ring->counters->head);
+        if (GUARD(hold_is_older_than_head))
+            *head = load_acquire(&ring->counters->head);
         if (*head != seen)
             return 0;
     }
@@ -146,7 +150,8 @@ int holder_claim(struct holder *holder, const struct region *ring, uint64_t *hea
     if (!head_advance(holder->view, ring, head, end, holder->spare)) {
         STEP(claim_lost);
         store_release(&hold->claim, 0);
-        ring_released(holder->view, ring);
+        if (GUARD(loser_reclaims))
+            ring_released(holder->view, ring);
         return 0;
     }
     STEP(claim_won);
@@ -383,7 +388,7 @@ int holder_settle(struct holder *holder, const emberq_message *messages, size_t 
             return -EINVAL;
         holder_settle_entry(holder, holder->view->regions[message->private_region],
                             message->private_position, verdict);
-        if (verdict != EMBERQ_ACK)
+        if (GUARD(return_is_announced) && verdict != EMBERQ_ACK)
             view_announce(holder->view);
         done++;
     }

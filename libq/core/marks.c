@@ -22,7 +22,8 @@ void marks_free(struct marks *marks)
 static uint32_t sort_out(struct marks *marks, uint64_t ticket, uint64_t mark, uint64_t *found)
 {
     if (mark == MARK_NONE || mark == EMBERQ_MARK_TAKEN) {
-        marks->late[tray_slot(marks->tray, marks->late_first + marks->late_count++)] = ticket;
+        if (GUARD(late_ticket_is_kept))
+            marks->late[tray_slot(marks->tray, marks->late_first + marks->late_count++)] = ticket;
         return 0;
     }
     *found = ticket << 2 | mark;
@@ -73,7 +74,8 @@ uint32_t marks_collect(struct marks *marks, uint64_t *found, uint32_t capacity, 
         if (tray_has(marks->tray, ticket)) {
             uint64_t mark = marks_read(marks, ticket);
 
-            if (mark == MARK_NONE && ticket >= marks->drawn && !search_behind(marks, effort))
+            if (mark == MARK_NONE && ticket >= marks->drawn &&
+                !(GUARD(search_passes_unmarked_ticket) && search_behind(marks, effort)))
                 break;
             count += sort_out(marks, ticket, mark, &found[count]);
         }

@@ -42,7 +42,7 @@ static inline uint64_t marks_read(struct marks *marks, uint64_t ticket)
     uint64_t mark = load_acquire(&marks->words[tray_slot(marks->tray, ticket)]); /* [mark] */
 
     marks->reads++;
-    return mark >> 2 == ticket ? mark & 3 : MARK_NONE;
+    return mark >> 2 == ticket || (mark && !GUARD(mark_names_ticket)) ? mark & 3 : MARK_NONE;
 }
 
 /* Finds up to `capacity` marks that settle a ticket, each only once, and returns how many. */

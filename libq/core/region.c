@@ -44,7 +44,7 @@ int region_reopen(struct view *view, uint32_t index, uint32_t owner)
     STEP(region_opened);
 
     /* Either this sees the seal, or whoever sees the seal sees the port [seal]. */
-    bool too_late = index < EMBERQ_RINGS && view_is_sealed(view);
+    bool too_late = GUARD(port_looks_at_seal) && index < EMBERQ_RINGS && view_is_sealed(view);
 
     if (too_late)
         set_phase(shared, 0, EMBERQ_REGION_CLOSED);
@@ -64,7 +64,8 @@ int region_open(struct view *view, uint32_t index, uint32_t owner, uint64_t offs
         uint64_t beyond = position_of(load_relaxed(&counters->head) +
                                       2 * EMBERQ_POSITION(load_relaxed(&shared->size)));
 
-        counters_start(counters, generation ? beyond : FIRST_POSITION);
+        counters_start(counters,
+                       GUARD(counters_never_restart) && generation ? beyond : FIRST_POSITION);
         raise_mark(&view->shared->rings_used, index + 1);
     } else {
         store_relaxed(&shared->committed, key);
@@ -133,7 +134,9 @@ static bool find_clean_end(const struct region *ring, uint64_t *end)
 
     uint64_t limit = last_possible_end(ring);
 
-    return found == 0 && ring_find_stamp(ring, *end, limit, EMBERQ_STAMP_INNER) == limit;
+    return found == 0 && ring_find_stamp(ring, *end, limit,
+                                         GUARD(any_stamp_spoils_ring) ? EMBERQ_STAMP_INNER
+                                                                      : EMBERQ_STAMP_LEAD) == limit;
 }
 
 void region_close(struct view *view, const struct region *region)
@@ -163,7 +166,7 @@ static bool region_is_spent(struct view *view, const struct region *region, uint
         return false;
 
     /* A dead port's GPU can publish past `tail`. A consumer that has read there must lose. */
-    return phase != EMBERQ_REGION_ABANDONED ||
+    return phase != EMBERQ_REGION_ABANDONED || !GUARD(retiring_moves_head) ||
            (freed == position_of(head) &&
             head_advance(view, region, &head, freed + POSITION_STEP, 0));
 }

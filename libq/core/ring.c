@@ -14,6 +14,7 @@ uint64_t ring_find_stamp(const struct region *ring, uint64_t from, uint64_t limi
             limit = position;
             break;
         }
+        STEP(search_passed);
         position += POSITION_STEP;
     }
     speculation_end();

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "core/step.h"
 #include "core/view.h"
 
 #define POSITION_STEP EMBERQ_POSITION(16)
@@ -173,7 +174,8 @@ uint64_t ring_find_stamp(const struct region *ring, uint64_t from, uint64_t limi
 
 static inline uint64_t ring_find_lead(const struct region *ring, uint64_t from, uint64_t limit)
 {
-    return ring_find_stamp(ring, from, limit, EMBERQ_STAMP_LEAD);
+    return ring_find_stamp(ring, from, limit,
+                           GUARD(only_leads_end_holes) ? EMBERQ_STAMP_LEAD : EMBERQ_STAMP_INNER);
 }
 
 /* A pass over a ring's waiting messages that takes none, and keeps ahead of the consumers. */

@@ -153,9 +153,9 @@ int64_t sources_longest_nap(const struct sources *sources)
 {
     const struct emberq_counters *host = sources->view->host.counters;
 
-    if (sources->has_open_port)
+    if (GUARD(nap_with_port) && sources->has_open_port)
         return NAP_WITH_PORT_NS;
-    if (load_seq_cst(&host->tail) != position_of(load_seq_cst(&host->head)))
+    if (GUARD(nap_in_flight) && load_seq_cst(&host->tail) != position_of(load_seq_cst(&host->head)))
         return NAP_IN_FLIGHT_NS; /* a push is under way, or the queue is sealed */
     return -1;
 }

@@ -10,11 +10,13 @@ static bool stream_start(struct stream *stream, struct consumer *consumer)
 {
     uint32_t named = stream->head & EMBERQ_TAG_MASK;
 
-    if (stream->streak < STREAK_TO_STREAM || (named && named != consumer->holder.spare))
+    if (stream->streak < STREAK_TO_STREAM ||
+        (GUARD(stream_erases_no_name) && named && named != consumer->holder.spare))
         return false;
     if (!consumer->holder.spare) {
         holder_find_spare(&consumer->holder);
-        return false;
+        if (GUARD(stream_hold_is_older_than_head))
+            return false;
     }
     stream->changes = consumer->sources.changes;
     return true;

@@ -90,7 +90,7 @@ ALWAYS_INLINE enum quick_pop stream_pop(struct stream *stream, struct consumer *
     uint64_t after = record.next | spare;
 
     hold_announce(hold, 0, position_of(head), record.next);
-    STEP(stream_announced);
+    STEP(claim_announced);
     if (unlikely(!compare_swap(&shared->counters[0].head, &head, after))) { /* [head] */
         store_release(&hold->claim, 0);
         return QUICK_DECLINED;

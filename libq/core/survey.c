@@ -48,17 +48,18 @@ static bool nothing_is_held(struct view *view)
     uint64_t moves = load_seq_cst(&view->shared->moves);
     struct range range;
 
-    for (uint32_t hold = 1; hold < view_holds(view); hold++)
+    for (uint32_t hold = 1; hold < view_holds(view); hold++) {
         if (hold_read(view, hold, &range))
             return false;
-    STEP(end_holds_scanned);
+        STEP(end_hold_read);
+    }
     for (uint32_t index = EMBERQ_RINGS; index < view_regions(view); index++) {
         struct region *tray;
 
         if (view_region(view, index, &tray, NULL) < 0 || (tray && survey_tray_is_used(tray)))
             return false;
     }
-    return load_seq_cst(&view->shared->moves) == moves;
+    return load_seq_cst(&view->shared->moves) == moves || !GUARD(end_counts_moves);
 }
 
 bool survey_is_empty(struct view *view)
@@ -71,7 +72,7 @@ bool survey_rings_have_ended(struct view *view)
 {
     if (!view_is_sealed(view))
         return false;
-    for (uint32_t index = 1; index < view_rings(view); index++)
+    for (uint32_t index = 1; GUARD(open_port_delays_end) && index < view_rings(view); index++)
         if (region_phase(load_seq_cst(&view->shared->regions[index].state)) == EMBERQ_REGION_OPEN)
             return false;
     return rings_are_drained(view);

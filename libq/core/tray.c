@@ -75,7 +75,8 @@ static void note_size(struct tray *tray, uint64_t size)
 ALWAYS_INLINE void entry_write(struct emberq_entry *entry, struct block block, uint64_t owner)
 {
     /* With the last ticket still in it, an owned entry would look committed to recovery. */
-    store_relaxed(&entry->ticket, 0);
+    if (GUARD(ticket_is_cleared_first))
+        store_relaxed(&entry->ticket, 0);
     store_release(&entry->owner, owner);
     STEP(entry_begun);
     store_relaxed(&entry->offset, block.offset);

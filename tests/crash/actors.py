@@ -9,7 +9,7 @@ import subprocess
 from collections import Counter
 from dataclasses import dataclass, field
 
-from crash.model import LEAVES, SETTLES, TAKES
+from crash.ledger import LEAVES, SETTLES, TAKES
 from support.harness import BUILD, PATIENCE
 
 QUEUE = "q"
@@ -65,9 +65,11 @@ class Actor:
             self.process = stage.daemon.spawn(*command, **options)
             return
         ours, theirs = os.pipe()
-        env = {"EMBERQ_STEP_FD": str(theirs),
+        self.stop_fd = os.memfd_create("stop")
+        env = {"EMBERQ_STEP_FD": str(theirs), "EMBERQ_STOP_FD": str(self.stop_fd),
                "EMBERQ_STEPS": ",".join(":".join(map(str, trap)) for trap in traps)}
-        self.process = stage.daemon.spawn(*command, env=env, pass_fds=[theirs], **options)
+        self.process = stage.daemon.spawn(*command, env=env, pass_fds=[theirs, self.stop_fd],
+                                          **options)
         self.steps = Lines(ours)
         os.close(theirs)
 
@@ -78,6 +80,10 @@ class Actor:
         sprung = [(step, action) for step, action in reports if action != "pass"]
         self.sprung += sprung
         return sprung
+
+    def stop_at(self, step):
+        """From now on, wherever it is. "" for nowhere."""
+        os.pwrite(self.stop_fd, step.encode() + b"\0", 0)
 
     def await_stop(self):
         os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
@@ -95,6 +101,7 @@ class Actor:
         self.process.wait()
         if self.steps:
             os.close(self.steps.fd)
+            os.close(self.stop_fd)
         for pipe in filter(None, (self.process.stdin, self.process.stdout)):
             pipe.close()
 
@@ -125,7 +132,7 @@ class Puppet(Actor):
             raise Killed
         assert not self.call
         self.call = Call(verb, words, list(numbers))
-        self.stage.model.begin(self, self.call)
+        self.stage.ledger.begin(self, self.call)
         try:
             self.process.stdin.write(" ".join(map(str, [timeout, verb, *words])).encode() + b"\n")
         except BrokenPipeError:
@@ -144,10 +151,12 @@ class Puppet(Actor):
         if self.is_dead:
             raise Killed
         call, self.call = self.call, None
+        if call.result == -errno.EBADMSG and errno.EBADMSG not in errors:
+            self.stage.ledger.end_in_damage(call)
         assert call.result >= 0 or -call.result in errors, (call.verb, call.result, call.text)
         if call.result >= 0 and call.verb in TAKES | SETTLES | {"keep"}:
             call.messages = [tuple(map(int, word.split(":"))) for word in call.text.split()]
-        self.stage.model.end(self, call)
+        self.stage.ledger.end(self, call)
         self.prefetches &= call.verb not in LEAVES
         return call
 
@@ -158,7 +167,7 @@ class Puppet(Actor):
     def note_death(self, step):
         if not self.is_dead:
             self.is_dead = True
-            self.stage.model.die(self, self.call, step)
+            self.stage.ledger.die(self, self.call, step)
 
     def kill(self):
         self.process.kill()
@@ -205,7 +214,7 @@ class Puppet(Actor):
         """Acquires and acknowledges all that waits. Returns (number, deliveries) of each."""
         messages = []
         while numbers := self.take("acquire", 16):
-            messages += [(number, self.stage.model.held[number][1]) for number in numbers]
+            messages += [(number, self.stage.ledger.held[number][1]) for number in numbers]
             self.settle("ack", numbers)
         return messages
 

@@ -11,7 +11,7 @@ import signal
 import time
 
 from crash.actors import FOREVER, QUEUE, SHORT, Actor, Puppet
-from crash.model import TAKES, Model
+from crash.ledger import TAKES, Ledger
 from support.harness import BUILD, PATIENCE, wait_until
 
 RING_SIZE = 32768
@@ -21,7 +21,7 @@ WRAP_DISTANCE = 16384
 class Stage:
     def __init__(self, daemon):
         self.daemon = daemon
-        self.model = Model()
+        self.ledger = Ledger()
         self.actors = []
         self.sleepers = []
         self.reactions = []
@@ -102,6 +102,7 @@ class Stage:
         if action == "stop":
             actor.await_stop()
             actor.stopped_at = step
+            actor.stop_at("")
         else:
             assert actor.process.wait(PATIENCE) == -signal.SIGKILL
         if action == "kill" and actor is not self.armed_daemon:
@@ -183,7 +184,8 @@ class Stage:
         assert self.lap(), "the ring does not lap"
         self.other.do("seal")
         assert self.other.do("pop", 1, errors=[errno.EPIPE]).result == -errno.EPIPE
-        self.model.check_drained()
+        assert not self.ledger.held
+        self.ledger.check_drained()
         self.other.do("close")
         self.check_unused()
 

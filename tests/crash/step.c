@@ -1,10 +1,14 @@
 /*
- * What STEP() does in a build with EMBERQ_CRASH_POINTS. The environment decides:
+ * What STEP() and GUARD() do in a build with EMBERQ_CRASH_POINTS. The environment decides:
  *
  *   EMBERQ_STEPS=push_announced:1:stop,push_lost:2:kill
  *       stop at the first arrival at one step, and die at the second arrival at another
  *   EMBERQ_STEP_FD=7
  *       report each arrival there, as "NAME pass", "NAME stop" or "NAME kill", before acting
+ *   EMBERQ_STOP_FD=8
+ *       stop at whichever step that file names at the time
+ *   EMBERQ_WITHOUT=head_names_winner
+ *       take that guard out
  */
 #include "core/step.h"
 
@@ -26,17 +30,26 @@ struct trap {
 };
 
 static struct trap traps[TRAPS_MAX];
-static int report_fd = -1;
+static int report_fd;
+static int stop_fd;
+static const char *without;
+
+static int named_fd(const char *variable)
+{
+    const char *fd = getenv(variable);
+
+    return fd ? (int)strtol(fd, NULL, 10) : -1;
+}
 
 __attribute__((constructor)) static void read_environment(void)
 {
     static char text[256];
-    const char *fd = getenv("EMBERQ_STEP_FD");
     const char *steps = getenv("EMBERQ_STEPS");
     char *rest = steps && *steps ? strncpy(text, steps, sizeof text - 1) : NULL;
 
-    if (fd)
-        report_fd = (int)strtol(fd, NULL, 10);
+    report_fd = named_fd("EMBERQ_STEP_FD");
+    stop_fd = named_fd("EMBERQ_STOP_FD");
+    without = getenv("EMBERQ_WITHOUT");
     for (struct trap *trap = traps; rest; trap++) {
         char *words = strsep(&rest, ",");
         const char *name = strsep(&words, ":");
@@ -52,10 +65,22 @@ __attribute__((constructor)) static void read_environment(void)
     }
 }
 
+bool guard_is_on(const char *name)
+{
+    return !without || strcmp(without, name) != 0;
+}
+
+static bool is_stop(const char *name)
+{
+    char stop[64] = "";
+
+    return stop_fd >= 0 && pread(stop_fd, stop, sizeof stop - 1, 0) > 0 && !strcmp(stop, name);
+}
+
 void step_reach(const char *name)
 {
     int saved = errno;
-    int signal = 0;
+    int signal = is_stop(name) ? SIGSTOP : 0;
 
     for (struct trap *trap = traps; trap < traps + TRAPS_MAX && trap->name; trap++)
         if (!strcmp(trap->name, name) && fetch_add(&trap->countdown, -1) == 1)

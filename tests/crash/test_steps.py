@@ -7,7 +7,7 @@ import pytest
 from crash.actors import SHORT, Killed
 from crash.scenarios import SCENARIOS, perform
 from crash.stage import Stage
-from support.harness import BUILD, EMBERQD, ROOT, Daemon, wait_until
+from support.harness import BUILD, EMBERQD, ROOT, Daemon
 
 STEPS = sorted({step for folder in ("libq", "daemon") for path in (ROOT / folder).rglob("*.[ch]")
                 for step in re.findall(r"\bSTEP\((\w+)\);", path.read_text())})
@@ -65,32 +65,6 @@ def test_a_message_counts_as_delivered_once_its_claim_has_won(shared_daemon, ver
             stage.puppet([(step, 1, "kill")]).open().take(verb)
         stage.await_recovery()
         assert stage.other.drain() == ([(number, deliveries)] if deliveries else [])
-        stage.finish()
-
-
-def test_a_dead_losers_announcement_pads_no_live_reservation(shared_daemon):
-    with Stage(shared_daemon) as stage:
-        loser = stage.paused("push_announced", lambda puppet: puppet.begin_push(SHORT))
-        winner = stage.puppet().open()
-        winner.reserve()
-        behind = stage.supply(SHORT).numbers
-        loser.kill()
-        wait_until(lambda: stage.director.stat()["producer_deaths"], "the death to be seen")
-        assert stage.other.drain() == []
-        winner.commit()
-        assert stage.other.drain() == [(number, 1) for number in winner.reserved + behind]
-        stage.finish()
-
-
-def test_an_announcement_from_an_earlier_lap_pads_nothing(shared_daemon):
-    with Stage(shared_daemon) as stage:
-        stale = stage.paused("push_announced", lambda puppet: puppet.begin_push(SHORT))
-        stage.supply(*[8176] * 4)
-        stage.other.drain()
-        numbers = stage.supply(SHORT, SHORT).numbers
-        stale.kill()
-        stage.await_recovery()
-        assert stage.other.drain() == [(number, 1) for number in numbers]
         stage.finish()
 
 

@@ -1,6 +1,8 @@
 /* The puppet's verbs for a GPU port. Each device call is a kernel on the host back end. */
 #include <errno.h>
 #include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -13,6 +15,7 @@
 
 enum action {
     ACTION_PUSH,
+    ACTION_POP,
     ACTION_ACQUIRE,
     ACTION_ACK,
     ACTION_NACK,
@@ -29,6 +32,7 @@ struct job {
 
 static emberq_port *port;
 static emberq_stream stream;
+static int has_halted;
 static emberq_gpu_message held[NUMBERS_MAX]; /* by number */
 
 EMBERQ_KERNEL(act, struct job, job)
@@ -39,6 +43,11 @@ EMBERQ_KERNEL(act, struct job, job)
         emberq_slice slice = job.slices[emberq_grid_thread()];
 
         result = emberq_gpu_push(job.queue, slice.data, slice.size, job.timeout_ns);
+    } else if (job.action == ACTION_POP) {
+        uint32_t size;
+
+        result = emberq_gpu_pop(job.queue, (void *)job.slices->data, job.slices->size, &size,
+                                job.timeout_ns);
     } else if (job.action == ACTION_ACQUIRE) {
         result = emberq_gpu_acquire(job.queue, job.message, job.timeout_ns);
     } else if (job.action == ACTION_ACK) {
@@ -106,33 +115,66 @@ static int do_push(const struct command *command)
 static void halt(int signal)
 {
     (void)signal;
+    __atomic_store_n(&has_halted, 1, __ATOMIC_RELEASE);
     for (;;)
         pause();
 }
 
-/*
- * Starts a wave whose last lane reads from a page that it may not, and never returns from the
- * fault. That leaves the wave between its reservation and its stamp, while others can push.
+/* Starts a wave whose last lane touches a page that it may not, and never returns from the fault.
  */
-static int do_stall(const struct command *command)
+static int stall(enum action action, const emberq_slice *wanted, size_t lanes)
 {
     static emberq_slice slices[WORDS_MAX];
-    static emberq_stream own_stream;
     static int result;
-    struct job job = {emberq_port_gpu(port), ACTION_PUSH, 0, slices, NULL, &result};
-    const struct emberq_port_state *state = emberq_state_of(&job.queue);
-    uint64_t taken = emberq_state_read(&state->taken);
+    struct job job = {emberq_port_gpu(port), action, EMBERQ_FOREVER, slices, NULL, &result};
+    emberq_stream own_stream;
 
-    memcpy(slices, command_messages(command), sizeof slices);
-    slices[command->count - 1].data =
-        mmap(NULL, MESSAGE_MAX, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    memcpy(slices, wanted, lanes * sizeof *slices);
+    slices[lanes - 1].data = mmap(NULL, MESSAGE_MAX, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     signal(SIGSEGV, halt);
-    if (emberq_stream_create(&own_stream) ||
-        EMBERQ_LAUNCH(own_stream, act, 1, command->count, &job))
+    if (emberq_stream_create(&own_stream) || EMBERQ_LAUNCH(own_stream, act, 1, lanes, &job))
         return -ENODEV;
-    while (emberq_state_read(&state->taken) == taken)
+    while (!__atomic_exchange_n(&has_halted, 0, __ATOMIC_ACQUIRE))
         usleep(100);
     return 0;
+}
+
+/* Leaves a wave between its reservation and its stamp, while others can push. */
+static int do_stall(const struct command *command)
+{
+    return stall(ACTION_PUSH, command_messages(command), command->count);
+}
+
+/* Leaves a wave between drawing a ticket and marking it. */
+static int do_stall_pop(const struct command *command)
+{
+    (void)command;
+    return stall(ACTION_POP, &(emberq_slice){NULL, MESSAGE_MAX}, 1);
+}
+
+/*
+ * Makes this process a GPU that has outlived its own. The seat's lock hangs on a mapping of one
+ * page, so without that the daemon sees a death, while kernels go on.
+ */
+static int do_outlive(const struct command *command)
+{
+    FILE *maps = fopen("/proc/self/maps", "r");
+    uintptr_t page = sysconf(_SC_PAGESIZE);
+    int result = -ENOENT;
+    char line[1024];
+
+    (void)command;
+    if (!maps)
+        return -errno;
+    while (result && fgets(line, sizeof line, maps)) {
+        char *rest;
+        uintptr_t start = strtoull(line, &rest, 16);
+
+        if (strstr(line, ".queue") && strtoull(rest + 1, NULL, 16) == start + page)
+            result = munmap((void *)start, page);
+    }
+    fclose(maps);
+    return result;
 }
 
 static int do_acquire(const struct command *command)
@@ -180,8 +222,10 @@ static int do_return(const struct command *command)
 }
 
 const struct verb kernel_verbs[] = {
-    {"port", do_port},     {"port_finish", do_finish}, {"port_close", do_close},
-    {"gpu_push", do_push}, {"gpu_stall", do_stall},    {"gpu_acquire", do_acquire},
-    {"gpu_ack", do_ack},   {"gpu_nack", do_nack},      {"gpu_return", do_return},
-    {NULL, NULL},
+    {"port", do_port},           {"port_finish", do_finish},
+    {"port_close", do_close},    {"gpu_push", do_push},
+    {"gpu_stall", do_stall},     {"gpu_acquire", do_acquire},
+    {"gpu_ack", do_ack},         {"gpu_nack", do_nack},
+    {"gpu_return", do_return},   {"gpu_stall_pop", do_stall_pop},
+    {"gpu_outlive", do_outlive}, {NULL, NULL},
 };

@@ -11,15 +11,30 @@ LEAVES = {"close", "port_finish", "port_close"}
 
 # A copying pop acknowledges as it returns, like read(2). These steps can come after that.
 AFTER_ACKNOWLEDGING = {"pop_acknowledged", "take_acknowledged", "stream_acknowledged",
-                       "hold_cleared", "hold_released", "entry_settled", "reclaim_scanned",
-                       "announce_due", "wake_due"}
+                       "hold_cleared", "hold_released", "entry_settled", "reclaim_hold_read",
+                       "reclaim_scanned", "announce_due", "wake_due"}
 
 
-class Model:
+class Fault(AssertionError):
+    """A broken promise. Its kind is one of the errors of docs/model.md."""
+
+    def __init__(self, kind, text):
+        super().__init__(f"{kind}: {text}")
+        self.kind = kind
+
+
+def require(condition, kind, text):
+    if not condition:
+        raise Fault(kind, text)
+
+
+class Ledger:
     def __init__(self):
         self.waiting = {}  # number: the delivery counts that it may come with, or ABSENT
         self.held = {}  # number: (puppet, delivery count)
         self.acking = set()
+        self.delivered = set()
+        self.outliving = set()  # puppets that are a dead process's GPU
         self.pusher = {}  # of the messages that nobody has seen yet
         self.newest = defaultdict(int)  # (consumer, pusher): number
         self.cut_batches = []
@@ -58,14 +73,17 @@ class Model:
         self.saw_prefetch |= puppet.prefetches
 
     def end(self, puppet, call):
-        if call.verb in PUSHES:
+        if call.verb == "gpu_outlive":
+            self.outliving.add(puppet)
+        elif call.verb in PUSHES and puppet not in self.outliving:
             self.end_push(call)
         elif call.verb in TAKES:
             for number, deliveries in call.messages:
                 self.deliver(puppet, number, deliveries)
         elif call.verb in SETTLES | {"keep"}:
             assert call.result == 0, call.text
-            assert [number for number, _ in call.messages] == call.numbers, "torn while held"
+            require([number for number, _ in call.messages] == call.numbers, "TORN",
+                    f"{call.numbers} changed while held")
 
         # A kernel's ack counts for certain only once its port has finished.
         if call.verb == "ack" or call.verb in LEAVES:
@@ -75,23 +93,31 @@ class Model:
             for number in call.numbers:
                 self.waiting.pop(number, None)
 
+    def end_in_damage(self, call):
+        """Names what an overwritten record has cost."""
+        require(call.verb not in SETTLES, "TORN", f"{call.numbers} changed while held: {call.text}")
+        if call.verb in TAKES:
+            self.check_drained()
+
     def end_push(self, call):
         pushed = len(call.numbers) if call.result == 0 else max(call.result, 0)
         for number in call.numbers[:pushed]:
             self.waiting.get(number, set()).discard(ABSENT)
         for number in call.numbers[pushed:]:
-            assert self.waiting.pop(number, None), f"message {number} was refused, and came"
+            require(self.waiting.pop(number, None), "PHANTOM", f"{number} was refused, and came")
 
     def deliver(self, puppet, number, deliveries):
-        assert number, "a torn message"
-        assert number in self.waiting, f"message {number} is a duplicate, or was never pushed"
+        require(number, "TORN", "a message came with wrong bytes")
+        require(number in self.waiting, "DUPLICATE" if number in self.delivered else "PHANTOM",
+                f"{number} came, and was not waiting")
+        self.delivered.add(number)
         allowed = self.waiting.pop(number)
         pusher = self.pusher.pop(number, None)
         if deliveries:
-            assert deliveries in allowed, f"the delivery count of message {number}"
+            require(deliveries in allowed, "MISCOUNTED", f"{number} has the count {deliveries}")
             self.held[number] = puppet, deliveries
         if pusher and (deliveries or max(allowed)) == 1 and not self.saw_prefetch:
-            assert number > self.newest[puppet, pusher], f"message {number} is out of order"
+            require(number > self.newest[puppet, pusher], "REORDERED", f"{number} came late")
             self.newest[puppet, pusher] = number
 
     def die(self, puppet, call, step):
@@ -110,8 +136,8 @@ class Model:
                 self.waiting[number].add(ABSENT)
 
     def check_drained(self):
-        assert not self.held
         lost = [number for number, counts in self.waiting.items() if ABSENT not in counts]
-        assert len(lost) <= self.may_vanish, f"messages {lost} are lost"
+        require(len(lost) <= self.may_vanish, "LOST", f"{lost} never came")
         for batch in self.cut_batches:
-            assert len({number in self.waiting for number in batch}) == 1, "half of a batch came"
+            require(len({number in self.waiting for number in batch}) == 1, "PHANTOM",
+                    f"only a part of the batch {batch} came")

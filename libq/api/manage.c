@@ -76,7 +76,9 @@ int emberq_control(char **reply, const char *request, const emberq_options *opti
 
     if (error)
         return error;
-    if (!reply || !request || strchr(request, '\n') || !request[strspn(request, " \t\r")])
+    if (!reply)
+        return fail_plainly(-EINVAL, "emberq_control needs a place for the reply");
+    if (!request || strchr(request, '\n') || !request[strspn(request, " \t\r")])
         return fail_plainly(-EINVAL, "a control request is one line of JSON");
     error = call_send_text(&call, request);
     *reply = NULL;
@@ -177,6 +179,9 @@ static int finish_stats(emberq_stats **stats, struct call *call, int error)
 
 int emberq_stat(emberq_stats **stats, const char *name, const emberq_options *options)
 {
+    if (!stats)
+        return fail_plainly(-EINVAL, "emberq_stat needs a place for the result");
+
     struct call call;
     int error = ask(&call, "stat", name, options);
 
@@ -188,6 +193,9 @@ int emberq_stat(emberq_stats **stats, const char *name, const emberq_options *op
 
 int emberq_list(emberq_stats **stats, const emberq_options *options)
 {
+    if (!stats)
+        return fail_plainly(-EINVAL, "emberq_list needs a place for the result");
+
     emberq_options settings;
     struct call call;
     emberq_stats **link = stats;

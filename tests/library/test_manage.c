@@ -1,4 +1,6 @@
 /* Opening, option structs, and the management calls. */
+#include <emberq/port.h>
+
 #include "checks.h"
 
 static void open_creates_with_the_defaults(void **state)
@@ -141,6 +143,24 @@ static void control_passes_json_through(void **state)
     assert_fails(emberq_control(&reply, "{}\n{}", NULL), EINVAL, "one line");
 }
 
+static void no_call_takes_null_for_a_place(void **state)
+{
+    push_letters(*state, "a");
+    assert_fails(emberq_list(NULL, NULL), EINVAL, "needs a place");
+    assert_fails(emberq_stat(NULL, NAME, NULL), EINVAL, "needs a place");
+    assert_fails(emberq_control(NULL, "{\"request\":\"list\"}", NULL), EINVAL, "needs a place");
+    assert_fails(emberq_open(NULL, NAME, NULL), EINVAL, "needs a place");
+    assert_fails(emberq_port_open_with(NULL, NAME, EMBERQ_POP, NULL, NULL), EINVAL,
+                 "needs a place");
+    assert_fails(emberq_reserve(*state, NULL, 1, 0), EINVAL, "needs a place");
+    assert_fails(emberq_get_info(*state, NULL), EINVAL, "emberq_info");
+    assert_fails(emberq_peek(*state, NULL, NULL), EINVAL, "needs a function");
+    assert_fails(emberq_pop_records(*state, NULL, 1, 1, 0), EINVAL, "NULL");
+    assert_fails(emberq_pop_batch(*state, NULL, 1, &(size_t){0}, 1, 0), EINVAL, "NULL");
+    assert_fails(emberq_acquire_batch(*state, NULL, 1, 0), EINVAL, "NULL");
+    assert_fails(emberq_keep(*state, NULL, 1), EINVAL, "NULL");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -151,6 +171,7 @@ int main(void)
         queue_test(list_describes_queues_and_their_clients),
         queue_test(a_long_backlog_is_counted_and_purged),
         queue_test(control_passes_json_through),
+        queue_test(no_call_takes_null_for_a_place),
     };
 
     return cmocka_run_group_tests(tests, test_daemon_setup, test_daemon_teardown);

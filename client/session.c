@@ -99,18 +99,6 @@ int session_keep(struct session *session, emberq_message *message)
     return result;
 }
 
-void session_follow(struct session *session)
-{
-    const char *name = session->name;
-
-    session->polls = session->reports_deaths = true;
-    session->deaths_reported = session->opening.producer_deaths;
-    if (session->opening.ended)
-        report(STATUS_DONE,
-               "the stream of '%s' had already ended; 'emberq create %s --fresh' starts a new one",
-               name, name);
-}
-
 static void report_deaths(struct session *session)
 {
     if (!session->reports_deaths)
@@ -124,6 +112,19 @@ static void report_deaths(struct session *session)
            deaths - session->deaths_reported, plural(deaths - session->deaths_reported),
            session->name);
     session->deaths_reported = deaths;
+}
+
+void session_follow(struct session *session)
+{
+    const char *name = session->name;
+
+    session->polls = true;
+    session->reports_deaths = !session->opening.ended;
+    report_deaths(session);
+    if (session->opening.ended)
+        report(STATUS_DONE,
+               "the stream of '%s' had already ended; 'emberq create %s --fresh' starts a new one",
+               name, name);
 }
 
 int session_close(struct session *session, int status)

@@ -58,7 +58,7 @@ int session_keep(struct session *session, emberq_message *message);
 /* Carries out a pending Ctrl-Z, and returns whether a signal has stopped the session. */
 bool session_checkpoint(struct session *session);
 
-/* For consumers of a whole stream: says if it is over already, and later if a producer dies. */
+/* For consumers of a whole stream: says if it is over already, or else of each dead producer. */
 void session_follow(struct session *session);
 
 /* Reports why a consumer's wait failed, and returns the status. */

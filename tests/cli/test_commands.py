@@ -144,6 +144,20 @@ def test_follow_tells_of_a_producer_that_died(daemon):
     assert daemon.stat("q")["producer_deaths"] == 1
 
 
+@pytest.mark.parametrize("command", [("pop", "q", "--follow"), ("work", "q", "--", "cat")])
+def test_so_does_a_consumer_that_starts_later(daemon, command):
+    push = start(daemon, "push", "q", stdin=PIPE, bufsize=0)
+    push.stdin.write(b"a\n")
+    assert daemon.emberq("pop", "q").stdout == b"a\n"
+    push.kill()
+    push.wait()
+    consumer = start(daemon, *command, stderr=PIPE)
+    assert read_until(consumer.stderr, b"\n") == (
+        b"emberq: 1 producer of 'q' died, so the stream may be incomplete\n")
+    daemon.emberq("seal", "q")
+    assert consumer.communicate(timeout=PATIENCE)[1] == b"" and consumer.returncode == 0
+
+
 def test_dir_may_stand_anywhere(daemon):
     elsewhere = {"EMBERQ_DIR": str(daemon.home / "nowhere")}
     daemon.emberq("--dir", daemon.dir, "push", "q", "a", env=elsewhere)

@@ -305,14 +305,9 @@ static void on_ready(uv_poll_t *poll, int status, int events)
 }
 
 /* A new socket has room for one short line. */
-static void turn_away(int socket, const struct account *account)
+static void turn_away(int socket, const struct refusal *refusal, int error)
 {
-    struct refusal refusal;
-    int error = refuse(&refusal, EDQUOT,
-                       "user %u is at the limit of %" PRIu64
-                       " connections; close some, or raise emberqd's --max-connections",
-                       account->uid, account->quota->limits.connections);
-    char *text = refusal_render(&refusal, error);
+    char *text = refusal_render(refusal, error);
 
     if (text) {
         size_t length = strlen(text);
@@ -337,21 +332,38 @@ static void notice_hang_ups(struct connections *connections, const struct accoun
     }
 }
 
+static int check_newcomer(const struct connection *connection, struct refusal *refusal)
+{
+    const struct store *store = connection->all->store;
+    const struct account *account = connection->account;
+    uint64_t limit = store->quota.limits.connections;
+
+    if (connection->peer.is_assumed && !folder_is_private(store->folder))
+        return refuse(refusal, EACCES, ASSUMED_PEERS_RULE, store->path);
+    if (account->connections >= limit)
+        notice_hang_ups(connection->all, account);
+    if (account->connections >= limit)
+        return refuse(refusal, EDQUOT,
+                      "user %u is at the limit of %" PRIu64
+                      " connections; close some, or raise emberqd's --max-connections",
+                      account->uid, limit);
+    return 0;
+}
+
 static bool admit(struct connection *connection, struct connections *connections)
 {
-    struct quota *quota = &connections->store->quota;
+    struct refusal refusal;
 
     if (peer_identify(&connection->peer, connection->socket) == 0)
-        connection->account = quota_account(quota, connection->peer.uid);
+        connection->account = quota_account(&connections->store->quota, connection->peer.uid);
     if (!connection->account)
         return false;
-    if (connection->account->connections >= quota->limits.connections)
-        notice_hang_ups(connections, connection->account);
-    if (connection->account->connections >= quota->limits.connections) {
-        turn_away(connection->socket, connection->account);
-        return false;
-    }
-    return uv_poll_init(connections->loop, &connection->poll, connection->socket) == 0;
+
+    int error = check_newcomer(connection, &refusal);
+
+    if (error)
+        turn_away(connection->socket, &refusal, error);
+    return !error && uv_poll_init(connections->loop, &connection->poll, connection->socket) == 0;
 }
 
 void connections_add(struct connections *connections, int socket)

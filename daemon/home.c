@@ -14,6 +14,7 @@
 #include "common/folder.h"
 #include "listener.h"
 #include "log.h"
+#include "peer.h"
 
 /*
  * A file that has gone may be the first that `rm -rf` took, which fails if it comes back. So the
@@ -52,7 +53,7 @@ static bool enter_folder(struct home *home, const char *given)
     const char *named = folder_named(given);
     const char *path = named ? named : fallback.path;
 
-    if (!make_folders(path, named ? 0711 : 0700))
+    if (!make_folders(path, named && !peers_are_assumed() ? 0711 : 0700))
         return complain("create", path);
 
     const char *wrong = named ? NULL : folder_distrust(path);
@@ -128,6 +129,10 @@ bool home_open(struct home *home, const char *given, int listener)
     umask(0);
     if (!enter_folder(home, given))
         return false;
+    if (peers_are_assumed() && !folder_is_private(home->folder)) {
+        log_line(LOG_ERR, ASSUMED_PEERS_RULE, home->path);
+        return false;
+    }
     ward_off_ageing(home);
     errno = -take_pid_file(home, FOLDER_TRIES);
     if (errno)

@@ -4,6 +4,27 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <unistd.h>
+
+/* Anywhere else, a socket that is not connected has no peer. */
+bool peers_are_assumed(void)
+{
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    struct peer peer = {0};
+
+    peer_identify(&peer, fd);
+    peer_forget(&peer);
+    close(fd);
+    return peer.is_assumed;
+}
+
+bool folder_is_private(int folder)
+{
+    struct stat status;
+
+    return fstat(folder, &status) == 0 && status.st_uid == geteuid() &&
+           !(status.st_mode & (S_IXGRP | S_IXOTH));
+}
 
 int peer_identify(struct peer *peer, int socket)
 {
@@ -13,6 +34,9 @@ int peer_identify(struct peer *peer, int socket)
     if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &credentials, &size) < 0)
         return -errno;
     *peer = (struct peer){.pid = credentials.pid, .uid = credentials.uid, .gid = credentials.gid};
+    peer->is_assumed = peer->pid == getpid();
+    if (peer->is_assumed)
+        peer->pid = 0; /* or no seat would be its client's after a restart */
 
     /* Asked with no room, the kernel says how much it needs. */
     size = 0;

@@ -6,9 +6,10 @@ HAS_RELEASE := $(shell git cat-file -t $(RELEASE) 2>/dev/null)
 RELEASED := $(BUILD)/released
 RELEASED_TREE := $(RELEASED)/source
 RELEASED_OBJ := $(BUILD)/obj/$(RELEASED_TREE)
-RELEASED_FOLDERS := client daemon libq docs/examples tests/kernels tests/support
+RELEASED_PATHS := client daemon libq docs/examples tests/crash tests/kernels tests/support \
+	tests/soak/tables.h
 RELEASED_SOURCES := $(if $(HAS_RELEASE), \
-	$(filter %.c,$(shell git ls-tree -r --name-only $(RELEASE) $(RELEASED_FOLDERS))))
+	$(filter %.c,$(shell git ls-tree -r --name-only $(RELEASE) $(RELEASED_PATHS))))
 
 # $(call released_objects,PATTERNS), of the release's sources.
 released_objects = $(patsubst %.c,$(RELEASED_OBJ)/%.o,$(filter $(1),$(RELEASED_SOURCES)))
@@ -16,8 +17,8 @@ released_objects = $(patsubst %.c,$(RELEASED_OBJ)/%.o,$(filter $(1),$(RELEASED_S
 RELEASED_LIB_OBJECTS := $(call released_objects,libq/%)
 RELEASED_BRIDGE_OBJECTS := $(call released_objects,client/bridge/%)
 
-$(RELEASED_TREE)/extracted:
-	$(call quiet,GIT) mkdir -p $(@D) && git archive -o $@.tar $(RELEASE) $(RELEASED_FOLDERS) && \
+$(RELEASED_TREE)/extracted: tests/0.1.0.mk
+	$(call quiet,GIT) mkdir -p $(@D) && git archive -o $@.tar $(RELEASE) $(RELEASED_PATHS) && \
 		tar -xmf $@.tar -C $(@D) && rm $@.tar && touch $@
 
 $(RELEASED_SOURCES:%=$(RELEASED_TREE)/%): | $(RELEASED_TREE)/extracted ;

@@ -1,4 +1,4 @@
-# Kernels of release 0.1.0 with today's library and daemon, and the other way round.
+# Release 0.1.0 with today's build: its kernels, and in together.py its programs and static library.
 
 RELEASED_TESTS := $(patsubst %,$(RELEASED)/tests/kernels/test_%_threads,primitives protocol queues)
 RELEASED_EXAMPLES := $(addprefix $(RELEASED)/docs/examples/,checksum search)
@@ -10,7 +10,7 @@ RELEASED_PARTS := $(if $(HAS_RELEASE), \
 
 TEST_PROGRAMS += $(if $(SANITIZE),,$(call programs_of,$(RELEASED_PARTS)))
 TEST_SUITES += test-released
-NEEDS_test-released = git libcmocka-dev
+NEEDS_test-released = git libcmocka-dev python3-pytest
 
 # The release's library, but for its host back end, which today's kernels have outgrown.
 HYBRID_OBJECTS := $(filter-out $(call released_objects,libq/host/%),$(RELEASED_LIB_OBJECTS)) \
@@ -33,12 +33,26 @@ $(eval $(call released_programs,,$$(LINK) $$(CMOCKA_LIBS) $$(CJSON_LIBS)))
 $(eval $(call released_programs,-hip,$$(call link_hip,$$(CMOCKA_LIBS))))
 $(eval $(call released_programs,-cuda,$$(call link_cuda,$$(CMOCKA_LIBS))))
 
+$(RELEASED)/tests/crash/puppet: $(call released_objects,tests/crash/puppet.c tests/crash/verbs_%) \
+		$(RELEASED)/lib/libemberq.a
+	$(LINK) $(CJSON_LIBS)
+
+# The soak's workers with the release's library, in one object that shows only its table of roles.
+$(RELEASED_OBJ)/roles.o: $(patsubst %,$(RELEASED_OBJ)/tests/soak/%.o,worker producers consumers kernels) \
+		$(RELEASED)/lib/libemberq.a
+	$(call quiet,LINK) $(PARTIAL_LINK) -o $@ $^ && \
+		$(OBJCOPY) --redefine-sym roles=released_roles --keep-global-symbol released_roles $@
+
+TOGETHER_PROGRAMS := $(RELEASED)/soak $(foreach build,$(BUILD) $(RELEASED), \
+	$(addprefix $(build)/,bin/emberq bin/emberqd tests/crash/puppet))
+
 .PHONY: test-released
 
 test-released:
 ifeq ($(HAS_RELEASE),)
 	@echo "Skipped: git has no release 0.1.0 here. In a shallow clone, run git fetch --unshallow."
 else
-	@$(MAKE) -j$(JOBS) $(call parts_need,$(RELEASED_PARTS),)
+	@$(MAKE) -j$(JOBS) $(call parts_need,$(RELEASED_PARTS),) $(TOGETHER_PROGRAMS)
 	@$(call check_parts,$(RELEASED_PARTS),)
+	@$(PYTEST) tests/released/together.py
 endif

@@ -8,7 +8,8 @@ SEED ?= 1
 TEST_PROGRAMS += $(SOAK)
 NEEDS_soak = libcmocka-dev
 
-$(SOAK): $(SOAK_OBJECTS) $(SUPPORT_OBJECTS) $(LIB_OBJECTS)
+$(RELEASED)/soak: $(RELEASED_OBJ)/roles.o
+$(SOAK) $(RELEASED)/soak: $(SOAK_OBJECTS) $(SUPPORT_OBJECTS) $(LIB_OBJECTS)
 	$(LINK) $(CMOCKA_LIBS) $(CJSON_LIBS) -lrt
 
 $(BUILD)/tests/soak/test_ledger: $(call objects,tests/soak/ledger.c)

@@ -7,6 +7,27 @@
 #include "core/sync.h"
 #include "soak/worker.h"
 
+#ifdef RELEASED /* 0.1.0 has only the plain calls */
+#define emberq_gpu_push_value(queue, value, timeout)                                               \
+    emberq_gpu_push(queue, value, sizeof *(value), timeout)
+#define emberq_gpu_push_block(...) push_by_first_thread(__VA_ARGS__)
+#define emberq_gpu_pop_value(...) (-EMSGSIZE)
+#define EMBERQ_FOR_EACH(queue, message, result)                                                    \
+    while ((*(result) = emberq_gpu_acquire(queue, message, EMBERQ_FOREVER)) == 0 ||                \
+           *(result) == -EAGAIN)                                                                   \
+        if (*(result) == 0)
+
+static int push_by_first_thread(emberq_gpu queue, const void *data, uint32_t size, int64_t timeout)
+{
+    static int result;
+
+    if (emberq_block_thread() == 0)
+        result = emberq_gpu_push(queue, data, size, timeout);
+    emberq_block_sync();
+    return result;
+}
+#endif
+
 struct job {
     emberq_gpu queue;
     const struct worker *worker;

@@ -16,20 +16,6 @@
 /* A later kill could undo a wedge, so the signals pause this often until all are seen to move. */
 #define KILLS_PER_LULL 40
 
-static const struct role roles[] = {
-    {"pusher", play_pusher},
-    {"batcher", play_batcher},
-    {"reserver", play_reserver},
-    {"pushing kernel", play_kernel_pusher},
-    {"acquirer", play_acquirer},
-    {"juggler", play_juggler},
-    {"keeper", play_keeper},
-    {"popper", play_popper},
-    {"consuming kernel", play_kernel_consumer},
-};
-
-#define POSTS (sizeof roles / sizeof *roles)
-
 enum post_state {
     POST_VACANT,
     POST_FILLED,
@@ -54,7 +40,7 @@ struct round {
     struct soak *soak;
     struct ledger *ledger;
     const struct emberq_shared *tables;
-    struct post posts[POSTS];
+    struct post posts[ROLES];
     int64_t now;
     int64_t daemon_continues_at; /* 0 unless it is stopped */
 };
@@ -73,7 +59,12 @@ static void post_fill(struct round *round, struct post *post)
         .retires_at = post->desk->progress + 100 + roll(round, roll(round, 4) ? 100000 : 200),
         .life = ledger_new_life(round->ledger),
     };
+    const struct role *role = post->role;
 
+    if (round->soak->release && roll(round, 2)) {
+        role = &released_roles[role - roles];
+        round->soak->released_workers++;
+    }
     post->life = worker.life;
     post->progress_at_start = post->desk->progress;
     post->desk->fuse = post->signal = 0;
@@ -81,7 +72,7 @@ static void post_fill(struct round *round, struct post *post)
     if (post->pid == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         prctl(PR_SET_NAME, post->role->name);
-        _exit(post->role->play(&worker));
+        _exit(role->play(&worker));
     }
     if (post->pid > 0)
         post->state = POST_FILLED;
@@ -163,7 +154,7 @@ static void note_calm(struct round *round)
 {
     struct ledger *ledger = round->ledger;
 
-    for (const struct post *post = round->posts; post < round->posts + POSTS; post++)
+    for (const struct post *post = round->posts; post < round->posts + ROLES; post++)
         if (post->state == POST_FILLED &&
             (post->signal == SIGKILL || load_seq_cst(&ledger->killed_at[post->life])))
             return;
@@ -177,7 +168,7 @@ static bool round_tick(struct round *round)
     round->now = monotonic_ns();
     if (round->now >= round->daemon_continues_at)
         daemon_continue(round);
-    for (struct post *post = round->posts; post < round->posts + POSTS; post++) {
+    for (struct post *post = round->posts; post < round->posts + ROLES; post++) {
         if (post->state == POST_FILLED)
             post_watch(round, post);
         if (post->state == POST_RECOVERING)
@@ -189,9 +180,20 @@ static bool round_tick(struct round *round)
     return !load_relaxed(&round->ledger->counts[COUNT_FAILED]);
 }
 
+static void choose_daemon(struct round *round)
+{
+    struct soak *soak = round->soak;
+    bool is_released = soak->restarts == 0 || roll(round, 2);
+
+    setenv("EMBERQ_BUILD", is_released ? soak->release : soak->build, 1);
+    soak->released_daemons += is_released;
+}
+
 static void restart_daemon(struct round *round)
 {
     daemon_continue(round);
+    if (round->soak->release)
+        choose_daemon(round);
     if (test_daemon_stop(roll(round, 4) ? SIGKILL : SIGTERM) < 0 || test_daemon_start() < 0)
         ledger_fault(round->ledger, COUNT_FAILED, "the daemon did not restart in good order");
     round->soak->restarts++;
@@ -212,7 +214,7 @@ static void strike_daemon(struct round *round)
 /* Mostly at workers that have got going, and half of the time by their own fuse. */
 static void round_strike(struct round *round)
 {
-    struct post *post = &round->posts[roll(round, POSTS)];
+    struct post *post = &round->posts[roll(round, ROLES)];
     int signal = roll(round, 5) ? SIGKILL : SIGSTOP;
 
     if (post->state != POST_FILLED || post->signal ||
@@ -242,7 +244,7 @@ static void report_wedge(struct round *round, const char *what, const struct pos
 
 static const struct post *find_idle_post(const struct round *round)
 {
-    for (const struct post *post = round->posts; post < round->posts + POSTS; post++)
+    for (const struct post *post = round->posts; post < round->posts + ROLES; post++)
         if (load_relaxed(&post->desk->progress) == post->progress_at_lull ||
             post->state == POST_RECOVERING)
             return post;
@@ -256,7 +258,7 @@ static bool round_lull(struct round *round)
     uint64_t lapped = load_relaxed(head) + EMBERQ_POSITION(round->tables->header.ring_size);
     int64_t deadline = monotonic_ns() + round->soak->patience_ns;
 
-    for (struct post *post = round->posts; post < round->posts + POSTS; post++)
+    for (struct post *post = round->posts; post < round->posts + ROLES; post++)
         post->progress_at_lull = load_relaxed(&post->desk->progress);
     while (round_tick(round)) {
         const struct post *idle = find_idle_post(round);
@@ -293,7 +295,7 @@ static bool round_storm(struct round *round, uint64_t kills)
 
 static const struct post *find_unended_post(const struct round *round)
 {
-    for (const struct post *post = round->posts; post < round->posts + POSTS; post++)
+    for (const struct post *post = round->posts; post < round->posts + ROLES; post++)
         if (post->state != POST_ENDED)
             return post;
     return NULL;
@@ -304,7 +306,7 @@ static bool round_drain(struct round *round, emberq *queue)
 {
     int64_t deadline = monotonic_ns() + round->soak->patience_ns;
 
-    for (struct post *post = round->posts; post < round->posts + POSTS; post++)
+    for (struct post *post = round->posts; post < round->posts + ROLES; post++)
         store_seq_cst(&post->desk->sealed, true);
     emberq_seal(queue);
     while (round_tick(round)) {
@@ -323,7 +325,7 @@ static bool round_drain(struct round *round, emberq *queue)
 static void round_dismiss(struct round *round)
 {
     daemon_continue(round);
-    for (struct post *post = round->posts; post < round->posts + POSTS; post++) {
+    for (struct post *post = round->posts; post < round->posts + ROLES; post++) {
         if (post->state == POST_FILLED) {
             post_signal(round, post, SIGKILL);
             waitpid(post->pid, NULL, 0);
@@ -383,9 +385,9 @@ void round_run(struct soak *soak, uint64_t kills)
     }
 
     uint64_t memory = queue_memory(round.ledger);
-    struct desk *desks = shared_new(POSTS * sizeof *desks);
+    struct desk *desks = shared_new(ROLES * sizeof *desks);
 
-    for (size_t i = 0; i < POSTS; i++)
+    for (size_t i = 0; i < ROLES; i++)
         round.posts[i] = (struct post){.role = &roles[i], .desk = &desks[i]};
     if (soak->fault)
         fault_plant(soak->fault, round.ledger, queue);
@@ -398,6 +400,6 @@ void round_run(struct soak *soak, uint64_t kills)
         check_for_leaks(&round, memory);
         ledger_audit(round.ledger);
     }
-    munmap(desks, POSTS * sizeof *desks);
+    munmap(desks, ROLES * sizeof *desks);
     tables_unmap(round.tables);
 }

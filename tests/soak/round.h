@@ -11,10 +11,14 @@ struct soak {
     uint64_t dice;
     int64_t patience_ns; /* how long a standstill lasts before it is called wedged */
     const char *fault;   /* NULL, or one to plant */
+    const char *build;
+    const char *release; /* NULL, or its build: then half of the workers and daemons are its */
 
     uint64_t kills;
     uint64_t stops;
     uint64_t restarts;
+    uint64_t released_workers;
+    uint64_t released_daemons;
     int64_t longest_recovery_ns;
 };
 

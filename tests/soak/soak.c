@@ -18,6 +18,7 @@
 static _Noreturn void misuse(void)
 {
     fputs("Usage: soak [--kills N] [--seed N] [--patience SECONDS] [--plant FAULT]\n"
+          "            [--release BUILD], in build/released/soak only\n"
           "FAULT is lost, torn, reordered, duplicated, invented, wedged or leaked.\n",
           stderr);
     exit(2);
@@ -30,20 +31,21 @@ static uint64_t read_options(struct soak *soak, int argc, char **argv)
         KILLS,
         SEED,
         PATIENCE,
-        PLANT
+        PLANT,
+        RELEASE
     };
     static const struct option options[] = {
-        {"kills", required_argument, NULL, KILLS},
-        {"seed", required_argument, NULL, SEED},
-        {"patience", required_argument, NULL, PATIENCE},
-        {"plant", required_argument, NULL, PLANT},
-        {NULL, 0, NULL, 0},
+        {"kills", required_argument, NULL, KILLS},       {"seed", required_argument, NULL, SEED},
+        {"patience", required_argument, NULL, PATIENCE}, {"plant", required_argument, NULL, PLANT},
+        {"release", required_argument, NULL, RELEASE},   {NULL, 0, NULL, 0},
     };
     uint64_t numbers[] = {[KILLS] = 10000, [SEED] = 1, [PATIENCE] = 30};
 
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) >= 0;) {
         if (option == PLANT && fault_is_known(optarg))
             soak->fault = optarg;
+        else if (option == RELEASE && released_roles)
+            soak->release = optarg;
         else if (option >= PLANT || !units_parse_count(optarg, &numbers[option]))
             misuse();
     }
@@ -73,6 +75,10 @@ static void print_report(const struct soak *soak, int64_t took_ns)
     print_line("kills", soak->kills);
     print_line("stops", soak->stops);
     print_line("daemon restarts", soak->restarts);
+    if (soak->release) {
+        print_line("workers of the release", soak->released_workers);
+        print_line("daemons of the release", soak->released_daemons);
+    }
     print_line("ms at most from a kill to its recovery", soak->longest_recovery_ns / 1000000 + 1);
     for (int kind = FAULT_COUNTS; kind < COUNTS; kind++)
         print_line(count_names[kind], soak->ledger->counts[kind]);
@@ -83,7 +89,9 @@ static void print_report(const struct soak *soak, int64_t took_ns)
 
 int main(int argc, char **argv)
 {
-    struct soak soak = {.ledger = shared_new(sizeof *soak.ledger)};
+    const char *build = getenv("EMBERQ_BUILD");
+    struct soak soak = {.ledger = shared_new(sizeof *soak.ledger),
+                        .build = build ? build : "build"};
     uint64_t kills = read_options(&soak, argc, argv);
     int64_t start = monotonic_ns();
 

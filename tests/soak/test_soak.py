@@ -7,10 +7,10 @@ import pytest
 from support.harness import BUILD
 
 
-def soak(*arguments):
+def soak(*arguments, program=BUILD / "tests/soak/soak"):
     """Returns the exit status, the report's figures, the faults that are not 0, and stderr."""
-    result = subprocess.run([BUILD / "tests/soak/soak", *arguments], capture_output=True,
-                            text=True, timeout=300, env={"EMBERQ_BUILD": BUILD})
+    result = subprocess.run([program, *arguments], capture_output=True, text=True, timeout=300,
+                            env={"EMBERQ_BUILD": BUILD})
     figures, faults = (
         {name: int(value) for value, name in (line.split(None, 1) for line in part.splitlines())}
         for part in result.stdout.split("Faults:\n"))

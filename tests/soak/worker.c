@@ -9,6 +9,18 @@
 
 #define FUSE_NS 40000
 
+const struct role roles[ROLES] = {
+    {"pusher", play_pusher},
+    {"batcher", play_batcher},
+    {"reserver", play_reserver},
+    {"pushing kernel", play_kernel_pusher},
+    {"acquirer", play_acquirer},
+    {"juggler", play_juggler},
+    {"keeper", play_keeper},
+    {"popper", play_popper},
+    {"consuming kernel", play_kernel_consumer},
+};
+
 /*
  * With more processes than cores, a signal from outside mostly finds its target asleep. A timer
  * that a running worker sets for some microseconds ahead hits it at any instruction of its work.

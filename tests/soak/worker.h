@@ -36,6 +36,13 @@ struct role {
     int (*play)(struct worker *worker); /* returns the exit status */
 };
 
+#define ROLES 9
+
+extern const struct role roles[ROLES];
+
+/* The same, with the headers and the library of release 0.1.0. Only its own soak has them. */
+extern const struct role released_roles[ROLES] __attribute__((weak));
+
 int play_pusher(struct worker *worker);
 int play_batcher(struct worker *worker);
 int play_reserver(struct worker *worker);

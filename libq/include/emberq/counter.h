@@ -17,20 +17,21 @@ typedef struct emberq_counter {
 
 EMBERQ_INLINE emberq_u64 emberq_counter_read(const emberq_counter *counter, int scope)
 {
-    return emberq_atomic_load(&counter->private_value, EMBERQ_ACQUIRE, scope);
+    return emberq_atomic_load(&counter->private_value, EMBERQ_ACQUIRE, scope); /* [counter] */
 }
 
 /* Returns the value from before. */
 EMBERQ_INLINE emberq_u64 emberq_counter_increment(emberq_counter *counter, emberq_u64 amount,
                                                   int scope)
 {
-    return emberq_atomic_add(&counter->private_value, amount, EMBERQ_ACQ_REL, scope);
+    return emberq_atomic_add(&counter->private_value, amount, EMBERQ_ACQ_REL,
+                             scope); /* [counter] */
 }
 
 /* A plain store, for a counter that has one writer. */
 EMBERQ_INLINE void emberq_counter_set(emberq_counter *counter, emberq_u64 value, int scope)
 {
-    emberq_atomic_store(&counter->private_value, value, EMBERQ_RELEASE, scope);
+    emberq_atomic_store(&counter->private_value, value, EMBERQ_RELEASE, scope); /* [counter] */
 }
 
 /* Back to 0, at a time when nobody else uses it. */
@@ -73,7 +74,7 @@ EMBERQ_INLINE int emberq_counter_try_claim(emberq_counter *counter, emberq_u64 c
         old = seen;
         if ((emberq_i64)(limit - old) < 0 || limit - old < count)
             return -EAGAIN;
-        seen = emberq_atomic_cas(value, old, old + count, EMBERQ_ACQ_REL, scope);
+        seen = emberq_atomic_cas(value, old, old + count, EMBERQ_ACQ_REL, scope); /* [counter] */
     } while (seen != old);
     *first = old;
     return 0;

@@ -96,14 +96,16 @@ EMBERQ_INLINE int emberq_gpu_acquire(emberq_gpu queue, emberq_gpu_message *messa
 EMBERQ_INLINE void emberq_gpu_ack(emberq_gpu queue, const emberq_gpu_message *message)
 {
     if (message->data && emberq_port_check(&queue, EMBERQ_POP) > 0)
-        emberq_pop_mark(&queue, message->private_ticket, EMBERQ_MARK_ACK, EMBERQ_RELEASE);
+        emberq_pop_mark(&queue, message->private_ticket, EMBERQ_MARK_ACK,
+                        EMBERQ_RELEASE); /* [mark] */
 }
 
 /* Hands the message back: it goes out again, with its delivery count raised. */
 EMBERQ_INLINE void emberq_gpu_nack(emberq_gpu queue, const emberq_gpu_message *message)
 {
     if (message->data && emberq_port_check(&queue, EMBERQ_POP) > 0)
-        emberq_pop_mark(&queue, message->private_ticket, EMBERQ_MARK_NACK, EMBERQ_RELEASE);
+        emberq_pop_mark(&queue, message->private_ticket, EMBERQ_MARK_NACK,
+                        EMBERQ_RELEASE); /* [mark] */
 }
 
 /* The host back end tells branches apart by where the mask is read, so read it in the caller. */

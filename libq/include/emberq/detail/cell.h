@@ -66,12 +66,15 @@ EMBERQ_INLINE emberq_u64 emberq_cell_mix(emberq_u64 check, emberq_u64 word)
 EMBERQ_INLINE emberq_u64 emberq_cell_check(const struct emberq_cell *cell, emberq_u64 ticket)
 {
     emberq_u32 chunks = emberq_cell_chunks(emberq_cell_size(cell));
-    emberq_u64 check =
-        emberq_cell_mix(emberq_cell_mix(0xde82ef957f4a7c15UL, ticket), cell->head.high);
+    emberq_u64 check = 0xde82ef957f4a7c15UL;
 
+    if (EMBERQ_GUARD(check_names_ticket))
+        check = emberq_cell_mix(check, ticket);
+    if (EMBERQ_GUARD(check_covers_about))
+        check = emberq_cell_mix(check, cell->head.high);
     EMBERQ_UNROLL
     for (emberq_u32 i = 0; i < EMBERQ_CELL_CHUNKS; i++)
-        if (i < chunks)
+        if (i < chunks && EMBERQ_GUARD(check_covers_payload))
             check =
                 emberq_cell_mix(emberq_cell_mix(check, cell->chunks[i].low), cell->chunks[i].high);
     return check;

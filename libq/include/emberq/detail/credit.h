@@ -118,7 +118,8 @@ EMBERQ_INLINE void emberq_credit_give(struct emberq_port_state *state, emberq_u6
  */
 EMBERQ_INLINE int emberq_credit_take(struct emberq_port_state *state, emberq_u32 amount)
 {
-    return (emberq_i64)emberq_state_add(&state->credit, 0 - (emberq_u64)amount) >= amount;
+    return (emberq_i64)emberq_state_add(&state->credit, 0 - (emberq_u64)amount) >= amount ||
+           !EMBERQ_GUARD(overdraft_is_undone);
 }
 
 /*
@@ -159,11 +160,14 @@ EMBERQ_INLINE enum emberq_look emberq_look_begin(struct emberq_port_state *state
 {
     int is_free = !(seen & EMBERQ_LOOK_STEP);
     int is_overdue = *awaited % EMBERQ_LOOK_STEP == EMBERQ_LOOK_STEP - 1;
-    int is_mine = (is_free || is_overdue) &&
-                  emberq_state_swap(&state->looks, seen, seen ^ EMBERQ_LOOK_STEP) && is_free;
+    int is_mine = (is_free || (is_overdue && EMBERQ_GUARD(overdue_turn_is_taken))) &&
+                  (emberq_state_swap(&state->looks, seen, seen ^ EMBERQ_LOOK_STEP) ||
+                   !EMBERQ_GUARD(turn_is_swapped)) &&
+                  is_free;
+    emberq_u32 steps = (EMBERQ_GUARD(look_begins_after_call) || is_mine) ? 3 : 1;
 
-    if (is_mine || is_overdue || !*awaited)
-        *awaited = (seen + 3 * EMBERQ_LOOK_STEP) & ~EMBERQ_LOOK_STEP;
+    if ((is_mine && EMBERQ_GUARD(own_look_is_awaited)) || is_overdue || !*awaited)
+        *awaited = (seen + steps * EMBERQ_LOOK_STEP) & ~EMBERQ_LOOK_STEP;
     if (is_mine)
         return EMBERQ_LOOK_MINE;
 
@@ -177,7 +181,8 @@ EMBERQ_INLINE enum emberq_look emberq_look_begin(struct emberq_port_state *state
 EMBERQ_INLINE void emberq_look_end(struct emberq_port_state *state, emberq_u32 status,
                                    emberq_u32 awaited)
 {
-    emberq_state_write(&state->status, status);
+    if (EMBERQ_GUARD(look_shares_status))
+        emberq_state_write(&state->status, status);
     emberq_state_swap(&state->looks, awaited - EMBERQ_LOOK_STEP, awaited);
 }
 
@@ -197,7 +202,9 @@ EMBERQ_INLINE int emberq_look_verdict(const struct emberq_port_state *state, emb
     emberq_u64 granted = emberq_state_read(&state->granted);
     emberq_u32 status = (emberq_u32)emberq_state_read(&state->status);
 
-    return taken + amount <= granted ? EMBERQ_ROUND_AGAIN : emberq_status_verdict(status);
+    return taken + amount <= granted && EMBERQ_GUARD(verdict_ignores_credit)
+               ? EMBERQ_ROUND_AGAIN
+               : emberq_status_verdict(status);
 }
 
 #endif

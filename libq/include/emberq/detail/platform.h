@@ -84,7 +84,13 @@
 #define EMBERQ_OVERLAY(alignment) __attribute__((may_alias, aligned(alignment)))
 #endif
 
-/* Memory orders, with C11's meanings and the values of the compilers' __ATOMIC_* names. */
+/* Names a guard of docs/model.md. A test redefines it, to show what goes wrong without each. */
+#define EMBERQ_GUARD(name) 1
+
+/*
+ * Memory orders, with C11's meanings and the values of the compilers' __ATOMIC_* names. Where
+ * emberq acquires or releases, a label in brackets names the pair in docs/design.md.
+ */
 #define EMBERQ_RELAXED 0
 #define EMBERQ_ACQUIRE 2
 #define EMBERQ_RELEASE 3

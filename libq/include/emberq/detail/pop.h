@@ -20,8 +20,11 @@ typedef struct emberq_gpu_message {
 EMBERQ_INLINE const unsigned char *emberq_pop_payload(const emberq_gpu *queue,
                                                       const struct emberq_incoming *incoming)
 {
-    /* Acquire K pairs with the feeder's release of the cell's check, after the payload. */
-    emberq_raw_acquire(&emberq_cell_part(queue, EMBERQ_PLANE_HEADS, incoming->ticket)->low);
+    const struct emberq_chunk *head = emberq_cell_part(queue, EMBERQ_PLANE_HEADS, incoming->ticket);
+
+    if (!EMBERQ_GUARD(ack_follows_arena_read))
+        emberq_pop_mark(queue, incoming->ticket, EMBERQ_MARK_ACK, EMBERQ_RELAXED);
+    emberq_raw_acquire(&head->low); /* [cell] */
     return (const unsigned char *)queue->data + EMBERQ_TRAY_ARENA(queue->size) +
            incoming->place * 16UL;
 }
@@ -84,7 +87,7 @@ EMBERQ_INLINE void emberq_read_among(emberq_lanes lanes, unsigned char *buffer,
     emberq_u32 offset = 0;
     emberq_u32 step = 16;
 
-    emberq_raw_sync(lanes); /* the helpers must see what the owners have acquired */
+    emberq_raw_sync(lanes); /* [cell] for the helpers too */
     for (;;) {
         emberq_read_chunks(to, from, bytes, offset, step);
         if (!owners)
@@ -99,7 +102,7 @@ EMBERQ_INLINE void emberq_read_among(emberq_lanes lanes, unsigned char *buffer,
         offset = emberq_group_rank(&group) * 16;
         step = emberq_group_size(&group) * 16;
     }
-    emberq_raw_sync(lanes);
+    emberq_raw_sync(lanes); /* [mark] */
 }
 
 /* A lane has read all of a cell before it knows it whole, so that copy's ack needs no release. */
@@ -109,7 +112,7 @@ EMBERQ_INLINE void emberq_pop_acknowledge(const emberq_gpu *queue,
     if (incoming->is_in_cell)
         emberq_pop_mark(queue, incoming->ticket, EMBERQ_MARK_ACK, EMBERQ_RELAXED);
     else
-        emberq_pop_mark(queue, incoming->ticket, EMBERQ_MARK_ACK, EMBERQ_RELEASE);
+        emberq_pop_mark(queue, incoming->ticket, EMBERQ_MARK_ACK, EMBERQ_RELEASE); /* [mark] */
 }
 
 EMBERQ_INLINE int emberq_pop_among(emberq_lanes lanes, const emberq_gpu *queue, enum emberq_fit fit,
@@ -121,6 +124,8 @@ EMBERQ_INLINE int emberq_pop_among(emberq_lanes lanes, const emberq_gpu *queue, 
     emberq_u32 bytes = result == 0 ? incoming.size : 0;
     const unsigned char *payload = 0;
 
+    if (!EMBERQ_GUARD(ack_follows_copy) && result == 0)
+        emberq_pop_acknowledge(queue, &incoming);
     if (size && (result == 0 || result == -EMSGSIZE))
         *size = incoming.size;
     if (result == 0 && !incoming.is_in_cell) {
@@ -170,6 +175,8 @@ EMBERQ_INLINE int emberq_pop_value_among(emberq_lanes lanes, emberq_gpu queue, v
         emberq_raw_arrive();
     }
     if (result == 0) {
+        if (!EMBERQ_GUARD(ack_follows_copy))
+            emberq_pop_acknowledge(&queue, &incoming);
         emberq_value_copy(value, incoming.cell.chunks, size, alignment);
         emberq_pop_acknowledge(&queue, &incoming);
     }

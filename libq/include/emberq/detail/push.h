@@ -28,14 +28,15 @@ EMBERQ_INLINE void emberq_push_look(const emberq_gpu *queue, emberq_u32 awaited)
     /* Positions wrap long before a count of bytes does, so measure from the level so far. */
     emberq_i64 gain = (emberq_i64)(freed + EMBERQ_POSITION(queue->size - granted) - queue->base);
 
-    /*
-     * Acquire F pairs with the consumers' release of `freed`: they have read what we overwrite.
-     * Release G hands that on to the other waves.
-     */
+    if (!EMBERQ_GUARD(look_ends_after_refill))
+        emberq_look_end(state, status, awaited);
     if (gain > 0 && !status) {
-        emberq_raw_acquire(level);
-        emberq_credit_give(
-            state, emberq_credit_refill(state, granted + EMBERQ_BYTES(gain), EMBERQ_RELEASE));
+        emberq_raw_acquire(level); /* [freed] */
+
+        emberq_u64 gained = emberq_credit_refill(state, granted + EMBERQ_BYTES(gain),
+                                                 EMBERQ_RELEASE); /* [granted] */
+
+        emberq_credit_give(state, EMBERQ_GUARD(refill_adds_its_gain) ? gained : EMBERQ_BYTES(gain));
     }
     emberq_look_end(state, status, awaited);
 }
@@ -57,6 +58,11 @@ EMBERQ_INLINE emberq_u32 emberq_push_credit(const emberq_gpu *queue, int has_tri
     return emberq_credit_available(state) / 16 << 1 | (look != EMBERQ_LOOK_AWAITED);
 }
 
+EMBERQ_INLINE emberq_u64 emberq_push_granted(const struct emberq_port_state *state)
+{
+    return emberq_atomic_load(&state->granted, EMBERQ_ACQUIRE, EMBERQ_SCOPE_DEVICE); /* [granted] */
+}
+
 /* For the leader: the position of its `length` chunks, or EMBERQ_NO_POSITION after a race. */
 EMBERQ_INLINE emberq_u64 emberq_push_reserve(const emberq_gpu *queue, emberq_u32 length)
 {
@@ -71,13 +77,13 @@ EMBERQ_INLINE emberq_u64 emberq_push_reserve(const emberq_gpu *queue, emberq_u32
     emberq_u64 start = emberq_state_add(&state->taken, bytes);
 
     /*
-     * Acquire G. The refill that reached this far came before the credit that was just taken. The
-     * first load is outside the loop, where it need not wait for `start`.
+     * The refill that reached this far came before the credit that was just taken. The first load
+     * is outside the loop, where it need not wait for `start`.
      */
-    emberq_u64 granted = emberq_atomic_load(&state->granted, EMBERQ_ACQUIRE, EMBERQ_SCOPE_DEVICE);
+    emberq_u64 granted = emberq_push_granted(state);
 
     while (granted < start + bytes)
-        granted = emberq_atomic_load(&state->granted, EMBERQ_ACQUIRE, EMBERQ_SCOPE_DEVICE);
+        granted = emberq_push_granted(state);
     return queue->base + EMBERQ_POSITION(start);
 }
 
@@ -88,11 +94,11 @@ EMBERQ_INLINE int emberq_push_refusal(const emberq_gpu *queue, emberq_u32 length
                       : EMBERQ_ROUND_AGAIN;
 }
 
-/* Release S pairs with a consumer's acquire of this stamp, and publishes the whole batch. */
+/* The first stamp publishes the whole batch. */
 EMBERQ_INLINE void emberq_push_publish(const emberq_gpu *queue, emberq_u64 position)
 {
     emberq_atomic_store(&emberq_record_at(queue, position)->low,
-                        position ^ queue->salt ^ EMBERQ_STAMP_LEAD, EMBERQ_RELEASE,
+                        position ^ queue->salt ^ EMBERQ_STAMP_LEAD, EMBERQ_RELEASE, /* [stamp] */
                         EMBERQ_SCOPE_SYSTEM);
 }
 
@@ -120,11 +126,11 @@ EMBERQ_INLINE int emberq_push_round(struct emberq_group group, const emberq_gpu 
     if (fits && group.lane == last)
         batch.position = emberq_push_reserve(queue, batch.end);
     batch.position = emberq_raw_shuffle(group.members, batch.position, last);
-    emberq_raw_sync(group.members); /* all see the refill and acquire G, and each other's bodies */
+    emberq_raw_sync(group.members); /* [granted] for all, and they see each other's bodies */
 
     if (!(batch.position & EMBERQ_TAG_MASK)) {
         emberq_batch_write(&group, &batch, queue, message);
-        emberq_raw_sync(group.members);
+        emberq_raw_sync(group.members); /* [stamp] */
         if (group.lane == last)
             emberq_push_publish(queue, batch.position);
         if (fits)
@@ -259,7 +265,7 @@ EMBERQ_INLINE int emberq_push_by_block(const emberq_gpu *queue, const void *data
         emberq_raw_store_chunk(record + at, at ? emberq_chunk_read((const unsigned char *)data,
                                                                    (int)size, (int)at * 16 - 16)
                                                : emberq_record_header(queue, position, size, 1));
-    emberq_raw_block_flush();
+    emberq_raw_block_flush(); /* [stamp] */
     if (place.thread == 0)
         emberq_push_publish(queue, position);
     emberq_raw_block_sync(); /* so each thread's next message comes after this one */

@@ -77,7 +77,7 @@ EMBERQ_INLINE const struct emberq_chunk *emberq_cell_part(const emberq_gpu *queu
     return first + (plane * slots + ((emberq_u32)ticket & (slots - (slots != 0))));
 }
 
-/* With a release, this is release M: the feeder reuses the payload once it acquires the mark. */
+/* The feeder reuses the payload once it has seen a mark that settles it. */
 EMBERQ_INLINE void emberq_pop_mark(const emberq_gpu *queue, emberq_u64 ticket, emberq_u64 mark,
                                    int order)
 {
@@ -158,6 +158,13 @@ EMBERQ_INLINE void emberq_take_poll(const emberq_gpu *queue, struct emberq_incom
             EMBERQ_PIN_CHUNK(incoming->cell.chunks[i]);
 }
 
+EMBERQ_INLINE emberq_u64 emberq_take_committed(const emberq_gpu *queue)
+{
+    const emberq_u64 *level = (const emberq_u64 *)queue->level;
+
+    return emberq_atomic_load(level, EMBERQ_ACQUIRE, EMBERQ_SCOPE_SYSTEM); /* [committed] */
+}
+
 /* The long way, for a cell that is void, late, damaged or missing. */
 EMBERQ_INLINE int emberq_take_entry(const emberq_gpu *queue, struct emberq_incoming *incoming)
 {
@@ -165,11 +172,9 @@ EMBERQ_INLINE int emberq_take_entry(const emberq_gpu *queue, struct emberq_incom
         (const struct emberq_entry *)queue->data + emberq_slot_of(queue, incoming->ticket);
     struct emberq_chunk owner_and_ticket, offset_and_size;
 
-    /* Acquire C pairs with the release of `committed`, so an entry with another ticket is void. */
+    /* After this, an entry with another ticket is void. */
     EMBERQ_NO_UNROLL
-    for (int tries = 0; (int)(emberq_atomic_load((const emberq_u64 *)queue->level, EMBERQ_ACQUIRE,
-                                                 EMBERQ_SCOPE_SYSTEM) -
-                              incoming->ticket) <= 0;)
+    for (int tries = 0; (int)(emberq_take_committed(queue) - incoming->ticket) <= 0;)
         if (++tries == EMBERQ_LEVEL_TRIES)
             return -EBADMSG;
     emberq_raw_poll_chunk(&owner_and_ticket, &entry->owner);
@@ -177,7 +182,7 @@ EMBERQ_INLINE int emberq_take_entry(const emberq_gpu *queue, struct emberq_incom
     emberq_raw_arrive();
     EMBERQ_PIN_CHUNK(owner_and_ticket);
     EMBERQ_PIN_CHUNK(offset_and_size);
-    if (owner_and_ticket.high != incoming->ticket)
+    if (owner_and_ticket.high != incoming->ticket && EMBERQ_GUARD(void_tickets_are_skipped))
         return EMBERQ_ROUND_AGAIN;
 
     emberq_u64 offset = offset_and_size.low;
@@ -209,7 +214,8 @@ EMBERQ_INLINE int emberq_take_inspect(const emberq_gpu *queue, struct emberq_inc
         return EMBERQ_ROUND_RECALLED;
     incoming->is_in_cell = !flaw && incoming->size <= EMBERQ_CELL_BYTES;
     if (flaw)
-        result = emberq_take_entry(queue, incoming);
+        result = EMBERQ_GUARD(bad_cell_leads_to_entry) ? emberq_take_entry(queue, incoming)
+                                                       : EMBERQ_ROUND_AGAIN;
     if (result == 0 &&
         (is_exact ? incoming->size != incoming->capacity : incoming->size > incoming->capacity))
         return -EMSGSIZE;
@@ -244,10 +250,19 @@ EMBERQ_INLINE int emberq_take_confirm(const emberq_gpu *queue, emberq_u64 first,
                                       emberq_u32 gained)
 {
     struct emberq_port_state *state = emberq_state_held(queue);
-    int won = (gained >= count || emberq_credit_take(state, count - gained)) &&
-              emberq_state_swap(&state->taken, first, first + count);
+    int is_paid = gained >= count || !EMBERQ_GUARD(peek_takes_credit) ||
+                  emberq_credit_take(state, count - gained);
+    int won = is_paid && (emberq_state_swap(&state->taken, first, first + count) ||
+                          !EMBERQ_GUARD(peek_is_confirmed));
+    emberq_u32 held = gained > count ? gained : count;
+    emberq_u32 used = won && EMBERQ_GUARD(gain_pays_for_own_tickets) ? count : 0;
 
-    emberq_credit_give(state, (gained > count ? gained : count) - (won ? count : 0));
+    if (!EMBERQ_GUARD(failed_take_pays_gain) && !is_paid)
+        used = gained;
+    if (!EMBERQ_GUARD(lost_peek_returns_credit) && is_paid && !won)
+        used = count;
+    if (EMBERQ_GUARD(misfit_pays_gain) || count)
+        emberq_credit_give(state, held - used);
     return won;
 }
 
@@ -287,23 +302,27 @@ EMBERQ_INLINE int emberq_take_round(struct emberq_group group, const emberq_gpu 
     if (leads && !drawn) {
         if (waiting > 0)
             gained = emberq_take_refill(queue, &news);
-        emberq_look_end(emberq_state_held(queue), news.status, *awaited);
+        if (EMBERQ_GUARD(empty_look_ends) || waiting > 0)
+            emberq_look_end(emberq_state_held(queue), news.status, *awaited);
     }
     if (rank < waiting)
         result = emberq_take_inspect(queue, incoming);
     if (!drawn) {
-        emberq_lanes stops = emberq_group_vote(&group, rank >= waiting || result == -EMSGSIZE);
+        emberq_lanes stops = emberq_group_vote(
+            &group, rank >= waiting || (EMBERQ_GUARD(peek_stops_at_misfit) && result == -EMSGSIZE));
         int count = (int)emberq_raw_count(group.members & (stops - 1) & ~stops);
         int won = leads && waiting > 0 &&
                   emberq_take_confirm(queue, incoming->ticket - queue->base - (emberq_u32)rank,
                                       (emberq_u32)count, gained);
 
-        if ((!emberq_group_vote(&group, won) || rank > count) && rank < waiting)
+        if ((!emberq_group_vote(&group, won) || rank > count) && rank < waiting &&
+            (EMBERQ_GUARD(only_owner_returns) || result != EMBERQ_ROUND_RECALLED))
             result = EMBERQ_ROUND_AGAIN;
     }
 
     /* A misfit among drawn tickets came after the look at the sizes, and is ours by now. */
-    if (result == EMBERQ_ROUND_RECALLED || (drawn && result == -EMSGSIZE))
+    if ((result == EMBERQ_ROUND_RECALLED && EMBERQ_GUARD(recalled_ticket_is_marked)) ||
+        (drawn && result == -EMSGSIZE && EMBERQ_GUARD(drawn_misfit_is_refused)))
         emberq_pop_mark(queue, incoming->ticket,
                         result < 0 ? EMBERQ_MARK_NACK : EMBERQ_MARK_RETURNED, EMBERQ_RELAXED);
     return result == EMBERQ_ROUND_RECALLED ? EMBERQ_ROUND_AGAIN : result;

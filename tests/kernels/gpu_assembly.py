@@ -10,6 +10,7 @@ from kernels.toolchains import NVDISASM, each_probe, run, target_of
 # Instructions are joined by ";". Arithmetic may come between those of a sequence, but no access.
 THEN = r"[^;]*;(?:(?:v_|s_(?!cbranch|branch))[^;]*;)*"
 STORE = r"(?:flat|global)_store_(?:dwordx2|b64)[^;]*"
+LOADED = rf"_load_(?:dwordx2|b64){THEN}"
 DRAINED = r"s_waitcnt vmcnt\(0\)"
 RDNA_INVALIDATE = rf"buffer_gl(?:0_inv{THEN}buffer_gl1|1_inv{THEN}buffer_gl0)_inv"
 
@@ -22,6 +23,7 @@ FAMILIES = {
         "release": rf"buffer_wbl2{THEN}{DRAINED}",
         "store": THEN + STORE,
         "acquire": rf"buffer_invl2{THEN}buffer_wbinvl1_vol",
+        "device acquire": LOADED + "buffer_wbinvl1_vol",
         "polls": " glc",
     },
     "gfx9": {
@@ -30,18 +32,21 @@ FAMILIES = {
         "device release": rf"buffer_wbl2 sc1{THEN}{DRAINED}",
         "store": rf"{THEN}{STORE} sc0 sc1",
         "acquire": r"buffer_inv sc0 sc1",
+        "device acquire": LOADED + "buffer_inv sc1",
         "polls": " sc0 sc1",
     },
     "gfx10": {
         "release": r"s_waitcnt_vscnt null, 0x0",
         "store": THEN + STORE,
         "acquire": RDNA_INVALIDATE,
+        "device acquire": LOADED + RDNA_INVALIDATE,
         "polls": " glc dlc",
     },
     "gfx11": {
         "release": r"s_waitcnt_vscnt null, 0x0",
         "store": THEN + STORE,
         "acquire": RDNA_INVALIDATE,
+        "device acquire": LOADED + RDNA_INVALIDATE,
         "polls": " glc",
     },
     "gfx12": {
@@ -49,12 +54,14 @@ FAMILIES = {
         "release": rf"global_wb scope:SCOPE_SYS{THEN}s_wait_storecnt(?:_dscnt)? 0x0",
         "store": rf"{THEN}{STORE} scope:SCOPE_SYS",
         "acquire": r"global_inv scope:SCOPE_SYS",
+        "device acquire": LOADED + "global_inv scope:SCOPE_DEV",
         "polls": " scope:SCOPE_SYS",
     },
     "sm_": {
         "release": r"st\.release\.sys",
         "store": r"\.u64",
         "acquire": r"(?:ld|fence)\.acquire\.sys",
+        "device acquire": r"ld\.acquire\.gpu",
     },
 }
 WITH_WRITE_BACK = ("gfx9", "gfx12")
@@ -143,6 +150,33 @@ def test_a_push_acquires_freed_and_publishes_with_one_release(probe):
             assert count(probe, kernel, "release", "store") == 1, kernel
         assert count(probe, kernel, "acquire") >= 1, kernel
         assert count(probe, kernel, r"_store_(dwordx4|b128)|st(\.global)?\.v2\.[ub]64") >= 1, kernel
+
+
+@each_probe()
+def test_a_push_acquires_the_level_that_another_wave_has_brought(probe):
+    for kernel in PUSHES:
+        assert count(probe, kernel, "device acquire") >= 1, kernel
+
+
+@each_probe("gfx94", "gfx95", "sm_")
+def test_a_push_s_refill_releases_the_level(probe):
+    maximum = r"\w+_atomic_umax|atom[.\w]*\.max"
+    for kernel in PUSHES:
+        code = instructions(probe, kernel)
+        unreleased = reachable(code, 0, barrier=r"buffer_wbl2 sc1|atom[.\w]*\.release")
+
+        assert count(probe, kernel, maximum) == 1, kernel
+        assert not any(re.match(maximum, code[place]) for place in unreleased), kernel
+
+
+@each_probe("sm_")
+def test_nvidia_s_lanes_meet_between_their_stores_and_the_release(probe):
+    for kernel in PUSHES:
+        code = instructions(probe, kernel)
+        chunks = [place for place, line in enumerate(code) if re.match(r"st(\.global)?\.v2", line)]
+        unmet = {code[later] for place in chunks for later in reachable(code, place, r"bar\.")}
+
+        assert chunks and not any(line.startswith("st.release") for line in unmet), kernel
 
 
 @each_probe("gfx")

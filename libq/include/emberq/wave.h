@@ -38,7 +38,7 @@ EMBERQ_INLINE emberq_u64 emberq_wave_shuffle(emberq_u64 lanes, emberq_u64 value,
 /* What any of them wrote before, all of them see afterwards. */
 EMBERQ_INLINE void emberq_wave_sync(emberq_u64 lanes)
 {
-    emberq_raw_sync(lanes);
+    emberq_raw_sync(lanes); /* [wave] */
 }
 
 /* The body of the calls below. The syncs extend the leader's order to the other lanes. */
@@ -51,13 +51,13 @@ EMBERQ_INLINE emberq_u64 emberq_add_among(emberq_lanes lanes, volatile void *wor
     emberq_u64 old = 0;
 
     if (order != EMBERQ_RELAXED)
-        emberq_raw_sync(lanes);
+        emberq_raw_sync(lanes); /* [wave] */
     if (group.lane == leader)
         old = emberq_raw_modify(EMBERQ_OP_ADD, word, bytes, sum, 0, order, scope);
     if (answer)
         old = emberq_raw_shuffle(group.members, old, leader);
     if (order != EMBERQ_RELAXED)
-        emberq_raw_sync(lanes);
+        emberq_raw_sync(lanes); /* [wave] */
     return old + sum - amount;
 }
 

@@ -34,8 +34,8 @@ $(eval $(call released_programs,-hip,$$(call link_hip,$$(CMOCKA_LIBS))))
 $(eval $(call released_programs,-cuda,$$(call link_cuda,$$(CMOCKA_LIBS))))
 
 $(RELEASED)/tests/crash/puppet: $(call released_objects,tests/crash/puppet.c tests/crash/verbs_%) \
-		$(RELEASED)/lib/libemberq.a
-	$(LINK) $(CJSON_LIBS)
+		$(call objects,tests/released/no_naps.c) $(RELEASED)/lib/libemberq.a
+	$(LINK) -Wl,--wrap=syscall $(CJSON_LIBS)
 
 # The soak's workers with the release's library, in one object that shows only its table of roles.
 $(RELEASED_OBJ)/roles.o: $(patsubst %,$(RELEASED_OBJ)/tests/soak/%.o,worker producers consumers kernels) \

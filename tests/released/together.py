@@ -25,9 +25,9 @@ RING = 4096
 
 
 class Client:
-    def __init__(self, daemon, side, *opening):
+    def __init__(self, daemon, side, *opening, env=None):
         self.process = daemon.spawn(BUILDS[side] / "tests/crash/puppet", stdin=subprocess.PIPE,
-                                    stdout=subprocess.PIPE, bufsize=0)
+                                    stdout=subprocess.PIPE, bufsize=0, env=env)
         self.do(*opening or ["open", "q"], timeout=PATIENCE * 10**9)
 
     def begin(self, *words, timeout=FOREVER):
@@ -235,7 +235,8 @@ def block_producers(daemon, sides):
     filler = Client(daemon, sides[0])
     while filler.do("push", *messages(1), timeout=0, errors=[errno.EAGAIN]) is not None:
         pass
-    return [Client(daemon, side).sleep_in("push", *messages(number))
+    filler.do("close")
+    return [Client(daemon, side, env={"NO_NAPS": "1"}).sleep_in("push", *messages(number))
             for number, side in enumerate(sides, 2)]
 
 
@@ -249,10 +250,12 @@ def test_room_for_one_lets_one_blocked_producer_through(serve, consumer, verb, c
     daemon = serve("new")
     blocked = block_producers(daemon, crowd.split())
     blocked.pop(0).kill()
+    wait_until(lambda: len(daemon.stat("q")["clients"]) == len(blocked), "the recovery")
     client = Client(daemon, consumer)
     while blocked:
         client.do(verb, 1)
         if verb == "acquire":
+            wait_until(lambda: all(is_asleep(one.process) for one in blocked))
             client.do("ack", 1)
         through = first_to_answer(blocked)
         through.end()

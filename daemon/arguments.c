@@ -9,7 +9,7 @@
 #include <cjson/cJSON.h>
 
 #include "common/units.h"
-#include "core/view.h"
+#include "core/file.h"
 
 typedef int field_reader(struct arguments *arguments, enum field field, const cJSON *item,
                          struct refusal *refusal);

@@ -1,7 +1,8 @@
 #include "census.h"
 
 #include "common/percent.h"
-#include "core/survey.h"
+#include "core/inspect.h"
+#include "core/seal.h"
 #include "seats.h"
 
 /*
@@ -10,64 +11,32 @@
  */
 #define HOST_WALK_BYTES (4ULL << 20)
 #define PORT_WALK_BYTES (256ULL << 20)
+#define CLAIMED_MAX (16ULL << 20)
 
 struct tally {
+    struct census *census;
     uint64_t host;     /* waiting in the host ring */
     uint64_t ports;    /* in the other rings */
     uint64_t returned; /* in orphans */
+    uint64_t end;      /* of the last message in a port's ring */
     bool host_is_complete;
 };
 
-static void count_holding(struct census *census, struct tally *tally, uint64_t owner,
-                          uint64_t count)
+static int count_message(void *context, const struct sighting *seen)
 {
-    uint32_t who = owner_who(owner);
+    struct tally *tally = context;
+    uint32_t who = owner_who(seen->owner);
 
-    if (who == EMBERQ_OWNER_ORPHAN) {
-        tally->returned += count;
-    } else if (who != EMBERQ_OWNER_NONE && who < EMBERQ_SEATS && !(owner & EMBERQ_OWNER_SPENT)) {
-        census->held += count;
-        census->held_by[who] += count;
+    if (!seen->owner) {
+        ++*(seen->ring->index ? &tally->ports : &tally->host);
+        tally->end = seen->position + position_span(seen->size);
+    } else if (who == EMBERQ_OWNER_ORPHAN) {
+        tally->returned++;
+    } else if (who < EMBERQ_SEATS) {
+        tally->census->held++;
+        tally->census->held_by[who]++;
     }
-}
-
-/* Ends early if the holder lets go and the records are overwritten. */
-static uint64_t count_range(const struct region *ring, struct range range, uint64_t *budget)
-{
-    struct record record;
-    uint64_t count = 0;
-
-    for (; *budget && position_before(range.start, range.end) &&
-           ring_read(ring, range.start, &record) == RECORD_MESSAGE;
-         range.start = record.next, --*budget)
-        count++;
-    return count;
-}
-
-static void count_holds(struct view *view, struct census *census, struct tally *tally)
-{
-    uint64_t budget = PORT_WALK_BYTES / 16;
-
-    for (uint32_t hold = 1; hold < view_holds(view); hold++) {
-        uint64_t owner = load_acquire(&view->shared->holds[hold].owner);
-        struct region *ring = NULL;
-        struct range range;
-
-        if (hold_read(view, hold, &range))
-            view_region(view, range.ring, &ring, NULL);
-        if (ring)
-            count_holding(census, tally, owner, count_range(ring, range, &budget));
-    }
-}
-
-static void count_trays(struct view *view, struct census *census, struct tally *tally)
-{
-    for (uint32_t index = EMBERQ_RINGS; index < EMBERQ_REGIONS; index++) {
-        const struct region *tray = view->regions[index];
-
-        for (uint64_t slot = 0; tray && slot < tray->key; slot++)
-            count_holding(census, tally, load_relaxed(&tray_entry(tray, slot)->owner), 1);
-    }
+    return seen->hold && tally->returned + tally->census->held > CLAIMED_MAX;
 }
 
 static void count_room(struct census *census, uint64_t used, uint64_t size)
@@ -84,36 +53,33 @@ static int count_ring(struct mapping *mapping, uint32_t index, struct census *ce
                       struct tally *tally)
 {
     const struct watch *watch = &mapping->watches[index];
-    struct view *view = &mapping->view;
-    struct region *ring;
-    uint64_t state;
-    int found = view_region(view, index, &ring, &state);
+    struct file *file = &mapping->file;
+    const struct ring *ring;
+    int error = file_ring(file, index, &ring);
 
     if (!ring)
-        return found;
+        return error;
 
-    uint64_t freed = ring_reclaim(view, ring);
-    struct walk walk = walk_begin(ring, state);
-    uint64_t end = index ? walk.position : walk.limit;
+    uint64_t freed = ring_reclaim(file, ring);
+    struct walk walk = walk_begin(ring);
+    uint64_t tail = walk.limit;
     uint64_t furthest = walk.position + EMBERQ_POSITION(index ? PORT_WALK_BYTES : HOST_WALK_BYTES);
     bool is_complete = !position_before(furthest, walk.limit);
-    uint64_t position;
-    uint32_t size;
 
     if (!is_complete)
         walk.limit = index ? furthest : walk.position;
     walk.hops |= watch->has_hole;
-    while ((found = walk_next(&walk, &position, &size)) > 0) {
-        ++*(index ? &tally->ports : &tally->host);
-        if (index)
-            end = walk.position;
-    }
+    tally->end = walk.position;
+    error = inspect_walk(&walk, count_message, tally);
+
+    uint64_t end = index ? tally->end : tail;
+
     if (index == 0)
         tally->host_is_complete = is_complete;
     if (watch->seat && position_before(end, watch->end))
         end = watch->end; /* it has had many looks to get through a long backlog */
     count_room(census, position_before(freed, end) ? EMBERQ_BYTES(end - freed) : 0, ring->size);
-    return found;
+    return error;
 }
 
 static void list_client(struct census *census, const struct emberq_seat *seat, uint32_t index)
@@ -131,35 +97,35 @@ static void list_client(struct census *census, const struct emberq_seat *seat, u
 
 static void count_seats(const struct mapping *mapping, struct census *census)
 {
-    const struct emberq_shared *shared = mapping->view.shared;
+    const struct emberq_shared *shared = mapping->file.shared;
 
     census->purged = load_relaxed(&shared->seats[EMBERQ_DAEMON_SEAT].popped);
-    for (uint32_t index = 1; index < view_seats(&mapping->view); index++) {
+    for (uint32_t index = 1; index < file_seats(&mapping->file); index++) {
         const struct emberq_seat *seat = &shared->seats[index];
 
         census->pushed += load_relaxed(&seat->pushed) + load_relaxed(&seat->from_ports);
         if (index != EMBERQ_DAEMON_SEAT)
             census->popped += load_relaxed(&seat->popped);
-        if (mapping->occupied[index] && load_acquire(&seat->state) == EMBERQ_SEAT_TAKEN)
+        if (mapping->occupied[index] &&
+            load_acquire(&seat->state) == EMBERQ_SEAT_TAKEN) /* [seat] */
             list_client(census, seat, index);
     }
 }
 
 int census_take(struct queue *queue, void *census)
 {
-    struct view *view = &queue->mapping->view;
+    struct file *file = &queue->mapping->file;
     struct census *result = census;
-    struct tally tally = {0};
+    struct tally tally = {.census = census};
     int error = seats_sweep(queue, NULL);
 
     if (error)
         return error;
 
-    /* Against the way that messages travel, so that none is counted twice. */
     count_seats(queue->mapping, result);
-    count_trays(view, result, &tally);
-    count_holds(view, result, &tally);
-    for (uint32_t index = 0; !error && index < view_rings(view); index++)
+    error = inspect_claimed(file, count_message, &tally);
+    error = error < 0 ? error : 0;
+    for (uint32_t index = 0; !error && index < file_rings(file); index++)
         error = count_ring(queue->mapping, index, result, &tally);
 
     uint64_t elsewhere = result->popped + result->purged + result->held + tally.returned;
@@ -168,10 +134,10 @@ int census_take(struct queue *queue, void *census)
         tally.host = result->pushed - elsewhere;
     result->pushed += tally.ports;
     result->messages = tally.host + tally.ports + tally.returned;
-    result->producer_deaths = load_relaxed(&view->shared->producer_deaths);
-    result->consumer_deaths = load_relaxed(&view->shared->consumer_deaths);
-    result->seals = load_relaxed(&view->shared->seals);
-    result->sealed = view_is_sealed(view);
-    result->ended = survey_has_ended(view);
+    result->producer_deaths = load_relaxed(&file->shared->producer_deaths);
+    result->consumer_deaths = load_relaxed(&file->shared->consumer_deaths);
+    result->seals = load_relaxed(&file->shared->seals);
+    result->sealed = seal_is_set(file);
+    result->ended = stream_has_ended(file);
     return error;
 }

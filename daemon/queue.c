@@ -10,9 +10,9 @@
 #include <unistd.h>
 
 #include "chore.h"
+#include "core/recover.h"
 #include "guard.h"
 #include "log.h"
-#include "recover.h"
 
 struct use {
     struct queue *queue;
@@ -38,16 +38,16 @@ int queue_open_file(const struct queue *queue)
 
 int queue_take_file(struct queue *queue)
 {
-    int fd = queue->mapping ? queue->mapping->view.fd : queue_open_file(queue);
+    int fd = queue->mapping ? queue->mapping->file.fd : queue_open_file(queue);
 
     if (queue->mapping)
-        queue->mapping->view.fd = -1;
+        queue->mapping->file.fd = -1;
     return fd;
 }
 
-static int condemn(void *view)
+static int condemn(void *file)
 {
-    view_condemn(view, EBADMSG);
+    file_condemn(file, EBADMSG);
     return 0;
 }
 
@@ -63,7 +63,7 @@ int queue_set_damage(struct queue *queue, int error, const char *format, ...)
     va_end(arguments);
     log_line(LOG_WARNING, "queue '%s' is refused: %s", queue->name, queue->damage);
     if (queue->mapping && queue->mapping->occupants)
-        guard_run(condemn, &queue->mapping->view);
+        guard_run(condemn, &queue->mapping->file);
     return error;
 }
 
@@ -77,7 +77,7 @@ static int queue_map(struct queue *queue)
         return fd;
 
     struct mapping *mapping = calloc(1, sizeof *mapping);
-    int error = mapping ? view_open(&mapping->view, fd) : -ENOMEM;
+    int error = mapping ? file_open(&mapping->file, fd) : -ENOMEM;
 
     if (error) {
         close(fd);
@@ -102,16 +102,16 @@ bool queue_may_take(const struct queue *queue, uint64_t bytes)
  * allocated. */
 static int check_regions(struct queue *queue)
 {
-    struct view *view = &queue->mapping->view;
+    struct file *file = &queue->mapping->file;
     uint64_t total = header_file_length(&queue->header);
 
     for (uint32_t index = 1; index < EMBERQ_REGIONS; index++) {
         struct region *region;
 
-        if (!view_has_used(view, index))
+        if (!file_has_used(file, index))
             continue;
 
-        int error = view_region(view, index, &region, NULL);
+        int error = file_region(file, index, &region);
 
         if (error)
             return error;
@@ -124,15 +124,15 @@ static int check_and_act(void *context)
 {
     struct use *use = context;
     struct queue *queue = use->queue;
-    struct view *view = &queue->mapping->view;
+    struct file *file = &queue->mapping->file;
     struct stat status;
 
-    if (fstat(view->fd, &status) == 0 && (uint64_t)status.st_size < queue->length)
+    if (fstat(file->fd, &status) == 0 && (uint64_t)status.st_size < queue->length)
         return -EFAULT;
-    if (memcmp(&view->header, &queue->header, sizeof queue->header) != 0 ||
-        memcmp(&view->shared->header, &queue->header, sizeof queue->header) != 0)
+    if (memcmp(&file->header, &queue->header, sizeof queue->header) != 0 ||
+        memcmp(&file->shared->header, &queue->header, sizeof queue->header) != 0)
         return queue_set_damage(queue, -EBADMSG, "its header is damaged");
-    if (view_fate(view) || host_ring_is_broken(view))
+    if (file_fate(file) || host_ring_is_broken(file))
         return -EBADMSG;
 
     int error = check_regions(queue);
@@ -171,7 +171,7 @@ void queue_recharge(struct queue *queue)
     uint64_t least = header_file_length(&queue->header);
     struct stat status;
 
-    if (!queue->removed && fstat(queue->mapping->view.fd, &status) == 0) {
+    if (!queue->removed && fstat(queue->mapping->file.fd, &status) == 0) {
         uint64_t used = (uint64_t)status.st_blocks * 512;
 
         charge_set(&queue->charge, used > least ? used : least);
@@ -179,12 +179,12 @@ void queue_recharge(struct queue *queue)
 }
 
 /* The region that starts first at or after `offset`. */
-static const struct region *next_region(const struct view *view, uint64_t offset)
+static const struct region *next_region(const struct file *file, uint64_t offset)
 {
     const struct region *next = NULL;
 
     for (uint32_t index = 1; index < EMBERQ_REGIONS; index++) {
-        const struct region *region = view->regions[index];
+        const struct region *region = file->regions[index];
 
         if (region && region->offset >= offset && (!next || region->offset < next->offset))
             next = region;
@@ -194,20 +194,20 @@ static const struct region *next_region(const struct view *view, uint64_t offset
 
 int queue_trim(struct queue *queue, void *unused)
 {
-    struct view *view = &queue->mapping->view;
+    struct file *file = &queue->mapping->file;
     uint64_t end = header_file_length(&queue->header);
 
     (void)unused;
-    for (const struct region *region; (region = next_region(view, end));) {
+    for (const struct region *region; (region = next_region(file, end));) {
         if (region->offset > end)
-            view_punch(view, end, region->offset - end);
+            file_punch(file, end, region->offset - end);
         end = region->offset + region->length;
     }
 
     /* Offsets are used again only once no client is left that could still have them mapped. */
     if (end < queue->length && queue->mapping->occupants)
-        view_punch(view, end, queue->length - end);
-    else if (end < queue->length && ftruncate(view->fd, (off_t)end) == 0)
+        file_punch(file, end, queue->length - end);
+    else if (end < queue->length && ftruncate(file->fd, (off_t)end) == 0)
         queue->length = end;
     queue_recharge(queue);
     return 0;
@@ -220,10 +220,10 @@ void queue_unmap(struct queue *queue)
     if (!queue->mapping)
         return;
 
-    bool was_deleted_by_hand = fstat(queue->mapping->view.fd, &status) == 0 && !status.st_nlink;
+    bool was_deleted_by_hand = fstat(queue->mapping->file.fd, &status) == 0 && !status.st_nlink;
     int remains = was_deleted_by_hand ? queue_take_file(queue) : -1;
 
-    view_close(&queue->mapping->view);
+    file_close(&queue->mapping->file);
     if (was_deleted_by_hand)
         chore_close(remains, &queue->charge);
     free(queue->mapping->obstacles);

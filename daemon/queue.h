@@ -6,10 +6,9 @@
 
 #include "common/folder.h"
 #include "common/wire.h"
-#include "core/view.h"
+#include "core/watch.h"
 #include "peer.h"
 #include "quota.h"
-#include "watch.h"
 
 /* Since when a seat has been in the way with the same reservation or hold. */
 struct obstacle {
@@ -18,7 +17,7 @@ struct obstacle {
 };
 
 struct mapping {
-    struct view view;
+    struct file file;
     bool occupied[EMBERQ_SEATS];
     struct obstacle *obstacles; /* by seat */
     uint32_t obstacle_count;

@@ -1,4 +1,5 @@
 #include "request.h"
+#include "core/seal.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -105,7 +106,7 @@ void request_end(struct request *request)
     if (request->draft.text[0]) {
         request_drop_draft(request);
     } else if (request->allocation.charge.bytes) {
-        view_punch(&request->queue->mapping->view, request->allocation.offset,
+        file_punch(&request->queue->mapping->file, request->allocation.offset,
                    request->allocation.length);
     }
     allocation_end(&request->allocation);
@@ -188,9 +189,9 @@ void put_flag(struct request *request, cJSON *object, const char *key, bool flag
 
 static int seal(struct queue *queue, void *request)
 {
-    view_seal(&queue->mapping->view);
+    seal_count(&queue->mapping->file);
     put_flag(request, ((struct request *)request)->reply, "sealed",
-             view_is_sealed(&queue->mapping->view));
+             seal_is_set(&queue->mapping->file));
     return 0;
 }
 

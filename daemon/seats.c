@@ -6,10 +6,10 @@
 
 #include "common/clock.h"
 #include "core/hold.h"
+#include "core/recover.h"
 #include "core/region.h"
 #include "core/step.h"
 #include "log.h"
-#include "recover.h"
 
 #define MARK_RESERVATION 1 /* as in a seat's `pushing` */
 #define MARK_HOLD 2
@@ -20,11 +20,11 @@ static struct flock seat_lock(uint32_t seat)
 }
 
 /* In doubt it is alive: slow is never taken for dead. */
-static bool seat_is_locked(const struct view *view, uint32_t seat)
+static bool seat_is_locked(const struct file *file, uint32_t seat)
 {
     struct flock lock = seat_lock(seat);
 
-    return fcntl(view->fd, F_OFD_GETLK, &lock) < 0 || lock.l_type != F_UNLCK;
+    return fcntl(file->fd, F_OFD_GETLK, &lock) < 0 || lock.l_type != F_UNLCK;
 }
 
 bool seats_are_taken(int fd)
@@ -41,17 +41,17 @@ static void set_occupied(struct mapping *mapping, uint32_t seat, bool occupied)
 }
 
 /* The counts stay: they are the queue's statistics. */
-static void seat_prepare(struct view *view, uint32_t index, const struct peer *peer)
+static void seat_prepare(struct file *file, uint32_t index, const struct peer *peer)
 {
-    struct emberq_seat *seat = &view->shared->seats[index];
+    struct emberq_seat *seat = &file->shared->seats[index];
 
-    raise_mark(&view->shared->seats_used, index + 1);
+    raise_high_water(&file->shared->seats_used, index + 1);
     store_relaxed(&seat->role, 0);
     store_relaxed(&seat->port_status, 0);
     store_relaxed(&seat->pid, peer->pid);
     store_relaxed(&seat->uid, peer->uid);
     store_relaxed(&seat->command[0], '\0');
-    store_release(&seat->state, EMBERQ_SEAT_TAKEN);
+    store_release(&seat->state, EMBERQ_SEAT_TAKEN); /* [seat] */
     STEP(seat_given);
 }
 
@@ -74,7 +74,7 @@ int seats_take(struct queue *queue, struct seating *wanted)
         if (mapping->occupied[seat] || fcntl(wanted->fds[1], F_OFD_SETLK, &lock) < 0)
             continue;
         set_occupied(mapping, seat, true);
-        seat_prepare(&mapping->view, seat, wanted->peer);
+        seat_prepare(&mapping->file, seat, wanted->peer);
         wanted->seat = seat;
         return 0;
     }
@@ -83,12 +83,12 @@ int seats_take(struct queue *queue, struct seating *wanted)
 
 static void count_death(struct queue *queue, struct emberq_seat *seat)
 {
-    struct emberq_shared *shared = queue->mapping->view.shared;
+    struct emberq_shared *shared = queue->mapping->file.shared;
     uint32_t role = load_relaxed(&seat->role);
 
-    if (load_acquire(&seat->state) != EMBERQ_SEAT_TAKEN)
+    if (load_acquire(&seat->state) != EMBERQ_SEAT_TAKEN) /* [seat] */
         return;
-    store_release(&seat->state, EMBERQ_SEAT_LEFT);
+    store_release(&seat->state, EMBERQ_SEAT_LEFT); /* [seat] */
     tally(&shared->producer_deaths, (role & EMBERQ_PUSH) != 0);
     tally(&shared->consumer_deaths, (role & EMBERQ_POP) != 0);
     if (role)
@@ -98,20 +98,20 @@ static void count_death(struct queue *queue, struct emberq_seat *seat)
 
 static int recover_seat(struct queue *queue, uint32_t index, const bool *alive)
 {
-    struct view *view = &queue->mapping->view;
-    struct emberq_seat *seat = &view->shared->seats[index];
+    struct file *file = &queue->mapping->file;
+    struct emberq_seat *seat = &file->shared->seats[index];
 
     count_death(queue, seat);
     STEP(recover_begun);
 
-    int error = recover_holdings(view, index);
-    bool finished = !error && recover_hole(view, index, alive);
+    int error = recover_holdings(file, index);
+    bool finished = !error && recover_hole(file, index, alive);
 
     if (!error)
-        error = recover_loose_ends(view);
+        error = recover_loose_ends(file);
     STEP(recover_done);
     if (finished && !error) {
-        store_release(&seat->state, EMBERQ_SEAT_FREE);
+        store_release(&seat->state, EMBERQ_SEAT_FREE); /* [seat] */
         set_occupied(queue->mapping, index, false);
     }
     return error;
@@ -119,17 +119,20 @@ static int recover_seat(struct queue *queue, uint32_t index, const bool *alive)
 
 static void tend_regions(struct queue *queue)
 {
-    struct view *view = &queue->mapping->view;
+    struct file *file = &queue->mapping->file;
     bool retired = false;
 
     for (uint32_t index = 1; index < EMBERQ_REGIONS; index++) {
-        struct region *region = view->regions[index];
+        struct region *region = NULL;
 
-        /* A consumer gives up freeing if moves keep spoiling its scan, and a kernel cannot. */
-        if (region && region->counters)
-            ring_reclaim(view, region);
-        if (region && region_retire(view, region, load_seq_cst(&region->shared->state))) {
-            view_region(view, index, &region, NULL);
+        if (file->regions[index])
+            file_region(file, index, &region);
+
+        /* A reader gives up freeing if moves keep spoiling its scan, and a kernel cannot. */
+        if (region && index < EMBERQ_RINGS)
+            ring_reclaim(file, &region->ring);
+        if (region && region_retire(file, region)) {
+            file_region(file, index, &region);
             retired = true;
         }
     }
@@ -138,20 +141,20 @@ static void tend_regions(struct queue *queue)
 }
 
 /* A claim that has lost, or is not yet decided, keeps `freed` back just as one that has won. */
-static bool hold_pins(const struct view *view, uint32_t hold, uint64_t *start)
+static bool hold_pins(const struct file *file, uint32_t hold, uint64_t *start)
 {
-    uint64_t claim = load_acquire(&view->shared->holds[hold].claim);
-    uint64_t freed = load_acquire(&view->shared->counters[claim_ring(claim)].freed);
+    uint64_t claim = load_acquire(&file->shared->holds[hold].claim);                 /* [hold] */
+    uint64_t freed = load_acquire(&file->shared->counters[claim_ring(claim)].freed); /* [freed] */
 
-    *start = position_of(load_acquire(&view->shared->holds[hold].start));
+    *start = position_of(load_acquire(&file->shared->holds[hold].start)); /* [hold] */
     return claim && !position_before(*start, freed);
 }
 
 /* Pushes and pops read no clock, so ages come from seeing the same thing in sweep after sweep. */
 static int note_obstacles(struct mapping *mapping)
 {
-    const struct view *view = &mapping->view;
-    uint32_t seats = view_seats(view);
+    const struct file *file = &mapping->file;
+    uint32_t seats = file_seats(file);
     uint64_t marks[EMBERQ_SEATS];
     int64_t now = monotonic_ns();
 
@@ -164,19 +167,19 @@ static int note_obstacles(struct mapping *mapping)
             grown[mapping->obstacle_count++] = (struct obstacle){0};
     }
     for (uint32_t seat = 0; seat < seats; seat++)
-        marks[seat] = load_relaxed(&view->shared->seats[seat].pushing);
+        marks[seat] = load_relaxed(&file->shared->seats[seat].pushing);
     for (uint32_t ring = 1; ring < EMBERQ_RINGS; ring++) {
         struct watch *watch = &mapping->watches[ring];
 
-        watch_look(watch, view, ring, now);
+        watch_look(watch, file, ring, now);
         if (watch->has_hole)
             marks[watch->seat] = watch->end | MARK_RESERVATION;
     }
-    for (uint32_t hold = 1; hold < view_holds(view); hold++) {
-        uint32_t seat = owner_who(load_acquire(&view->shared->holds[hold].owner));
+    for (uint32_t hold = 1; hold < file_holds(file); hold++) {
+        uint32_t seat = owner_who(load_acquire(&file->shared->holds[hold].owner)); /* [owner] */
         uint64_t start;
 
-        if (seat < seats && !(marks[seat] & MARK_RESERVATION) && hold_pins(view, hold, &start) &&
+        if (seat < seats && !(marks[seat] & MARK_RESERVATION) && hold_pins(file, hold, &start) &&
             (!marks[seat] || position_before(start, position_of(marks[seat]))))
             marks[seat] = start | MARK_HOLD;
     }
@@ -215,7 +218,7 @@ int seats_sweep(struct queue *queue, void *unused)
         if (!mapping->occupied[seat])
             continue;
         left--;
-        alive[seat] = seat != EMBERQ_DAEMON_SEAT && seat_is_locked(&mapping->view, seat);
+        alive[seat] = seat != EMBERQ_DAEMON_SEAT && seat_is_locked(&mapping->file, seat);
         if (!alive[seat])
             dead[dead_count++] = seat;
     }
@@ -232,10 +235,10 @@ int seats_sweep(struct queue *queue, void *unused)
 int seats_take_over(struct queue *queue, void *unused)
 {
     struct mapping *mapping = queue->mapping;
-    const struct view *view = &mapping->view;
+    const struct file *file = &mapping->file;
 
-    for (uint32_t seat = 1; seat < view_seats(view); seat++)
-        set_occupied(mapping, seat, load_acquire(&view->shared->seats[seat].state));
+    for (uint32_t seat = 1; seat < file_seats(file); seat++)
+        set_occupied(mapping, seat, load_acquire(&file->shared->seats[seat].state)); /* [seat] */
 
     /* The last daemon died like any client, perhaps in a purge or short of a wake. */
     set_occupied(mapping, EMBERQ_DAEMON_SEAT, true);

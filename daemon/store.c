@@ -170,23 +170,23 @@ static bool queue_load(struct queue *queue)
     return deleted;
 }
 
-static int condemn(void *view)
+static int condemn(void *file)
 {
-    view_condemn(view, EIDRM);
+    file_condemn(file, EIDRM);
     return 0;
 }
 
-/* Through a view of its own, since the queue need not be mapped, nor sound. */
+/* Through a file of its own, since the queue need not be mapped, nor sound. */
 static void tell_clients(struct queue *queue)
 {
-    struct view view;
+    struct file file;
     int fd = queue->mapping ? -1 : fcntl(queue->remains, F_DUPFD_CLOEXEC, 0);
 
     if (queue->mapping) {
-        guard_run(condemn, &queue->mapping->view);
-    } else if (fd >= 0 && view_open(&view, fd) == 0) {
-        guard_run(condemn, &view);
-        view_close(&view);
+        guard_run(condemn, &queue->mapping->file);
+    } else if (fd >= 0 && file_open(&file, fd) == 0) {
+        guard_run(condemn, &file);
+        file_close(&file);
     } else if (fd >= 0) {
         close(fd);
     }

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "core/region.h"
+#include "core/seal.h"
 #include "request.h"
 #include "seats.h"
 
@@ -50,21 +51,22 @@ static int refuse_table_full(struct request *request, const struct wish *wish)
 static int check_seat(struct request *request, const struct wish *wish)
 {
     const struct mapping *mapping = request->queue->mapping;
-    const struct emberq_seat *seat = &mapping->view.shared->seats[wish->seat];
+    const struct emberq_seat *seat = &mapping->file.shared->seats[wish->seat];
 
-    if (!mapping->occupied[wish->seat] || load_acquire(&seat->state) != EMBERQ_SEAT_TAKEN ||
+    if (!mapping->occupied[wish->seat] ||
+        load_acquire(&seat->state) != EMBERQ_SEAT_TAKEN || /* [seat] */
         load_relaxed(&seat->pid) != (uint32_t)request->peer->pid)
         return refuse(&request->refusal, EINVAL, "seat %u is not this process's", wish->seat);
-    return !wish->slots && view_is_sealed(&mapping->view) ? refuse_sealed(request) : 0;
+    return !wish->slots && seal_is_set(&mapping->file) ? refuse_sealed(request) : 0;
 }
 
 /* A ring to carry on in, unless a new one is possible and would have far more room. */
-static uint32_t choose_closed_ring(struct view *view, const struct wish *wish)
+static uint32_t choose_closed_ring(struct file *file, const struct wish *wish)
 {
     uint64_t used = 0;
-    uint32_t index = wish->slots ? 0 : region_find_closed_ring(view, wish->size, &used);
+    uint32_t index = wish->slots ? 0 : region_find_closed_ring(file, wish->size, &used);
 
-    return used <= wish->size / 2 || !region_find_free(view, true) ? index : 0;
+    return used <= wish->size / 2 || !region_find_free(file, true) ? index : 0;
 }
 
 /* At an offset that no client can have mapped before. */
@@ -75,7 +77,7 @@ static int begin_region(struct request *request, const struct wish *wish)
     request->allocation = (struct allocation){
         .charge.account = queue->charge.account,
         .folder = request->store->path,
-        .fd = queue->mapping->view.fd,
+        .fd = queue->mapping->file.fd,
         .offset = (queue->length + EMBERQ_REGION_ALIGN - 1) & ~(EMBERQ_REGION_ALIGN - 1),
         .length = wish->length,
     };
@@ -101,7 +103,7 @@ static int answer(struct request *request, uint32_t index, int opened)
 static int attach(struct queue *queue, void *context)
 {
     struct request *request = context;
-    struct view *view = &queue->mapping->view;
+    struct file *file = &queue->mapping->file;
     struct wish wish = read_wish(request);
     bool begun = request->allocation.charge.bytes;
     int result = seats_sweep(queue, NULL);
@@ -111,11 +113,11 @@ static int attach(struct queue *queue, void *context)
     if (result)
         return result;
 
-    uint32_t index = begun ? 0 : choose_closed_ring(view, &wish);
+    uint32_t index = begun ? 0 : choose_closed_ring(file, &wish);
 
     if (index)
-        return answer(request, index, region_reopen(view, index, wish.seat));
-    index = region_find_free(view, !wish.slots);
+        return answer(request, index, region_reopen(file, index, wish.seat));
+    index = region_find_free(file, !wish.slots);
     if (!index)
         return refuse_table_full(request, &wish);
     result = begun ? 0 : begin_region(request, &wish);
@@ -126,7 +128,7 @@ static int attach(struct queue *queue, void *context)
     allocation_end(&request->allocation);
     queue_recharge(queue);
     return answer(request, index,
-                  region_open(view, index, wish.seat, request->allocation.offset, wish.size,
+                  region_open(file, index, wish.seat, request->allocation.offset, wish.size,
                               wish.slots ? wish.slots : random_salt()));
 }
 
@@ -145,10 +147,10 @@ static int detach(struct queue *queue, void *context)
 {
     const struct request *request = context;
     struct region *region;
-    int error = view_region(&queue->mapping->view, request->region, &region, NULL);
+    int error = file_region(&queue->mapping->file, request->region, &region);
 
     if (region)
-        region_close(&queue->mapping->view, region);
+        region_close(&queue->mapping->file, region);
     return error ? error : seats_sweep(queue, NULL);
 }
 

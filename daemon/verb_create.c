@@ -157,7 +157,7 @@ void request_drop_draft(struct request *request)
 
 static int write_tables(int fd, struct emberq_header header)
 {
-    struct view view;
+    struct file file;
 
     header.salt = random_salt();
     header_finish(&header);
@@ -165,11 +165,11 @@ static int write_tables(int fd, struct emberq_header header)
         return -errno;
 
     int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-    int error = copy < 0 ? -errno : view_open(&view, copy);
+    int error = copy < 0 ? -errno : file_open(&file, copy);
 
     if (!error) {
-        region_init_tables(&view);
-        view_close(&view);
+        region_init_tables(&file);
+        file_close(&file);
     } else if (copy >= 0) {
         close(copy);
     }

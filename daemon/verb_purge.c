@@ -4,7 +4,7 @@
  */
 #include <stdlib.h>
 
-#include "core/consumer.h"
+#include "core/reader.h"
 #include "request.h"
 #include "seats.h"
 
@@ -16,61 +16,56 @@ struct purge {
     uint32_t ring;
     bool orphans_are_gone;
     uint64_t dropped;
-    struct consumer consumer;
+    struct reader reader;
 };
 
 static int note_ends(struct queue *queue, void *context)
 {
     struct purge *purge = context;
-    struct view *view = &queue->mapping->view;
+    struct file *file = &queue->mapping->file;
     int error = seats_sweep(queue, NULL);
 
-    for (uint32_t index = 0; !error && index < view_rings(view); index++) {
-        struct region *ring;
-        uint64_t state;
+    for (uint32_t index = 0; !error && index < file_rings(file); index++) {
+        const struct ring *ring;
 
-        error = view_region(view, index, &ring, &state);
+        error = file_ring(file, index, &ring);
         if (!ring)
             continue;
 
         /* Only the device knows an open port's tail, but it is short of this. */
-        bool is_open_port = index && region_phase(state) == EMBERQ_REGION_OPEN;
+        bool is_open_port = index && ring->phase == EMBERQ_REGION_OPEN;
 
         purge->until[index] =
-            1 | (is_open_port ? ring_reclaim(view, ring) + EMBERQ_POSITION(ring->size)
+            1 | (is_open_port ? ring_reclaim(file, ring) + EMBERQ_POSITION(ring->size)
                               : load_seq_cst(&ring->counters->tail));
     }
-    raise_mark(&view->shared->seats_used, EMBERQ_DAEMON_SEAT + 1);
+    raise_high_water(&file->shared->seats_used, EMBERQ_DAEMON_SEAT + 1);
     return error;
 }
 
-/* Returns how many it acquired, or -EAGAIN when a source is done with. */
-static int take_batch(struct purge *purge, emberq_message *messages)
+/* Returns how many it dropped, or -EAGAIN when a source is done with. */
+static int drop_batch(struct purge *purge)
 {
-    struct order order = {BATCH, SIZE_MAX, ANY_SIZE, .messages = messages};
     uint64_t until = position_of(purge->until[purge->ring]);
-    struct region *ring = NULL;
-    int error = sources_refresh(&purge->consumer.sources);
+    struct want want = {BATCH, SIZE_MAX, ANY_SIZE, .until = &until};
+    int error = sources_refresh(&purge->reader.sources);
 
     if (error)
         return error;
     if (!purge->orphans_are_gone)
-        return consumer_take_orphans(&purge->consumer, &order);
-    if (purge->until[purge->ring])
-        view_region(purge->consumer.holder.view, purge->ring, &ring, NULL);
-    order.until = &until;
-    return ring ? consumer_take_from(&purge->consumer, ring, &order) : -EAGAIN;
+        return reader_take_orphans(&purge->reader, &want);
+    return purge->until[purge->ring] ? reader_take_from(&purge->reader, purge->ring, &want)
+                                     : -EAGAIN;
 }
 
 static int drop_some(struct queue *queue, void *context)
 {
     struct purge *purge = context;
-    emberq_message messages[BATCH];
     int error = 0;
 
-    consumer_init(&purge->consumer, &queue->mapping->view, EMBERQ_DAEMON_SEAT);
+    reader_init(&purge->reader, &queue->mapping->file, EMBERQ_DAEMON_SEAT);
     for (int batch = 0; !error && batch < BATCHES_PER_STEP && purge->ring < EMBERQ_RINGS; batch++) {
-        int count = take_batch(purge, messages);
+        int count = drop_batch(purge);
 
         if (count == -EAGAIN) {
             purge->ring += purge->orphans_are_gone;
@@ -78,11 +73,10 @@ static int drop_some(struct queue *queue, void *context)
         } else if (count < 0) {
             error = count;
         } else {
-            error = holder_settle(&purge->consumer.holder, messages, count, EMBERQ_ACK);
             purge->dropped += count;
         }
     }
-    holder_leave(&purge->consumer.holder);
+    holdings_leave(&purge->reader.holdings);
     return error ? error : purge->ring < EMBERQ_RINGS ? STEP_AGAIN : 0;
 }
 

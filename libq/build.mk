@@ -9,7 +9,8 @@ AR = $(shell $(CC) $(CFLAGS) -print-prog-name=ar)
 endif
 
 CORE_OBJECTS := $(call objects,$(wildcard libq/core/*.c libq/common/*.c))
-LIB_OBJECTS := $(CORE_OBJECTS) $(call objects,$(wildcard libq/api/*.c libq/emulator/*.c))
+LIB_OBJECTS := $(filter-out %/recover.o %/watch.o,$(CORE_OBJECTS)) \
+	$(call objects,$(wildcard libq/api/*.c libq/emulator/*.c))
 STATIC_LIB := $(BUILD)/lib/libemberq.a
 SHARED_LIB := $(BUILD)/lib/libemberq.so
 SYMBOL_MAP := $(wildcard libq/libemberq.map)

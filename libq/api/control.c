@@ -15,8 +15,8 @@
 #include "common/clock.h"
 #include "common/folder.h"
 #include "common/wire.h"
+#include "core/file.h"
 #include "core/step.h"
-#include "core/view.h"
 
 #define DEFAULT_TIMEOUT_NS 5000000000
 #define NS_PER_BYTE 10 /* far slower than any daemon allocates */

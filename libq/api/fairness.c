@@ -9,29 +9,29 @@
  */
 #define LOAD_MASK 0xffff
 
-static struct view *view_of(const struct fairness *fairness)
+static struct file *file_of(const struct fairness *fairness)
 {
-    return fairness->feed->consumer->holder.view;
+    return fairness->feed->reader->holdings.file;
 }
 
 static uint32_t own_load(const struct fairness *fairness)
 {
-    return fairness->feed->consumer->holder.entries;
+    return fairness->feed->reader->holdings.entries;
 }
 
 static uint64_t own_popped(const struct fairness *fairness)
 {
-    return load_relaxed(&fairness->feed->consumer->holder.seat->popped);
+    return load_relaxed(&fairness->feed->reader->holdings.seat->popped);
 }
 
 /* Kernels poll this cache line, so it is written only for a change, and not by a port alone. */
 static void publish(struct fairness *fairness, bool takes_part)
 {
-    const struct region *region = fairness->feed->tray->region;
+    const struct region *region = file_of(fairness)->regions[fairness->feed->filler->tray->index];
     uint64_t word = 0;
 
     if (takes_part)
-        word = (uint64_t)region->generation << 32 | (uint64_t)fairness->beat << 16 |
+        word = (uint64_t)region_generation(region->state) << 32 | (uint64_t)fairness->beat << 16 |
                (own_load(fairness) + 1);
     if (word != fairness->word)
         store_relaxed(&region->shared->load, word);
@@ -52,14 +52,14 @@ void fairness_leave(struct fairness *fairness)
 
 static void look_at_rivals(struct fairness *fairness)
 {
-    const struct view *view = view_of(fairness);
+    const struct file *file = file_of(fairness);
     struct rivals rivals = {.least = UINT32_MAX};
 
     fairness->has_company = false;
-    for (uint32_t index = EMBERQ_RINGS, end = view_regions(view); index < end; index++) {
-        const struct emberq_region *region = &view->shared->regions[index];
+    for (uint32_t index = EMBERQ_RINGS, end = file_regions(file); index < end; index++) {
+        const struct emberq_region *region = &file->shared->regions[index];
 
-        if (index == fairness->feed->tray->region->index)
+        if (index == fairness->feed->filler->tray->index)
             continue;
 
         uint64_t state = load_relaxed(&region->state);
@@ -95,7 +95,7 @@ uint32_t fairness_limit(struct fairness *fairness)
     if (!fairness->feed)
         return FEED_BATCH;
 
-    uint64_t changes = load_acquire(&view_of(fairness)->shared->changes); /* [changes] */
+    uint64_t changes = load_acquire(&file_of(fairness)->shared->changes); /* [changes] */
 
     if (fairness->has_company || changes != fairness->changes)
         look_at_rivals(fairness);
@@ -112,7 +112,7 @@ uint32_t fairness_limit(struct fairness *fairness)
 /* Times how long messages have been left to a rival. */
 static void await_rival(struct fairness *fairness, bool has_left_some, int64_t now)
 {
-    const struct emberq_region *regions = view_of(fairness)->shared->regions;
+    const struct emberq_region *regions = file_of(fairness)->shared->regions;
 
     fairness->is_overdue = false;
     if (!has_left_some) {
@@ -146,7 +146,7 @@ static void start_period(struct fairness *fairness, int64_t now)
     fairness->pace = (own_popped(fairness) - fairness->period_popped) /
                      ((now - fairness->period_start) / MILLISECOND);
     fairness->period_start = now;
-    fairness->period_ticket = fairness->feed->tray->next_ticket;
+    fairness->period_ticket = fairness->feed->filler->next_ticket;
     fairness->period_popped = own_popped(fairness);
 }
 
@@ -156,11 +156,11 @@ void fairness_review(struct fairness *fairness, int offered, int64_t now)
         fairness->beat++;
         fairness->beaten_at = now;
     }
-    publish(fairness, offered != -ENOSPC && offered != -ENOBUFS);
-    await_rival(fairness, offered == -EBUSY, now);
+    publish(fairness, offered != FEED_TRAY_FULL && offered != -ENOBUFS);
+    await_rival(fairness, offered == FEED_AT_LIMIT, now);
     if (now - fairness->period_start >= FAIRNESS_PERIOD_NS) {
         /* Not while the rival has yet to take what is there for it. */
-        if (offered != -EBUSY)
+        if (offered != FEED_AT_LIMIT)
             recall_surplus(fairness);
         start_period(fairness, now);
     }

@@ -14,27 +14,28 @@ static int attempt_feed(void *context)
     if (feeder->fairness.has_company)
         fairness_review(&feeder->fairness, offered, monotonic_ns());
     feeder->effort = MARKS_GLANCE;
-    feeder->is_held_up = offered == -ENOSPC || offered == -ENOBUFS || offered == -EBUSY;
+    feeder->is_held_up =
+        offered == FEED_TRAY_FULL || offered == -ENOBUFS || offered == FEED_AT_LIMIT;
 
     /* A lane that holds a message must not be kept waiting, by its wave, for the stream's end. */
-    if (offered != -ENOSPC)
-        seat_set_port_status(feeder->queue->producer.seat, offered == -EDEADLK ? EAGAIN : 0);
-    if (!feeder->is_held_up && offered != -EAGAIN && offered != -EDEADLK)
+    if (offered != FEED_TRAY_FULL)
+        seat_set_port_status(feeder->queue->writer.seat, offered == READER_HOLDS_REST ? EAGAIN : 0);
+    if (!feeder->is_held_up && offered != -EAGAIN && offered != READER_HOLDS_REST)
         return offered;
-    if (feeder->is_held_up && view_fate(&feeder->queue->view))
-        return view_fate(&feeder->queue->view);
+    if (feeder->is_held_up && file_fate(&feeder->queue->file))
+        return file_fate(&feeder->queue->file);
     return collected || feeder->is_held_up != was_held_up ? 0 : -EAGAIN;
 }
 
 /* Neither a mark, a free hold nor a rival's load wakes anybody. Much may happen during a nap. */
-static int64_t prepare_nap(void *context)
+static enum wake prepare_nap(void *context)
 {
     struct feeder *feeder = context;
 
     feeder->effort = MARKS_THOROUGH;
-    if (feeder->feed.tray->used || feeder->is_held_up)
-        return NAP_WITH_PORT_NS;
-    return sources_longest_nap(&feeder->queue->consumer.sources);
+    if (feeder->feed.filler->used || feeder->is_held_up)
+        return WAKE_IMPOSSIBLE;
+    return sources_wake(&feeder->queue->reader.sources);
 }
 
 static void *run(void *context)
@@ -42,12 +43,12 @@ static void *run(void *context)
     struct feeder *feeder = context;
     emberq *queue = feeder->queue;
 
-    while (!load_acquire(&feeder->stopping)) {
+    while (!load_seq_cst(&feeder->stopping)) {
         /* While it takes nothing, on a bell of its own, or producers would wake it in vain. */
-        uint32_t *bell = feeder->is_held_up ? &queue->waiter.bell : &queue->view.shared->readable;
+        uint32_t *bell = feeder->is_held_up ? &queue->waiter.bell : &queue->file.shared->readable;
         struct wait wait = {
             .attempt = attempt_feed,
-            .longest_nap = prepare_nap,
+            .wake = prepare_nap,
             .context = feeder,
             .bell = bell,
             .spins = true,
@@ -55,7 +56,7 @@ static void *run(void *context)
         int result = waiter_run(&queue->waiter, &wait, EMBERQ_FOREVER);
 
         if (result < 0 && result != -EINTR) {
-            seat_set_port_status(queue->producer.seat, -result);
+            seat_set_port_status(queue->writer.seat, -result);
             break;
         }
     }
@@ -63,10 +64,10 @@ static void *run(void *context)
     return NULL;
 }
 
-int feeder_start(struct feeder *feeder, emberq *queue, struct tray *tray, uint32_t prefetch,
+int feeder_start(struct feeder *feeder, emberq *queue, struct filler *filler, uint32_t prefetch,
                  bool is_fair)
 {
-    if (!feed_init(&feeder->feed, &queue->consumer, tray, prefetch))
+    if (!feed_init(&feeder->feed, &queue->reader, filler, prefetch))
         return fail_out_of_memory();
     if (is_fair)
         fairness_join(&feeder->fairness, &feeder->feed);

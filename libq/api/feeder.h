@@ -15,7 +15,7 @@ struct feeder {
 };
 
 /* For a zeroed feeder. Call feeder_free() even after a failure. */
-int feeder_start(struct feeder *feeder, emberq *queue, struct tray *tray, uint32_t prefetch,
+int feeder_start(struct feeder *feeder, emberq *queue, struct filler *filler, uint32_t prefetch,
                  bool is_fair);
 
 /* Offers no more. Safe from any thread and from a signal handler. */

@@ -8,12 +8,9 @@
 #include "api/error.h"
 #include "api/options.h"
 #include "api/watcher.h"
-#include "core/peek.h"
+#include "core/inspect.h"
 #include "core/region.h"
-#include "core/survey.h"
-
-/* Nobody wakes emberq_wait_empty(): that would cost consumers a system call for each message. */
-#define EMPTY_POLL_NS 20000000
+#include "core/seal.h"
 
 int handle_check(const emberq *queue)
 {
@@ -43,7 +40,7 @@ int handle_result(const emberq *queue, int result)
         return fail(result,
                     "too many separate holds on queue '%s' (the fixed limits are %u for a handle "
                     "and %u in all); settle some, acquire in batches, or use emberq_keep",
-                    queue->name, GRIPS_MAX, HOLDS_FOR_ALL - 1);
+                    queue->name, HOLDINGS_MAX, HOLDS_FOR_ALL - 1);
     default:
         return result;
     }
@@ -76,7 +73,7 @@ static int handle_init(emberq *queue, struct call *call, const emberq_options *o
     if (!queue->folder)
         return fail_out_of_memory();
 
-    int error = view_open(&queue->view, call->file);
+    int error = file_open(&queue->file, call->file);
 
     if (error)
         return handle_result(queue, error == -EPROTO ? -EBADMSG : error);
@@ -85,11 +82,11 @@ static int handle_init(emberq *queue, struct call *call, const emberq_options *o
     call->seat = NULL;
     queue->generation = process_generation;
     queue->daemon_timeout_ns = options->daemon_timeout_ns;
-    queue->waiter.is_busy = options->flags & EMBERQ_BUSY_POLL;
-    producer_init(&queue->producer, &queue->view, &queue->view.shared->seats[seat]);
-    consumer_init(&queue->consumer, &queue->view, seat);
-    stream_stop(&queue->stream);
-    introduce(queue->producer.seat, options->role);
+    queue->waiter.pace.is_busy = options->flags & EMBERQ_BUSY_POLL;
+    writer_init(&queue->writer, &queue->file, &queue->file.shared->seats[seat]);
+    reader_init(&queue->reader, &queue->file, seat);
+    queue->file.visiting = &queue->writer.seat->visiting[0];
+    introduce(queue->writer.seat, options->role);
     return 0;
 }
 
@@ -148,13 +145,13 @@ int emberq_open(emberq **queue, const char *name, const emberq_options *options)
 
 static void handle_leave(emberq *queue)
 {
-    if (queue->producer.reserving)
-        producer_abort(&queue->producer);
-    holder_leave(&queue->consumer.holder);
-    for (struct tray *tray = queue->trays; tray; tray = tray->older)
-        region_close(&queue->view, tray->region);
+    if (queue->writer.reserving)
+        writer_abort(&queue->writer);
+    holdings_leave(&queue->reader.holdings);
+    for (struct filler *filler = queue->fillers; filler; filler = filler->older)
+        region_close(&queue->file, queue->file.regions[filler->tray->index]);
     STEP(seat_leaving);
-    store_release(&queue->producer.seat->state, EMBERQ_SEAT_LEFT);
+    store_release(&queue->writer.seat->state, EMBERQ_SEAT_LEFT); /* [seat] */
 }
 
 void emberq_close(emberq *queue)
@@ -166,16 +163,16 @@ void emberq_close(emberq *queue)
 
     watcher_free(queue->watcher, inherited);
     if (inherited) {
-        view_forget(&queue->view);
+        file_forget(&queue->file);
     } else {
         /* The seat goes last: while it lasts, the daemon does not reuse any part of the file. */
         handle_leave(queue);
-        view_close(&queue->view);
+        file_close(&queue->file);
         seat_unmap(queue->seat_mapping);
     }
-    for (struct tray *tray = queue->trays, *older; tray; tray = older) {
-        older = tray->older;
-        free(tray);
+    for (struct filler *filler = queue->fillers, *older; filler; filler = older) {
+        older = filler->older;
+        free(filler);
     }
     free(queue->folder);
     free(queue);
@@ -187,31 +184,31 @@ void emberq_close(emberq *queue)
  */
 static void close_strays(emberq *queue, uint64_t wanted)
 {
-    struct view *view = &queue->view;
+    struct file *file = &queue->file;
 
     for (uint32_t index = 1; index < EMBERQ_REGIONS; index++) {
-        uint64_t state = load_acquire(&view->shared->regions[index].state);
+        uint64_t state = load_acquire(&file->shared->regions[index].state); /* [region] */
         struct region *region;
 
-        if (index != wanted && !view->users[index] && region_phase(state) == EMBERQ_REGION_OPEN &&
-            region_owner(state) == queue->consumer.holder.who &&
-            view_region(view, index, &region, NULL) == 0 && region)
-            region_close(view, region);
+        if (index != wanted && !file->users[index] && region_phase(state) == EMBERQ_REGION_OPEN &&
+            region_owner(state) == queue->reader.holdings.who &&
+            file_region(file, index, &region) == 0 && region)
+            region_close(file, region);
     }
 }
 
 int handle_attach(emberq *queue, uint64_t size, uint64_t slots, struct region **region)
 {
-    struct stat file;
+    struct stat status;
     struct call call;
     cJSON *request;
     int error = request_new(&request, "attach", queue->name);
 
     if (error)
         return error;
-    fstat(queue->view.fd, &file);
-    request_add_number(&request, "file", (uint32_t)file.st_ino);
-    request_add_number(&request, "seat", queue->consumer.holder.who);
+    fstat(queue->file.fd, &status);
+    request_add_number(&request, "file", (uint32_t)status.st_ino);
+    request_add_number(&request, "seat", queue->reader.holdings.who);
     request_add_number(&request, "size", size);
     if (slots)
         request_add_number(&request, "slots", slots);
@@ -225,14 +222,14 @@ int handle_attach(emberq *queue, uint64_t size, uint64_t slots, struct region **
     if (call.repeated)
         close_strays(queue, index);
     if (error)
-        return view_fate(&queue->view) ? handle_result(queue, view_fate(&queue->view)) : error;
+        return file_fate(&queue->file) ? handle_result(queue, file_fate(&queue->file)) : error;
     STEP(region_attached);
-    error = view_region(&queue->view, index, region, NULL);
-    if (!error && (!index || !*region || (index >= EMBERQ_RINGS) != (slots != 0) ||
-                   (slots && (*region)->key != slots)))
+    error = file_region(&queue->file, index, region);
+    if (!error && (!*region || (index >= EMBERQ_RINGS) != (slots != 0) ||
+                   (slots && (*region)->tray.slots != slots)))
         error = -EBADMSG;
     if (!error)
-        queue->view.users[index]++;
+        queue->file.users[index]++;
     return handle_result(queue, error);
 }
 
@@ -243,9 +240,9 @@ int emberq_seal(emberq *queue)
 
     if (error)
         return error;
-    error = view_fate(&queue->view);
+    error = file_fate(&queue->file);
     if (!error)
-        view_seal(&queue->view);
+        seal_count(&queue->file);
     return handle_result(queue, error);
 }
 
@@ -258,23 +255,23 @@ int emberq_peek(emberq *queue, emberq_visitor *visit, void *context)
         return error;
     if (!visit)
         return fail_plainly(-EINVAL, "emberq_peek needs a function to call");
-    error = peek_all(&queue->view, visit, context, &verdict);
+    error = inspect_waiting(&queue->file, visit, context, &verdict);
     return error ? handle_result(queue, error) : verdict;
 }
 
-static int attempt_empty(void *view)
+static int attempt_empty(void *file)
 {
-    int fate = view_fate(view);
+    int fate = file_fate(file);
 
     if (fate)
         return fate;
-    return survey_is_empty(view) ? 0 : -EAGAIN;
+    return file_is_empty(file) ? 0 : -EAGAIN;
 }
 
-static int64_t empty_poll_interval(void *view)
+static enum wake wake_when_empty(void *file)
 {
-    (void)view;
-    return EMPTY_POLL_NS;
+    (void)file;
+    return WAKE_NOT_WORTH_IT;
 }
 
 int emberq_wait_empty(emberq *queue, int64_t timeout_ns)
@@ -286,8 +283,8 @@ int emberq_wait_empty(emberq *queue, int64_t timeout_ns)
 
     struct wait wait = {
         .attempt = attempt_empty,
-        .longest_nap = empty_poll_interval,
-        .context = &queue->view,
+        .wake = wake_when_empty,
+        .context = &queue->file,
         .bell = &queue->waiter.bell,
     };
 
@@ -302,14 +299,14 @@ int emberq_fd(emberq *queue)
     int error = handle_check(queue);
 
     if (!error && !queue->watcher)
-        error = watcher_new(&queue->watcher, &queue->view);
+        error = watcher_new(&queue->watcher, &queue->file, queue->writer.seat);
     return error ? error : watcher_fd(queue->watcher);
 }
 
 void emberq_interrupt(emberq *queue)
 {
     if (handle_is_usable(queue))
-        waiter_interrupt(&queue->waiter, &queue->view);
+        waiter_interrupt(&queue->waiter, &queue->file);
 }
 
 int emberq_get_info(emberq *queue, emberq_info *info)
@@ -321,18 +318,18 @@ int emberq_get_info(emberq *queue, emberq_info *info)
     if (!info || info->size < sizeof info->size)
         return fail_plainly(-EINVAL, "set the size field of emberq_info to sizeof(emberq_info)");
 
-    struct view *view = &queue->view;
+    struct file *file = &queue->file;
     emberq_info now = {
         .size = info->size,
-        .ring_size = view->header.ring_size,
-        .max_message = view->header.max_message,
-        .producer_deaths = load_relaxed(&view->shared->producer_deaths),
-        .producers = view->header.producers,
-        .seals = load_relaxed(&view->shared->seals),
-        .sealed = view_is_sealed(view),
-        .ended = survey_has_ended(view),
+        .ring_size = file->header.ring_size,
+        .max_message = file->header.max_message,
+        .producer_deaths = load_relaxed(&file->shared->producer_deaths),
+        .producers = file->header.producers,
+        .seals = load_relaxed(&file->shared->seals),
+        .sealed = seal_is_set(file),
+        .ended = stream_has_ended(file),
     };
 
     memcpy(info, &now, now.size < sizeof now ? now.size : sizeof now);
-    return handle_result(queue, view_fate(view));
+    return handle_result(queue, file_fate(file));
 }

@@ -1,24 +1,18 @@
-/* What is behind an `emberq *`: a view of the queue, a seat in it, and this seat's private state.
- */
+/* What is behind an `emberq *`: the queue's file, a seat in it, and that seat's private state. */
 #pragma once
 
 #include "api/process.h"
 #include "api/waiter.h"
 #include "common/wire.h"
-#include "core/consumer.h"
-#include "core/producer.h"
-#include "core/stream.h"
-#include "core/tray.h"
+#include "core/filler.h"
 
 struct emberq {
     uint32_t generation; /* of the process that opened it */
     struct waiter waiter;
-    struct producer producer;
-    struct stream stream;
-    struct view view;
-    struct consumer consumer;
-    size_t lent;             /* the size of the last message that was acquired by itself, or 0 */
-    struct tray *trays;      /* the newest; emberq_keep() adds them */
+    struct writer writer;
+    struct file file;
+    struct reader reader;
+    struct filler *fillers;  /* the newest; emberq_keep() adds them */
     struct watcher *watcher; /* behind emberq_fd() */
     void *seat_mapping;
     char *folder;

@@ -24,7 +24,7 @@ struct emberq_port {
     emberq_gpu gpu;
     emberq_runtime runtime;
     struct region *region;
-    struct tray *tray;
+    struct filler *filler;
     struct feeder feeder;
     uint64_t tables; /* the device's address of the queue's tables */
     uint64_t cells;  /* and of a pop port's cells */
@@ -59,7 +59,7 @@ static uint32_t prefetch_of(const emberq_port_options *options)
 /* Twice the slots, so that a free one is always near and few tickets are void. */
 static int attach(emberq_port *port, const emberq_port_options *options)
 {
-    const struct emberq_header *header = &port->queue->view.header;
+    const struct emberq_header *header = &port->queue->file.header;
     uint64_t size = options->ring_size ? options->ring_size : header->ring_size;
 
     if (port->gpu.direction == EMBERQ_PUSH)
@@ -70,8 +70,8 @@ static int attach(emberq_port *port, const emberq_port_options *options)
 
     if (error)
         return error;
-    port->tray = tray_new(port->region);
-    return port->tray && tray_add_cells(port->tray) ? 0 : fail_out_of_memory();
+    port->filler = filler_new(&port->region->tray);
+    return port->filler && filler_add_cells(port->filler) ? 0 : fail_out_of_memory();
 }
 
 static int register_memory(emberq_port *port, int device)
@@ -79,7 +79,7 @@ static int register_memory(emberq_port *port, int device)
     const emberq_runtime *runtime = &port->runtime;
     uint64_t tables = 0;
     uint64_t data = 0;
-    const char *problem = runtime->map(runtime->context, device, port->queue->view.shared,
+    const char *problem = runtime->map(runtime->context, device, port->queue->file.shared,
                                        EMBERQ_SHARED_SIZE, &tables);
 
     if (!problem) {
@@ -99,8 +99,8 @@ static int register_memory(emberq_port *port, int device)
 static int register_cells(emberq_port *port, int device)
 {
     uint64_t cells = 0;
-    const char *problem = port->runtime.map(port->runtime.context, device, port->tray->cells,
-                                            cells_length(port->tray->slots), &cells);
+    const char *problem = port->runtime.map(port->runtime.context, device, port->filler->cells,
+                                            cells_length(port->filler->slots), &cells);
 
     if (problem)
         return fail(-ENODEV, "the GPU cannot map the port's cells: %s; try a smaller prefetch",
@@ -111,29 +111,30 @@ static int register_cells(emberq_port *port, int device)
 
 static uint64_t device_address(const emberq_port *port, const void *word)
 {
-    return port->tables + ((const char *)word - (const char *)port->queue->view.shared);
+    return port->tables + ((const char *)word - (const char *)port->queue->file.shared);
 }
 
 static void describe(emberq_port *port)
 {
     const struct region *region = port->region;
-    uint64_t extras = port->queue->waiter.is_busy ? EMBERQ_EXTRA_BUSY_POLL : 0;
+    uint64_t extras = port->queue->waiter.pace.is_busy ? EMBERQ_EXTRA_BUSY_POLL : 0;
     emberq_gpu *gpu = &port->gpu;
 
     gpu->layout = EMBERQ_LAYOUT_VERSION;
-    gpu->status = device_address(port, &port->queue->producer.seat->port_status);
-    gpu->max_message = region->max_message;
-    if (port->tray) {
+    gpu->status = device_address(port, &port->queue->writer.seat->port_status);
+    if (port->filler) {
         gpu->level = device_address(port, &region->shared->committed);
-        gpu->base = port->tray->next_ticket;
-        gpu->size = port->tray->slots;
+        gpu->base = port->filler->next_ticket;
+        gpu->size = port->filler->slots;
         gpu->salt = port->cells | extras;
-        gpu->arena = region->size;
+        gpu->max_message = region->tray.max_message;
+        gpu->arena = region->tray.size;
     } else {
-        gpu->level = device_address(port, &region->counters->freed);
-        gpu->base = position_of(load_acquire(&region->counters->tail));
-        gpu->size = region->size;
-        gpu->salt = region->key;
+        gpu->level = device_address(port, &region->ring.counters->freed);
+        gpu->base = position_of(load_seq_cst(&region->ring.counters->tail));
+        gpu->size = region->ring.size;
+        gpu->salt = region->ring.salt;
+        gpu->max_message = region->ring.max_message;
         gpu->arena = extras;
     }
 }
@@ -156,18 +157,18 @@ static int port_init(emberq_port *port, const char *name, const emberq_port_opti
 
     if (error)
         return error;
-    store_relaxed(&port->queue->producer.seat->role, port->gpu.direction | EMBERQ_ROLE_GPU);
+    store_relaxed(&port->queue->writer.seat->role, port->gpu.direction | EMBERQ_ROLE_GPU);
     error = attach(port, options);
     if (!error)
         error = register_memory(port, device);
-    if (!error && port->tray)
+    if (!error && port->filler)
         error = register_cells(port, device);
     if (error)
         return error;
     describe(port);
-    if (!port->tray)
+    if (!port->filler)
         return 0;
-    return feeder_start(&port->feeder, port->queue, port->tray, prefetch_of(options),
+    return feeder_start(&port->feeder, port->queue, port->filler, prefetch_of(options),
                         !options->prefetch);
 }
 
@@ -220,7 +221,7 @@ void emberq_port_stop(emberq_port *port)
 {
     if (!port || !handle_is_usable(port->queue))
         return;
-    seat_set_port_status(port->queue->producer.seat, ECANCELED);
+    seat_set_port_status(port->queue->writer.seat, ECANCELED);
     if (port->feeder.queue)
         feeder_stop(&port->feeder);
 }
@@ -234,10 +235,10 @@ void emberq_port_finish(emberq_port *port)
     if (port->feeder.queue)
         feeder_finish(&port->feeder);
     if (port->region)
-        region_close(&port->queue->view, port->region);
+        region_close(&port->queue->file, port->region);
 
     /* From here on its death would cost nobody a message. */
-    store_relaxed(&port->queue->producer.seat->role, 0);
+    store_relaxed(&port->queue->writer.seat->role, 0);
 }
 
 void emberq_port_close(emberq_port *port)
@@ -252,18 +253,18 @@ void emberq_port_close(emberq_port *port)
     /* A GPU's runtime does not survive a fork. */
     if (!port->queue || handle_is_usable(port->queue)) {
         if (port->cells)
-            runtime->unmap(runtime->context, port->tray->cells);
-        if (port->tray && port->tray->cells)
-            cells_free(port->tray->cells, port->tray->slots);
+            runtime->unmap(runtime->context, port->filler->cells);
+        if (port->filler && port->filler->cells)
+            cells_free(port->filler->cells, port->filler->slots);
         if (port->gpu.data)
             runtime->unmap(runtime->context, port->region->data);
         if (port->tables)
-            runtime->unmap(runtime->context, port->queue->view.shared);
+            runtime->unmap(runtime->context, port->queue->file.shared);
         if (port->gpu.state)
             runtime->release(runtime->context, port->gpu.state);
     }
     emberq_close(port->queue);
     feeder_free(&port->feeder);
-    free(port->tray);
+    free(port->filler);
     free(port);
 }

@@ -5,11 +5,8 @@
 #include "api/error.h"
 #include "api/handle.h"
 
-/* Several times what a wake costs, so that a crowd's vain ones take only part of a core. */
-#define REST_PER_RIVAL_NS 25000
-
 struct pushing {
-    struct producer *producer;
+    struct writer *writer;
     const struct batch *batch;
     size_t size;     /* of the first message */
     void **reserved; /* with no batch: where a reservation's address goes */
@@ -21,24 +18,24 @@ static int attempt_push(void *context)
     struct pushing *pushing = context;
 
     if (pushing->batch)
-        return producer_push(pushing->producer, pushing->batch);
-    return producer_reserve(pushing->producer, pushing->size, pushing->reserved);
+        return writer_push(pushing->writer, pushing->batch);
+    return writer_reserve(pushing->writer, pushing->size, pushing->reserved);
 }
 
 /* A consumer that clears a hold looks at the bell without a fence, and may miss it. */
-static int64_t nap_while_full(void *context)
+static enum wake wake_while_full(void *context)
 {
     (void)context;
-    return NAP_IN_FLIGHT_NS;
+    return WAKE_LIKELY;
 }
 
 static int64_t rest_among_rivals(void *context)
 {
     const struct pushing *pushing = context;
 
-    if (pushing->producer->tail == pushing->tail)
+    if (pushing->writer->tail == pushing->tail)
         return 0; /* nobody else has pushed since, so any rivals may be idle */
-    return REST_PER_RIVAL_NS * (int64_t)producer_count_rivals(pushing->producer);
+    return pace_rest(pushing->writer);
 }
 
 static int push_result(const emberq *queue, int result, size_t size)
@@ -57,7 +54,7 @@ static int push_result(const emberq *queue, int result, size_t size)
         return fail(result,
                     "a message of %zu bytes is over the limit of %" PRIu64
                     " for queue '%s'; create the queue with a larger --max-message",
-                    size, queue->view.header.max_message, queue->name);
+                    size, queue->file.header.max_message, queue->name);
     default:
         return handle_result(queue, result);
     }
@@ -69,26 +66,22 @@ static int push_waiting(emberq *queue, struct pushing *pushing, int64_t timeout_
 
     if (error)
         return error;
-    if (queue->producer.reserving)
+    if (queue->writer.reserving)
         return fail_plainly(-EBUSY, "this handle has a reservation; commit or abort it first");
     if (pushing->batch && !pushing->batch->count)
         return 0;
 
-    int64_t lull = waiter_lull(&queue->view, pushing->batch ? 0 : pushing->size);
-
-    if (queue->producer.is_crowded && timeout_ns)
-        waiter_give_way(&queue->waiter, lull);
-    queue->producer.is_crowded = false;
-    pushing->producer = &queue->producer;
-    pushing->tail = queue->producer.tail;
+    pushing->writer = &queue->writer;
+    pushing->tail = queue->writer.tail;
 
     struct wait wait = {
         .attempt = attempt_push,
-        .longest_nap = nap_while_full,
+        .wake = wake_while_full,
         .context = pushing,
-        .bell = &queue->view.shared->writable,
+        .bell = &queue->file.shared->writable,
         .spins = true,
-        .lull_ns = lull,
+        .lull_ns = pace_before_push(&queue->waiter.pace, &queue->writer,
+                                    pushing->batch ? 0 : pushing->size, timeout_ns),
         .rest_ns = rest_among_rivals,
     };
     int result = waiter_run(&queue->waiter, &wait, timeout_ns);
@@ -131,9 +124,9 @@ static NEVER_INLINE int push_slowly(emberq *queue, const void *data, size_t size
 ALWAYS_INLINE int push_one(emberq *queue, const void *data, size_t size, int64_t timeout_ns)
 {
     if (unlikely(!handle_is_usable(queue) || !data ||
-                 !producer_push_quickly(&queue->producer, &queue->view, data, size)))
+                 !writer_push_quickly(&queue->writer, &queue->file, data, size)))
         return push_slowly(queue, data, size, timeout_ns);
-    return bell_ring(&queue->view.shared->readable);
+    return bell_ring(&queue->file.shared->readable);
 }
 
 static NEVER_INLINE int push_long(emberq *queue, const void *data, size_t size, int64_t timeout_ns)
@@ -160,7 +153,7 @@ static int check_reservation(const emberq *queue)
 {
     int error = handle_check(queue);
 
-    if (!error && !queue->producer.reserving)
+    if (!error && !queue->writer.reserving)
         return fail_plainly(-EINVAL, "this handle has no reservation");
     return error;
 }
@@ -171,11 +164,11 @@ int emberq_commit(emberq *queue, size_t size)
 
     if (error)
         return error;
-    if (size > queue->producer.reserved)
+    if (size > queue->writer.reserved)
         return fail(-EINVAL, "cannot commit %zu bytes of a reservation of %" PRIu64, size,
-                    queue->producer.reserved);
-    producer_commit(&queue->producer, size);
-    return handle_result(queue, view_fate(&queue->view));
+                    queue->writer.reserved);
+    writer_commit(&queue->writer, size);
+    return handle_result(queue, file_fate(&queue->file));
 }
 
 int emberq_abort(emberq *queue)
@@ -183,6 +176,6 @@ int emberq_abort(emberq *queue)
     int error = check_reservation(queue);
 
     if (!error)
-        producer_abort(&queue->producer);
+        writer_abort(&queue->writer);
     return error;
 }

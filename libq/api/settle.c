@@ -9,12 +9,7 @@ static int begin_settling(emberq *queue, const emberq_message *messages, size_t 
 {
     if (!messages && count)
         return fail_plainly(-EINVAL, "the messages are NULL");
-
-    int error = handle_check(queue);
-
-    if (!error)
-        stream_suspend(&queue->stream);
-    return error;
+    return handle_check(queue);
 }
 
 int emberq_settle(emberq *queue, const emberq_message *messages, size_t count, int verdict)
@@ -25,7 +20,7 @@ int emberq_settle(emberq *queue, const emberq_message *messages, size_t count, i
         return error;
     if (verdict != EMBERQ_ACK && verdict != EMBERQ_NACK && verdict != EMBERQ_UNREAD)
         return fail(-EINVAL, "verdict %d is not EMBERQ_ACK, EMBERQ_NACK or EMBERQ_UNREAD", verdict);
-    error = holder_settle(&queue->consumer.holder, messages, count, verdict);
+    error = holdings_settle(&queue->reader.holdings, messages, count, verdict);
     return error ? handle_result(queue, error) : 0;
 }
 
@@ -47,9 +42,9 @@ static uint64_t clamp(uint64_t value, uint64_t least, uint64_t most)
 /* Room for `messages`, and twice the last tray in whatever that one ran out of. */
 static int add_tray(emberq *queue, const emberq_message *messages, size_t count)
 {
-    const struct tray *last = queue->trays;
+    const struct filler *last = queue->fillers;
     uint64_t slots = last ? last->slots << (last->used == last->slots) : FIRST_TRAY_SLOTS;
-    uint64_t size = last ? last->region->size * 2 : FIRST_TRAY_SIZE;
+    uint64_t size = last ? last->tray->size * 2 : FIRST_TRAY_SIZE;
     uint64_t needed = 0;
     struct region *region;
 
@@ -62,12 +57,12 @@ static int add_tray(emberq *queue, const emberq_message *messages, size_t count)
     if (error)
         return error;
 
-    struct tray *tray = tray_new(region);
+    struct filler *filler = filler_new(&region->tray);
 
-    if (!tray)
+    if (!filler)
         return fail_out_of_memory();
-    tray->older = queue->trays;
-    queue->trays = tray;
+    filler->older = queue->fillers;
+    queue->fillers = filler;
     return 0;
 }
 
@@ -76,11 +71,11 @@ static int keep_some(emberq *queue, emberq_message *messages, size_t count)
 {
     int moved = 0;
 
-    for (struct tray *tray = queue->trays; tray && !moved; tray = tray->older) {
-        moved = holder_move(&queue->consumer.holder, tray, messages, count);
+    for (struct filler *filler = queue->fillers; filler && !moved; filler = filler->older) {
+        moved = holdings_move(&queue->reader.holdings, filler, messages, count);
         if (!moved) {
-            tray_collect(tray);
-            moved = holder_move(&queue->consumer.holder, tray, messages, count);
+            filler_collect(filler);
+            moved = holdings_move(&queue->reader.holdings, filler, messages, count);
         }
     }
     return handle_result(queue, moved);
@@ -92,11 +87,11 @@ int emberq_keep(emberq *queue, emberq_message *messages, size_t count)
     bool has_new_tray = false;
 
     for (size_t done = 0; !error && done < count;) {
-        if (!holder_has(&queue->consumer.holder, &messages[done]))
+        if (!holdings_has(&queue->reader.holdings, &messages[done]))
             return handle_result(queue, -EINVAL);
 
         /* One that is in a tray already, of whichever seat, pins no ring. */
-        int moved = messages[done].private_region >= EMBERQ_RINGS
+        int moved = message_region(&messages[done]) >= EMBERQ_RINGS
                         ? 1
                         : keep_some(queue, &messages[done], count - done);
 

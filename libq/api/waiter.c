@@ -3,55 +3,12 @@
 #include <errno.h>
 
 #include "common/clock.h"
-#include "core/bell.h"
 
-/* About what a sleep and a wake would cost. */
-#define SPIN_NS 30000
 #define ATTEMPTS_PER_CLOCK 16
-
-#define LULL_MAX_NS 30000
-#define MEETINGS_APART_NS 5000
-
-#define FIRST_NAP_NS 100000
-
-/*
- * Spinning is wasted while the other side is slow or needs this core. After a few misses only every
- * so many waits spin, ever fewer, to notice when that changes.
- */
-static bool spin_is_due(uint32_t misses)
-{
-    return misses < 4 || (misses & (misses - 1)) == 0 || misses % 256 == 0;
-}
 
 static int64_t earlier(int64_t a, int64_t b)
 {
     return a < b ? a : b;
-}
-
-static void pause_until(int64_t time)
-{
-    while (monotonic_ns() < time)
-        cpu_relax();
-}
-
-int64_t waiter_lull(const struct view *view, size_t lent)
-{
-    uint64_t size = view->host.size;
-
-    return earlier((int64_t)(lent && lent < size ? 2 * size / EMBERQ_SPAN(lent) : size / 32),
-                   LULL_MAX_NS);
-}
-
-void waiter_give_way(struct waiter *waiter, int64_t lull_ns)
-{
-    if (waiter->is_busy)
-        return;
-
-    int64_t now = monotonic_ns();
-
-    if (now - waiter->met_at < MEETINGS_APART_NS)
-        pause_until(now + lull_ns);
-    waiter->met_at = now;
 }
 
 static int spin(const struct wait *wait, int64_t until)
@@ -105,7 +62,7 @@ static void rest(struct waiter *waiter, int64_t rest_ns, int64_t deadline)
 
 static int sleep_until(struct waiter *waiter, const struct wait *wait, int64_t deadline)
 {
-    int64_t nap = FIRST_NAP_NS;
+    int64_t nap = 0;
 
     for (;;) {
         STEP(sleep_due);
@@ -119,19 +76,18 @@ static int sleep_until(struct waiter *waiter, const struct wait *wait, int64_t d
             return -EINTR;
 
         int64_t left = deadline == INT64_MAX ? INT64_MAX : deadline - monotonic_ns();
-        int64_t longest = wait->longest_nap(wait->context);
 
         if (left <= 0)
             return -ETIMEDOUT;
-        if (longest >= 0) {
-            nap = nap < longest ? nap : longest;
-            left = nap < left ? nap : left;
-        }
+        nap = pace_nap(wait->wake(wait->context), nap);
+        if (nap >= 0)
+            left = earlier(nap, left);
         bell_sleep(wait->bell, key, left == INT64_MAX ? -1 : left);
 
         bool has_rung = load_relaxed(wait->bell) != key;
 
-        nap = longest < 0 || has_rung ? FIRST_NAP_NS : 2 * nap;
+        if (has_rung)
+            nap = 0;
 
         /* Before arming again, which would cost the other side a needless wake. */
         result = wait->attempt(wait->context);
@@ -150,15 +106,16 @@ int waiter_wait(struct waiter *waiter, const struct wait *wait, int64_t timeout_
     int64_t now = monotonic_ns();
     int64_t deadline = deadline_after(now, timeout_ns);
 
-    if (waiter->is_busy)
+    if (waiter->pace.is_busy)
         return poll_until(waiter, wait, deadline);
     if (wait->spins && !load_relaxed(&waiter->interrupted)) {
-        if (spin_is_due(waiter->misses)) {
-            if (wait->lull_ns)
-                pause_until(earlier(now + wait->lull_ns, deadline));
-            result = spin(wait, earlier(now + SPIN_NS, deadline));
-        }
-        waiter->misses = result == -EAGAIN ? waiter->misses + 1 : 0;
+        int64_t spin_ns = pace_spin(&waiter->pace);
+
+        if (spin_ns && wait->lull_ns)
+            pause_until(earlier(now + wait->lull_ns, deadline));
+        if (spin_ns)
+            result = spin(wait, earlier(now + spin_ns, deadline));
+        pace_note_spin(&waiter->pace, result != -EAGAIN);
     }
     return result == -EAGAIN ? sleep_until(waiter, wait, deadline) : result;
 }
@@ -170,10 +127,10 @@ int waiter_run(struct waiter *waiter, const struct wait *wait, int64_t timeout_n
     return result == -EAGAIN && timeout_ns ? waiter_wait(waiter, wait, timeout_ns) : result;
 }
 
-void waiter_interrupt(struct waiter *waiter, struct view *view)
+void waiter_interrupt(struct waiter *waiter, struct file *file)
 {
     store_seq_cst(&waiter->interrupted, 1);
     bell_ring(&waiter->bell);
-    bell_ring(&view->shared->readable);
-    bell_ring(&view->shared->writable);
+    bell_ring(&file->shared->readable);
+    bell_ring(&file->shared->writable);
 }

@@ -12,7 +12,7 @@
 #include "core/sources.h"
 
 struct watcher {
-    struct view view; /* its own, since views are for one thread */
+    struct file file; /* its own, since a file is for one thread */
     struct sources sources;
     struct waiter waiter;
     pthread_t thread;
@@ -28,9 +28,9 @@ static int attempt_ready(void *sources)
     return sources_are_ready(sources) ? 0 : -EAGAIN;
 }
 
-static int64_t longest_nap(void *sources)
+static enum wake wake(void *sources)
 {
-    return sources_longest_nap(sources);
+    return sources_wake(sources);
 }
 
 static void *watch(void *context)
@@ -38,9 +38,9 @@ static void *watch(void *context)
     struct watcher *watcher = context;
     struct wait wait = {
         .attempt = attempt_ready,
-        .longest_nap = longest_nap,
+        .wake = wake,
         .context = &watcher->sources,
-        .bell = &watcher->view.shared->readable,
+        .bell = &watcher->file.shared->readable,
     };
 
     pthread_mutex_lock(&watcher->lock);
@@ -59,15 +59,16 @@ static void *watch(void *context)
     return NULL;
 }
 
-static int watcher_start(struct watcher *watcher, const struct view *view)
+static int watcher_start(struct watcher *watcher, const struct file *file, struct emberq_seat *seat)
 {
-    int file = fcntl(view->fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    int error = file < 0 ? -errno : view_open(&watcher->view, file);
+    int fd = fcntl(file->fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    int error = fd < 0 ? -errno : file_open(&watcher->file, fd);
 
-    if (error && file >= 0)
-        close(file);
+    if (error && fd >= 0)
+        close(fd);
     if (!error) {
-        watcher->sources.view = &watcher->view;
+        watcher->file.visiting = &seat->visiting[1];
+        sources_init(&watcher->sources, &watcher->file);
         watcher->signalled = sources_are_ready(&watcher->sources);
         watcher->fd = eventfd(watcher->signalled, EFD_CLOEXEC | EFD_NONBLOCK);
         error = watcher->fd < 0 ? -errno : 0;
@@ -80,7 +81,7 @@ static int watcher_start(struct watcher *watcher, const struct view *view)
     return error;
 }
 
-int watcher_new(struct watcher **watcher, const struct view *view)
+int watcher_new(struct watcher **watcher, const struct file *file, struct emberq_seat *seat)
 {
     struct watcher *made = malloc(sizeof *made);
 
@@ -91,10 +92,10 @@ int watcher_new(struct watcher **watcher, const struct view *view)
         .was_reset = PTHREAD_COND_INITIALIZER,
     };
 
-    int error = watcher_start(made, view);
+    int error = watcher_start(made, file, seat);
 
     if (error) {
-        view_close(&made->view);
+        file_close(&made->file);
         free(made);
         return error;
     }
@@ -107,15 +108,15 @@ void watcher_free(struct watcher *watcher, bool inherited)
     if (!watcher)
         return;
     if (inherited) {
-        view_forget(&watcher->view);
+        file_forget(&watcher->file);
     } else {
         pthread_mutex_lock(&watcher->lock);
         watcher->stopping = true;
         pthread_cond_signal(&watcher->was_reset);
         pthread_mutex_unlock(&watcher->lock);
-        waiter_interrupt(&watcher->waiter, &watcher->view);
+        waiter_interrupt(&watcher->waiter, &watcher->file);
         pthread_join(watcher->thread, NULL);
-        view_close(&watcher->view);
+        file_close(&watcher->file);
     }
     close(watcher->fd);
     free(watcher);

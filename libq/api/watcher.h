@@ -4,11 +4,11 @@
  */
 #pragma once
 
-#include "core/view.h"
+#include "core/file.h"
 
 struct watcher;
 
-int watcher_new(struct watcher **watcher, const struct view *view);
+int watcher_new(struct watcher **watcher, const struct file *file, struct emberq_seat *seat);
 
 /* `inherited`: this is a child of the process whose thread it is. NULL is ignored. */
 void watcher_free(struct watcher *watcher, bool inherited);

@@ -11,11 +11,13 @@
 #include "core/step.h"
 #include "core/sync.h"
 
-/* A GPU's store wakes nobody, so this bounds the delay of its first message after a lull. */
-#define NAP_WITH_PORT_NS 1800000
-
-/* A wake is missed only in a race at the start of a sleep, when naps are still short. */
-#define NAP_IN_FLIGHT_NS 250000000
+/* Whether a sleeper will be woken when what it waits for comes. */
+enum wake {
+    WAKE_CERTAIN,
+    WAKE_LIKELY,       /* it can be missed in a race at the start of the sleep */
+    WAKE_IMPOSSIBLE,   /* it may come from a GPU, whose stores wake nobody */
+    WAKE_NOT_WORTH_IT, /* it would cost the other side a system call for each message */
+};
 
 /* Returns the key to sleep on. */
 static inline uint32_t bell_arm(uint32_t *bell)

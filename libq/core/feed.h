@@ -7,14 +7,14 @@
  */
 #pragma once
 
-#include "core/consumer.h"
 #include "core/marks.h"
+#include "core/reader.h"
 
 #define FEED_BATCH 128
 
 struct feed {
-    struct consumer *consumer;
-    struct tray *tray; /* has cells, and more slots than `prefetch` */
+    struct reader *reader;
+    struct filler *filler; /* has cells, and more slots than `prefetch` */
     struct marks marks;
     uint32_t prefetch;
     uint32_t returned_count;
@@ -25,7 +25,7 @@ struct feed {
 };
 
 /* False if there is no memory. Call feed_free() in either case. */
-bool feed_init(struct feed *feed, struct consumer *consumer, struct tray *tray, uint32_t prefetch);
+bool feed_init(struct feed *feed, struct reader *reader, struct filler *filler, uint32_t prefetch);
 void feed_free(struct feed *feed);
 
 /*
@@ -34,9 +34,12 @@ void feed_free(struct feed *feed);
  */
 uint32_t feed_collect(struct feed *feed, uint32_t effort);
 
+#define FEED_TRAY_FULL (-1001)
+#define FEED_AT_LIMIT (-1002) /* only a limit of 0 is in the way */
+
 /*
- * Offers up to `limit` more, and returns how many. -ENOSPC while the tray is full, and -EBUSY if
- * only a limit of 0 is in the way; else as consumer_take().
+ * Offers up to `limit` more, and returns how many. Or one of the two above, or else as
+ * reader_take().
  */
 int feed_offer(struct feed *feed, uint32_t limit);
 

@@ -28,6 +28,7 @@ AT(emberq_region, size, 16);
 AT(emberq_region, key, 24);
 AT(emberq_region, committed, 32);
 AT(emberq_region, largest, 40);
+AT(emberq_region, returns, 48);
 AT(emberq_region, load, 56);
 
 SIZE(emberq_hold, 64);
@@ -58,6 +59,7 @@ AT(emberq_seat, role, 68);
 AT(emberq_seat, port_status, 72);
 AT(emberq_seat, pid, 76);
 AT(emberq_seat, uid, 80);
+AT(emberq_seat, visiting, 84);
 AT(emberq_seat, command, 96);
 
 SIZE(emberq_header, 128);
@@ -83,6 +85,7 @@ AT(emberq_shared, regions_used, 168);
 AT(emberq_shared, moves, 256);
 AT(emberq_shared, producer_deaths, 264);
 AT(emberq_shared, consumer_deaths, 272);
+AT(emberq_shared, first_turns, 280);
 AT(emberq_shared, counters, 384);
 AT(emberq_shared, regions, 24960);
 AT(emberq_shared, seats, 41344);

@@ -2,13 +2,13 @@
 
 #include <stdlib.h>
 
-bool marks_init(struct marks *marks, const struct tray *tray)
+bool marks_init(struct marks *marks, const struct filler *filler)
 {
     *marks = (struct marks){
-        .tray = tray,
-        .words = (const uint64_t *)(tray->region->data + EMBERQ_TRAY_MARKS(tray->slots)),
-        .oldest = tray->next_ticket,
-        .late = calloc(tray->slots, sizeof *marks->late),
+        .filler = filler,
+        .words = (const uint64_t *)(filler->tray->entries + filler->slots),
+        .oldest = filler->next_ticket,
+        .late = calloc(filler->slots, sizeof *marks->late),
     };
     return marks->late;
 }
@@ -23,7 +23,8 @@ static uint32_t sort_out(struct marks *marks, uint64_t ticket, uint64_t mark, ui
 {
     if (mark == MARK_NONE || mark == EMBERQ_MARK_TAKEN) {
         if (GUARD(late_ticket_is_kept))
-            marks->late[tray_slot(marks->tray, marks->late_first + marks->late_count++)] = ticket;
+            marks->late[filler_slot(marks->filler, marks->late_first + marks->late_count++)] =
+                ticket;
         return 0;
     }
     *found = ticket << 2 | mark;
@@ -37,7 +38,7 @@ static uint32_t collect_late(struct marks *marks, uint64_t *found, uint32_t capa
     uint32_t count = 0;
 
     for (uint32_t tried = 0; tried < round && tried - count < effort && count < capacity; tried++) {
-        uint64_t ticket = marks->late[tray_slot(marks->tray, marks->late_first++)];
+        uint64_t ticket = marks->late[filler_slot(marks->filler, marks->late_first++)];
 
         marks->late_count--;
         count += sort_out(marks, ticket, marks_read(marks, ticket), &found[count]);
@@ -49,9 +50,9 @@ static uint32_t collect_late(struct marks *marks, uint64_t *found, uint32_t capa
 static bool search_behind(struct marks *marks, uint32_t effort)
 {
     const uint64_t *words = marks->words;
-    const uint32_t mask = marks->tray->slots - 1;
+    const uint32_t mask = marks->filler->slots - 1;
     const uint64_t first = marks->oldest + marks->search + 1;
-    const uint64_t left = marks->tray->next_ticket - first;
+    const uint64_t left = marks->filler->next_ticket - first;
     const uint64_t count = left < effort ? left : effort;
     uint64_t tried = 0;
 
@@ -68,10 +69,10 @@ uint32_t marks_collect(struct marks *marks, uint64_t *found, uint32_t capacity, 
 {
     uint32_t count = collect_late(marks, found, capacity, effort);
 
-    for (; count < capacity && marks->oldest != marks->tray->next_ticket; marks->oldest++) {
+    for (; count < capacity && marks->oldest != marks->filler->next_ticket; marks->oldest++) {
         uint64_t ticket = marks->oldest;
 
-        if (tray_has(marks->tray, ticket)) {
+        if (filler_has(marks->filler, ticket)) {
             uint64_t mark = marks_read(marks, ticket);
 
             if (mark == MARK_NONE && ticket >= marks->drawn &&

@@ -12,7 +12,7 @@
  */
 #pragma once
 
-#include "core/tray.h"
+#include "core/filler.h"
 
 /* How many marks one look may read in vain, in the search and in the late list each. */
 #define MARKS_GLANCE 64
@@ -21,7 +21,7 @@
 #define MARK_NONE 4 /* beside the EMBERQ_MARK_* */
 
 struct marks {
-    const struct tray *tray;
+    const struct filler *filler;
     const uint64_t *words;
     uint64_t oldest; /* the tickets before it are settled, late or void */
     uint64_t drawn;  /* those before it are known to have been drawn */
@@ -33,13 +33,13 @@ struct marks {
 };
 
 /* For a new tray. False if there is no memory. */
-bool marks_init(struct marks *marks, const struct tray *tray);
+bool marks_init(struct marks *marks, const struct filler *filler);
 void marks_free(struct marks *marks);
 
 /* What the device has said about a ticket, or MARK_NONE. */
 static inline uint64_t marks_read(struct marks *marks, uint64_t ticket)
 {
-    uint64_t mark = load_acquire(&marks->words[tray_slot(marks->tray, ticket)]); /* [mark] */
+    uint64_t mark = load_acquire(&marks->words[filler_slot(marks->filler, ticket)]); /* [mark] */
 
     marks->reads++;
     return mark >> 2 == ticket || (mark && !GUARD(mark_names_ticket)) ? mark & 3 : MARK_NONE;

@@ -2,8 +2,9 @@
 
 #include <errno.h>
 
+#include "core/reader.h"
+#include "core/seal.h"
 #include "core/step.h"
-#include "core/survey.h"
 
 /* `head` first, so that `freed` is never ahead of it. */
 static void counters_start(struct emberq_counters *counters, uint64_t position)
@@ -13,18 +14,18 @@ static void counters_start(struct emberq_counters *counters, uint64_t position)
     store_seq_cst(&counters->freed, position);
 }
 
-void region_init_tables(struct view *view)
+void region_init_tables(struct file *file)
 {
-    counters_start(view->host.counters, FIRST_POSITION);
-    view->shared->readable = view->shared->writable = -16U;
+    counters_start(file->host.counters, FIRST_POSITION);
+    file->shared->readable = file->shared->writable = -16U;
 }
 
-uint32_t region_find_free(const struct view *view, bool ring)
+uint32_t region_find_free(const struct file *file, bool ring)
 {
     uint32_t end = ring ? EMBERQ_RINGS : EMBERQ_REGIONS;
 
     for (uint32_t index = ring ? 1 : EMBERQ_RINGS; index < end; index++)
-        if (region_phase(load_relaxed(&view->shared->regions[index].state)) == EMBERQ_REGION_FREE)
+        if (region_phase(load_relaxed(&file->shared->regions[index].state)) == EMBERQ_REGION_FREE)
             return index;
     return 0;
 }
@@ -36,64 +37,64 @@ static void set_phase(struct emberq_region *shared, uint32_t owner, uint32_t pha
     store_seq_cst(&shared->state, region_state(generation, owner, phase)); /* [region] */
 }
 
-int region_reopen(struct view *view, uint32_t index, uint32_t owner)
+int region_reopen(struct file *file, uint32_t index, uint32_t owner)
 {
-    struct emberq_region *shared = &view->shared->regions[index];
+    struct emberq_region *shared = &file->shared->regions[index];
 
     set_phase(shared, owner, EMBERQ_REGION_OPEN);
     STEP(region_opened);
 
     /* Either this sees the seal, or whoever sees the seal sees the port [seal]. */
-    bool too_late = GUARD(port_looks_at_seal) && index < EMBERQ_RINGS && view_is_sealed(view);
+    bool too_late = GUARD(port_looks_at_seal) && index < EMBERQ_RINGS && seal_is_set(file);
 
     if (too_late)
         set_phase(shared, 0, EMBERQ_REGION_CLOSED);
-    view_announce(view);
+    file_announce(file, CHANGE_NOTED);
     return too_late ? -EPIPE : 0;
 }
 
-int region_open(struct view *view, uint32_t index, uint32_t owner, uint64_t offset, uint64_t size,
+int region_open(struct file *file, uint32_t index, uint32_t owner, uint64_t offset, uint64_t size,
                 uint64_t key)
 {
-    struct emberq_region *shared = &view->shared->regions[index];
+    struct emberq_region *shared = &file->shared->regions[index];
     uint32_t generation = region_generation(load_relaxed(&shared->state));
 
     if (index < EMBERQ_RINGS) {
         /* Past anything that a paused consumer could still find in the ring before this one. */
-        struct emberq_counters *counters = &view->shared->counters[index];
+        struct emberq_counters *counters = &file->shared->counters[index];
         uint64_t beyond = position_of(load_relaxed(&counters->head) +
                                       2 * EMBERQ_POSITION(load_relaxed(&shared->size)));
 
         counters_start(counters,
                        GUARD(counters_never_restart) && generation ? beyond : FIRST_POSITION);
-        raise_mark(&view->shared->rings_used, index + 1);
+        raise_high_water(&file->shared->rings_used, index + 1);
     } else {
         store_relaxed(&shared->committed, key);
         store_relaxed(&shared->largest, 0);
-        raise_mark(&view->shared->regions_used, index + 1);
+        raise_high_water(&file->shared->regions_used, index + 1);
     }
-    store_release(&shared->state, region_state(generation + 1, 0, EMBERQ_REGION_FREE));
-    store_release(&shared->offset, offset);
-    store_release(&shared->size, size);
-    store_release(&shared->key, key);
+    store_release(&shared->state,
+                  region_state(generation + 1, 0, EMBERQ_REGION_FREE)); /* [region] */
+    store_release(&shared->offset, offset);                             /* [region] */
+    store_release(&shared->size, size);                                 /* [region] */
+    store_release(&shared->key, key);                                   /* [region] */
     STEP(region_described);
-    return region_reopen(view, index, owner);
+    return region_reopen(file, index, owner);
 }
 
-uint32_t region_find_closed_ring(struct view *view, uint64_t size, uint64_t *used)
+uint32_t region_find_closed_ring(struct file *file, uint64_t size, uint64_t *used)
 {
     uint32_t best = 0;
 
-    for (uint32_t index = 1; index < view_rings(view); index++) {
-        struct region *ring;
-        uint64_t state;
+    for (uint32_t index = 1; index < file_rings(file); index++) {
+        const struct ring *ring;
 
-        view_region(view, index, &ring, &state);
-        if (!ring || ring->size != size || region_phase(state) != EMBERQ_REGION_CLOSED)
+        file_ring(file, index, &ring);
+        if (!ring || ring->size != size || ring->phase != EMBERQ_REGION_CLOSED)
             continue;
 
         uint64_t bytes =
-            EMBERQ_BYTES(load_relaxed(&ring->counters->tail) - ring_reclaim(view, ring));
+            EMBERQ_BYTES(load_relaxed(&ring->counters->tail) - ring_reclaim(file, ring));
 
         if (!best || bytes < *used) {
             best = index;
@@ -104,26 +105,28 @@ uint32_t region_find_closed_ring(struct view *view, uint64_t size, uint64_t *use
 }
 
 /* No kernel can have been given credit past this. */
-static uint64_t last_possible_end(const struct region *ring)
+static uint64_t last_possible_end(const struct ring *ring)
 {
     return position_of(load_seq_cst(&ring->counters->freed)) + EMBERQ_POSITION(ring->size);
 }
 
 void region_abandon(const struct region *region)
 {
-    if (region->counters)
-        store_seq_cst(&region->counters->tail, last_possible_end(region));
+    bool is_ring = region->index < EMBERQ_RINGS;
+
+    if (is_ring)
+        store_seq_cst(&region->ring.counters->tail, last_possible_end(&region->ring));
     STEP(region_measured);
-    set_phase(region->shared, 0, region->counters ? EMBERQ_REGION_ABANDONED : EMBERQ_REGION_CLOSED);
+    set_phase(region->shared, 0, is_ring ? EMBERQ_REGION_ABANDONED : EMBERQ_REGION_CLOSED);
 }
 
 /*
  * Finds the end of the records. False if there is any stamp beyond: a kernel was cut off in a push,
  * and in the next port's run even an inner stamp could pass for a message.
  */
-static bool find_clean_end(const struct region *ring, uint64_t *end)
+static bool find_clean_end(const struct ring *ring, uint64_t *end)
 {
-    struct walk walk = walk_begin(ring, EMBERQ_REGION_OPEN);
+    struct walk walk = walk_begin(ring);
     uint64_t position;
     uint32_t size;
     int found;
@@ -139,46 +142,45 @@ static bool find_clean_end(const struct region *ring, uint64_t *end)
                                                                       : EMBERQ_STAMP_LEAD) == limit;
 }
 
-void region_close(struct view *view, const struct region *region)
+void region_close(struct file *file, const struct region *region)
 {
+    bool is_ring = region->index < EMBERQ_RINGS;
     uint64_t end = 0;
 
-    if (region->counters && !find_clean_end(region, &end)) {
+    if (is_ring && !find_clean_end(&region->ring, &end)) {
         region_abandon(region);
     } else {
-        if (region->counters)
-            store_seq_cst(&region->counters->tail, end);
+        if (is_ring)
+            store_seq_cst(&region->ring.counters->tail, end);
         STEP(region_closing);
         set_phase(region->shared, 0, EMBERQ_REGION_CLOSED);
     }
-    view_announce(view);
+    file_announce(file, CHANGE_NOTED);
 }
 
-static bool region_is_spent(struct view *view, const struct region *region, uint32_t phase)
+static bool ring_is_spent(struct file *file, const struct ring *ring)
 {
-    if (!region->counters)
-        return !survey_tray_is_used(region);
+    uint64_t head = load_seq_cst(&ring->counters->head);
+    uint64_t freed = ring_reclaim(file, ring);
 
-    uint64_t head = load_seq_cst(&region->counters->head);
-    uint64_t freed = ring_reclaim(view, region);
-
-    if (position_before(freed, load_seq_cst(&region->counters->tail)))
+    if (position_before(freed, load_seq_cst(&ring->counters->tail)))
         return false;
 
-    /* A dead port's GPU can publish past `tail`. A consumer that has read there must lose. */
-    return phase != EMBERQ_REGION_ABANDONED || !GUARD(retiring_moves_head) ||
+    /* A dead port's GPU can publish past `tail`. A reader that has read there must lose. */
+    return ring->phase != EMBERQ_REGION_ABANDONED || !GUARD(retiring_moves_head) ||
            (freed == position_of(head) &&
-            head_advance(view, region, &head, freed + POSITION_STEP, 0));
+            ring_claim(file->shared->holds, ring, head, freed + POSITION_STEP, 0));
 }
 
-bool region_retire(struct view *view, const struct region *region, uint64_t state)
+bool region_retire(struct file *file, const struct region *region)
 {
-    if (region_phase(state) == EMBERQ_REGION_OPEN ||
-        !region_is_spent(view, region, region_phase(state)))
+    if (region_phase(region->state) == EMBERQ_REGION_OPEN ||
+        (region->index < EMBERQ_RINGS ? !ring_is_spent(file, &region->ring)
+                                      : tray_is_used(&region->tray)))
         return false;
     set_phase(region->shared, 0, EMBERQ_REGION_FREE);
     STEP(region_retired);
-    view_punch(view, region->offset, region->length);
-    view_announce(view);
+    file_punch(file, region->offset, region->length);
+    file_announce(file, CHANGE_NOTED);
     return true;
 }

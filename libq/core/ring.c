@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-uint64_t ring_find_stamp(const struct region *ring, uint64_t from, uint64_t limit, uint64_t kind)
+uint64_t ring_find_stamp(const struct ring *ring, uint64_t from, uint64_t limit, uint64_t kind)
 {
     uint64_t position = from;
 
@@ -10,7 +10,7 @@ uint64_t ring_find_stamp(const struct region *ring, uint64_t from, uint64_t limi
     for (uint64_t left = ring->size / 16; left && position_before(position, limit); left--) {
         uint64_t stamp = load_acquire(&ring_record(ring, position)->stamp); /* [stamp] */
 
-        if ((stamp ^ position ^ ring->key) <= kind) {
+        if ((stamp ^ position ^ ring->salt) <= kind) {
             limit = position;
             break;
         }
@@ -21,31 +21,25 @@ uint64_t ring_find_stamp(const struct region *ring, uint64_t from, uint64_t limi
     return limit;
 }
 
-bool ring_has_passed(const struct region *ring, uint64_t position)
+struct walk walk_begin(const struct ring *ring)
 {
-    fence_acquire(); /* [recheck] */
-    return position_before(position, position_of(load_acquire(&ring->counters->head)));
-}
-
-struct walk walk_begin(const struct region *ring, uint64_t state)
-{
-    struct walk walk = {.ring = ring, .phase = region_phase(state)};
+    struct walk walk = {.ring = ring};
 
     /* Only the device knows an open port's tail. */
-    bool has_tail = ring->index == 0 || walk.phase != EMBERQ_REGION_OPEN;
+    bool has_tail = ring->index == 0 || ring->phase != EMBERQ_REGION_OPEN;
     uint64_t tail = position_of(load_seq_cst(&ring->counters->tail));
 
     walk.position = position_of(load_seq_cst(&ring->counters->head));
     walk.limit = walk.position + EMBERQ_POSITION(ring->size);
     if (has_tail && position_before(tail, walk.limit))
         walk.limit = tail;
-    walk.hops = ring->index == 0 || walk.phase == EMBERQ_REGION_ABANDONED;
+    walk.hops = ring->index == 0 || ring->phase == EMBERQ_REGION_ABANDONED;
     return walk;
 }
 
 int walk_next(struct walk *walk, uint64_t *position, uint32_t *size)
 {
-    const struct region *ring = walk->ring;
+    const struct ring *ring = walk->ring;
 
     while (position_before(walk->position, walk->limit)) {
         struct record record;
@@ -53,12 +47,8 @@ int walk_next(struct walk *walk, uint64_t *position, uint32_t *size)
         speculation_begin();
         enum record_kind kind = ring_read(ring, walk->position, &record);
         speculation_end();
-        fence_acquire(); /* [recheck] */
-
-        uint64_t head = position_of(load_acquire(&ring->counters->head));
-
-        if (position_before(walk->position, head)) {
-            walk->position = head;
+        if (ring_has_passed(ring, walk->position)) {
+            walk->position = position_of(load_acquire(&ring->counters->head)); /* [head] */
         } else if (kind == RECORD_BAD) {
             return -EBADMSG;
         } else if (kind == RECORD_MISSING) {

@@ -3,10 +3,25 @@
 
 #include <string.h>
 
+#include <emberq/detail/layout.h>
+
 #include "core/step.h"
-#include "core/view.h"
+#include "core/sync.h"
+
+struct ring {
+    char *data;
+    uint64_t size;
+    uint64_t salt;
+    uint64_t max_message;
+    struct emberq_counters *counters;
+    uint32_t index; /* 0 for the host ring */
+    uint32_t phase; /* of its region, when that was last looked up */
+};
 
 #define POSITION_STEP EMBERQ_POSITION(16)
+
+/* Rings begin just short of the wrap, so that every use of a queue tests the arithmetic. */
+#define FIRST_POSITION (0 - EMBERQ_POSITION(16 << 10))
 
 static inline uint64_t position_of(uint64_t word)
 {
@@ -24,19 +39,12 @@ static inline uint64_t position_span(uint64_t size)
     return EMBERQ_POSITION(EMBERQ_SPAN(size));
 }
 
-/* A copy that the compiler can keep in registers, which no store to the ring could have changed. */
-ALWAYS_INLINE struct region ring_in_registers(const struct region *ring)
-{
-    return (struct region){
-        .data = ring->data, .size = ring->size, .key = ring->key, .max_message = ring->max_message};
-}
-
-static inline struct emberq_record *ring_record(const struct region *ring, uint64_t position)
+static inline struct emberq_record *ring_record(const struct ring *ring, uint64_t position)
 {
     return (struct emberq_record *)(ring->data + (EMBERQ_BYTES(position) & (ring->size - 1)));
 }
 
-static inline char *ring_payload(const struct region *ring, uint64_t position)
+static inline char *ring_payload(const struct ring *ring, uint64_t position)
 {
     return (char *)(ring_record(ring, position) + 1);
 }
@@ -74,62 +82,50 @@ ALWAYS_INLINE void copy_payload(char *to, const char *from, size_t size)
 }
 
 /* For one who polls: so that a message's second cache line does not come only after its first. */
-ALWAYS_INLINE void ring_expect(const struct region *ring, uint64_t position)
+ALWAYS_INLINE void ring_expect(const struct ring *ring, uint64_t position)
 {
     __builtin_prefetch((const char *)ring_record(ring, position) + CACHE_LINE);
-}
-
-ALWAYS_INLINE void rewrite_byte(char *byte)
-{
-    speculation_begin();
-    store_relaxed(byte, load_relaxed(byte));
-    speculation_end();
 }
 
 /*
  * A cache line that a consumer has only read stays shared with the producer, whose next lap then
  * waits for the line to be invalidated, one line after another; prefetching does not hide that on
- * AMD. So a consumer that holds a record writes one byte of each line back as it was.
+ * AMD. So a consumer that holds records can write one byte of each line back as it was.
  */
-ALWAYS_INLINE void take_lines_over(const char *payload, size_t size)
+ALWAYS_INLINE void ring_take_lines_over(const struct ring *ring, uint64_t start, uint64_t end)
 {
-    char *record = (char *)payload - sizeof(struct emberq_record);
+    speculation_begin();
+    do {
+        char *byte = (char *)ring_record(ring, start);
 
-    rewrite_byte(record);
-    for (size_t at = CACHE_LINE; at < size; at += CACHE_LINE)
-        rewrite_byte(record + at);
-    rewrite_byte(record + size + sizeof(struct emberq_record) - 1);
+        store_relaxed(byte, load_relaxed(byte));
+        start = (start | (EMBERQ_POSITION(CACHE_LINE) - 1)) + 1;
+    } while (position_before(start, end));
+    speculation_end();
 }
 
-/* The next best for one that holds nothing: lines that were fetched as non-temporal leave soon. */
-ALWAYS_INLINE void ring_read_ahead(const char *payload)
-{
-    __builtin_prefetch(payload + 8 * CACHE_LINE, 0, 0);
-    __builtin_prefetch(payload + 9 * CACHE_LINE, 0, 0);
-}
-
-ALWAYS_INLINE void ring_shape(const struct region *ring, uint64_t position, uint32_t size,
+ALWAYS_INLINE void ring_shape(const struct ring *ring, uint64_t position, uint32_t size,
                               uint64_t span)
 {
     store_relaxed(&ring_record(ring, position)->shape, EMBERQ_SHAPE(size, EMBERQ_BYTES(span)));
 }
 
-ALWAYS_INLINE void ring_stamp_inner(const struct region *ring, uint64_t position)
+ALWAYS_INLINE void ring_stamp_inner(const struct ring *ring, uint64_t position)
 {
-    store_relaxed(&ring_record(ring, position)->stamp, position ^ ring->key ^ EMBERQ_STAMP_INNER);
+    store_relaxed(&ring_record(ring, position)->stamp, position ^ ring->salt ^ EMBERQ_STAMP_INNER);
 }
 
-ALWAYS_INLINE void ring_stamp_lead(const struct region *ring, uint64_t position)
+ALWAYS_INLINE void ring_stamp_lead(const struct ring *ring, uint64_t position)
 {
     store_release(&ring_record(ring, position)->stamp, /* [stamp] */
-                  position ^ ring->key ^ EMBERQ_STAMP_LEAD);
+                  position ^ ring->salt ^ EMBERQ_STAMP_LEAD);
 }
 
-ALWAYS_INLINE bool ring_is_stamped(const struct region *ring, uint64_t position)
+ALWAYS_INLINE bool ring_is_stamped(const struct ring *ring, uint64_t position)
 {
     uint64_t stamp = load_acquire(&ring_record(ring, position)->stamp); /* [stamp] */
 
-    return (stamp ^ position ^ ring->key) <= EMBERQ_STAMP_INNER;
+    return (stamp ^ position ^ ring->salt) <= EMBERQ_STAMP_INNER;
 }
 
 enum record_kind {
@@ -148,7 +144,7 @@ struct record {
  * Reads the header at `position`, which must be `head` or have been reached from it record by
  * record. A message's payload is in bounds whatever the memory holds.
  */
-ALWAYS_INLINE enum record_kind ring_read(const struct region *ring, uint64_t position,
+ALWAYS_INLINE enum record_kind ring_read(const struct ring *ring, uint64_t position,
                                          struct record *record)
 {
     if (!ring_is_stamped(ring, position))
@@ -170,9 +166,9 @@ ALWAYS_INLINE enum record_kind ring_read(const struct region *ring, uint64_t pos
  * The first position in [from, limit) that has a lead's stamp, or with EMBERQ_STAMP_INNER any
  * stamp; else `limit`. It looks at one lap at most.
  */
-uint64_t ring_find_stamp(const struct region *ring, uint64_t from, uint64_t limit, uint64_t kind);
+uint64_t ring_find_stamp(const struct ring *ring, uint64_t from, uint64_t limit, uint64_t kind);
 
-static inline uint64_t ring_find_lead(const struct region *ring, uint64_t from, uint64_t limit)
+static inline uint64_t ring_find_lead(const struct ring *ring, uint64_t from, uint64_t limit)
 {
     return ring_find_stamp(ring, from, limit,
                            GUARD(only_leads_end_holes) ? EMBERQ_STAMP_LEAD : EMBERQ_STAMP_INNER);
@@ -180,18 +176,20 @@ static inline uint64_t ring_find_lead(const struct region *ring, uint64_t from, 
 
 /* A pass over a ring's waiting messages that takes none, and keeps ahead of the consumers. */
 struct walk {
-    const struct region *ring;
+    const struct ring *ring;
     uint64_t position;
     uint64_t limit;
-    uint32_t phase;
     bool hops; /* over holes, instead of ending at the first */
 };
 
-/* `state` is the region's, read before this call. */
-struct walk walk_begin(const struct region *ring, uint64_t state);
+struct walk walk_begin(const struct ring *ring);
 
 /* Returns 1 and the next message, 0 at the end, or -EBADMSG. */
 int walk_next(struct walk *walk, uint64_t *position, uint32_t *size);
 
 /* Whether consumers have claimed `position`, so that what was read there may be anything. */
-bool ring_has_passed(const struct region *ring, uint64_t position);
+ALWAYS_INLINE bool ring_has_passed(const struct ring *ring, uint64_t position)
+{
+    fence_acquire(); /* [recheck] */
+    return position_before(position, position_of(load_acquire(&ring->counters->head)));
+}

@@ -1,92 +1,80 @@
 #include "core/sources.h"
 
-#include "core/bell.h"
-#include "core/survey.h"
+#include "core/seal.h"
+
+void sources_init(struct sources *sources, struct file *file)
+{
+    *sources = (struct sources){.file = file, .has_orphans = true};
+}
 
 int sources_refresh(struct sources *sources)
 {
-    struct view *view = sources->view;
-    uint64_t changes = load_seq_cst(&view->shared->changes); /* [changes] */
+    struct file *file = sources->file;
+    uint64_t changes = load_seq_cst(&file->shared->changes); /* [changes] */
 
     if (sources->known && changes == sources->changes)
         return 0;
-    *sources = (struct sources){
-        .view = view,
-        .changes = changes,
-        .has_orphans = true,
-        .sealed = view_is_sealed(view),
-        .turn = sources->turn,
-        .cursor.skipped = sources->cursor.skipped,
-    };
+    if ((changes - sources->changes) % CHANGE_NOTED)
+        memset(sources->leads, 0, sizeof sources->leads);
+    sources->changes = changes;
+    sources->has_orphans = true;
+    sources->has_open_port = false;
+    sources->sealed = seal_is_set(file);
+    sources->ring_count = 1;
+    sources->tray = EMBERQ_RINGS;
 
-    int error = view_fate(view);
+    int error = file_fate(file);
 
-    for (uint32_t index = 0, rings = view_rings(view); !error && index < rings; index++) {
-        struct region *ring;
-        uint64_t state;
+    for (uint32_t index = 1, rings = file_rings(file); !error && index < rings; index++) {
+        struct region *region;
 
-        error = view_region(view, index, &ring, &state);
-        if (!ring)
+        error = file_region(file, index, &region);
+        if (!region)
             continue;
         sources->rings[sources->ring_count++] = index;
-        sources->has_open_port |= index && region_phase(state) == EMBERQ_REGION_OPEN;
+        sources->has_open_port |= region->ring.phase == EMBERQ_REGION_OPEN;
     }
     sources->known = !error;
     return error;
 }
 
-/*
- * Slots are in the order of their tickets from `committed` on, but for those that have stayed for
- * more than a lap. A first round takes these, a second the rest.
- */
-static bool find_in_tray(struct tray_cursor *cursor, const struct region *tray)
+static bool is_orphan(const uint64_t *owner)
 {
-    if (cursor->step == 0)
-        cursor->first = load_acquire(&tray->shared->committed);
-    for (; cursor->step < 2 * tray->key; cursor->step++) {
-        const struct emberq_entry *entry = tray_entry(tray, cursor->first + cursor->step);
-
-        if (owner_who(load_acquire(&entry->owner)) != EMBERQ_OWNER_ORPHAN)
-            continue;
-
-        bool old = load_relaxed(&entry->ticket) + tray->key < cursor->first;
-
-        if (old == (cursor->step < tray->key))
-            return true;
-    }
-    return false;
+    return owner_who(load_acquire(owner)) == EMBERQ_OWNER_ORPHAN; /* [owner] */
 }
 
-int tray_cursor_find(struct tray_cursor *cursor, struct view *view, struct orphan *orphan)
+/* One return costs one look. Several start a new search. */
+static struct emberq_entry *follow_lead(struct lead *lead, const struct tray *tray)
 {
-    if (cursor->region < EMBERQ_RINGS)
-        cursor->region = EMBERQ_RINGS;
-    for (; cursor->region < view_regions(view); cursor->region++, cursor->step = 0) {
-        struct region *tray;
-        int error = view_region(view, cursor->region, &tray, NULL);
+    uint64_t returns = load_acquire(&tray->shared->returns); /* [owner] */
+    struct emberq_entry *before = tray_entry(tray, lead->returns);
+    struct emberq_entry *last = tray_entry(tray, returns);
+    struct emberq_entry *found;
 
-        if (error)
-            return error;
-        if (tray && cursor->region != cursor->skipped && find_in_tray(cursor, tray)) {
-            *orphan = (struct orphan){tray, cursor->first + cursor->step};
-            return 1;
-        }
-    }
-    return 0;
+    if (returns != lead->returns && (returns_count(returns) - returns_count(lead->returns) > 1 ||
+                                     (before != last && is_orphan(&before->owner))))
+        lead->search.step = 0;
+    lead->returns = returns;
+    while ((found = tray_search(tray, &lead->search)) && !is_orphan(&found->owner))
+        lead->search.step++;
+    if (is_orphan(&last->owner) &&
+        (!found || load_relaxed(&last->ticket) < load_relaxed(&found->ticket)))
+        return last;
+    return found;
 }
 
 /* The earliest orphan of whichever ring has the first one in the table; 0 if there is none. */
-static uint32_t find_orphaned_hold(const struct view *view)
+static uint32_t find_orphaned_hold(const struct file *file)
 {
     uint32_t best = 0;
     struct range earliest = {0};
 
-    for (uint32_t hold = 1, holds = view_holds(view); hold < holds; hold++) {
+    for (uint32_t hold = 1, holds = file_holds(file); hold < holds; hold++) {
         struct range range;
 
-        if (owner_who(load_acquire(&view->shared->holds[hold].owner)) != EMBERQ_OWNER_ORPHAN)
+        if (!is_orphan(&file->shared->holds[hold].owner))
             continue;
-        hold_read(view, hold, &range);
+        hold_read(file, hold, &range);
         if (!best ||
             (range.ring == earliest.ring && position_before(range.start, earliest.start))) {
             best = hold;
@@ -96,36 +84,36 @@ static uint32_t find_orphaned_hold(const struct view *view)
     return best;
 }
 
+/* Trays first: what is in a tray was taken before what its owner still had in a hold. */
 int sources_find_orphan(struct sources *sources, struct orphan *orphan)
 {
     if (!sources->has_orphans)
         return 0;
+    for (; sources->tray < file_regions(sources->file); sources->tray++) {
+        const struct tray *tray;
+        int error = file_tray(sources->file, sources->tray, &tray);
 
-    /* Trays first: what is in a tray was taken before what its owner still had in a hold. */
-    int found = tray_cursor_find(&sources->cursor, sources->view, orphan);
+        if (error)
+            return error;
+        if (!tray || tray->index == sources->own_tray)
+            continue;
 
-    if (found)
-        return found;
-    *orphan = (struct orphan){NULL, find_orphaned_hold(sources->view)};
-    if (orphan->index)
-        return 1;
-    sources->has_orphans = false;
-    sources->plain = sources->ring_count == 1;
-    return 0;
+        struct emberq_entry *entry = follow_lead(&sources->leads[tray->index - EMBERQ_RINGS], tray);
+
+        if (entry) {
+            *orphan = (struct orphan){tray, entry - tray->entries};
+            return 1;
+        }
+    }
+    *orphan = (struct orphan){NULL, find_orphaned_hold(sources->file)};
+    sources->has_orphans = orphan->index;
+    return sources->has_orphans;
 }
 
 /* A pad or a dead port's hole counts too: only a pop gets `head` past it, and frees its room. */
-static bool ring_is_ready(struct view *view, uint32_t index)
+static bool ring_is_ready(const struct ring *ring)
 {
-    struct region *ring;
-    uint64_t state;
-
-    if (view_region(view, index, &ring, &state) < 0)
-        return true;
-    if (!ring)
-        return false;
-
-    struct walk walk = walk_begin(ring, state);
+    struct walk walk = walk_begin(ring);
 
     if (!position_before(walk.position, walk.limit))
         return false;
@@ -134,28 +122,32 @@ static bool ring_is_ready(struct view *view, uint32_t index)
     bool stamped = ring_is_stamped(ring, walk.position);
 
     speculation_end();
-    return stamped || walk.phase == EMBERQ_REGION_ABANDONED || ring_has_passed(ring, walk.position);
+    return stamped || ring->phase == EMBERQ_REGION_ABANDONED ||
+           ring_has_passed(ring, walk.position);
 }
 
 bool sources_are_ready(struct sources *sources)
 {
     struct orphan orphan;
+    bool ready = sources_refresh(sources) || sources_find_orphan(sources, &orphan);
 
-    if (sources_refresh(sources) || sources_find_orphan(sources, &orphan))
-        return true;
-    for (uint32_t index = 0; index < sources->ring_count; index++)
-        if (ring_is_ready(sources->view, sources->rings[index]))
-            return true;
-    return sources->sealed && survey_has_ended(sources->view);
+    for (uint32_t index = 0; !ready && index < sources->ring_count; index++) {
+        const struct ring *ring;
+
+        ready =
+            file_ring(sources->file, sources->rings[index], &ring) || (ring && ring_is_ready(ring));
+    }
+    file_end_visit(sources->file);
+    return ready || (sources->sealed && stream_has_ended(sources->file));
 }
 
-int64_t sources_longest_nap(const struct sources *sources)
+enum wake sources_wake(const struct sources *sources)
 {
-    const struct emberq_counters *host = sources->view->host.counters;
+    const struct emberq_counters *host = sources->file->host.counters;
 
     if (GUARD(nap_with_port) && sources->has_open_port)
-        return NAP_WITH_PORT_NS;
+        return WAKE_IMPOSSIBLE;
     if (GUARD(nap_in_flight) && load_seq_cst(&host->tail) != position_of(load_seq_cst(&host->head)))
-        return NAP_IN_FLIGHT_NS; /* a push is under way, or the queue is sealed */
-    return -1;
+        return WAKE_LIKELY; /* a push is under way, or the queue is sealed */
+    return WAKE_CERTAIN;
 }

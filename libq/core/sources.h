@@ -1,59 +1,55 @@
 /*
- * Where a consumer's messages can come from: orphans first, then the rings in turn. The list is
- * good for as long as the queue's `changes` stands still, so the usual cost is one load.
+ * Where a reader's messages can come from: orphans first, then the rings in turn. The list is good
+ * for as long as the queue's `changes` stands still, so the usual cost is one load.
  */
 #pragma once
 
+#include "core/bell.h"
 #include "core/hold.h"
 
-/* A pass over the trays' orphans, oldest first. */
-struct tray_cursor {
-    uint32_t region;
-    uint32_t skipped; /* a feeder's own tray, whose orphans it knows without a search; or 0 */
-    uint64_t first;   /* the ticket that it began at */
-    uint64_t step;
+/* Where one tray may have orphans: ahead of the search, and in the slot that `returns` names. */
+struct lead {
+    struct search search;
+    uint64_t returns; /* the tray's word, as last seen */
 };
 
 struct sources {
-    struct view *view;
+    struct file *file;
     uint64_t changes;
     bool known;       /* the list has been made */
-    bool plain;       /* there is the host ring and nothing else */
     bool has_orphans; /* or may have */
     bool has_open_port;
     bool sealed;
     uint8_t ring_count;
-    uint8_t turn;
     uint8_t rings[EMBERQ_RINGS];
-    struct tray_cursor cursor;
+    uint32_t tray;     /* those before it have no orphans */
+    uint32_t own_tray; /* a feeder's, whose orphans it knows without a search; or 0 */
+    struct lead leads[EMBERQ_REGIONS - EMBERQ_RINGS];
 };
 
-/* A hold, or else a slot of `tray`. */
+/* An entry of `tray`, or else a hold. */
 struct orphan {
-    const struct region *tray;
-    uint64_t index;
+    const struct tray *tray;
+    uint32_t index;
 };
 
-ALWAYS_INLINE bool sources_are_plain(const struct sources *sources,
-                                     const struct emberq_shared *shared)
+/* Whether the list is up to date, and has only rings. */
+ALWAYS_INLINE bool sources_are_rings(const struct sources *sources, const struct file *file)
 {
-    return sources->plain && load_acquire(&shared->changes) == sources->changes; /* [changes] */
+    return !sources->has_orphans &&
+           load_acquire(&file->shared->changes) == sources->changes; /* [changes] */
 }
+
+void sources_init(struct sources *sources, struct file *file);
 
 /* Brings the list up to date. Fails once the queue is deleted or damaged. */
 int sources_refresh(struct sources *sources);
 
-/* Returns 1 and the orphan that should go out next, or 0. */
+/* Returns 1 and the orphan that should go out next, or 0. It leaves that one's tray visited. */
 int sources_find_orphan(struct sources *sources, struct orphan *orphan);
-
-/* Returns 1 and moves the cursor to the next orphan in a tray, or 0. Start from a zeroed cursor. */
-int tray_cursor_find(struct tray_cursor *cursor, struct view *view, struct orphan *orphan);
 
 /* Whether a pop would find a message, the end, an error or something to step over. */
 bool sources_are_ready(struct sources *sources);
 
-/*
- * How long a consumer who armed the bell and then found nothing may sleep at a stretch, because
- * something could happen without a wake. Negative: for ever.
- */
-int64_t sources_longest_nap(const struct sources *sources);
+/* For a reader who has armed the bell, and then found nothing. */
+enum wake sources_wake(const struct sources *sources);

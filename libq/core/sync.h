@@ -64,19 +64,21 @@ static inline void cpu_relax(void)
 
 #define CACHE_LINE 64
 
-/* Raises a high-water mark. */
-static inline void raise_mark(uint32_t *mark, uint32_t value)
+static inline uint64_t lesser(uint64_t a, uint64_t b)
 {
-    uint32_t seen = load_seq_cst(mark);
+    return a < b ? a : b;
+}
 
-    while (seen < value && !compare_swap(mark, &seen, value))
+static inline void raise_high_water(uint32_t *word, uint32_t value)
+{
+    uint32_t seen = load_seq_cst(word);
+
+    while (seen < value && !compare_swap(word, &seen, value))
         continue;
 }
 
-/* Reads a high-water mark that anybody could have overwritten. */
-static inline uint32_t load_mark(const uint32_t *mark, uint32_t limit)
+/* Anybody could have overwritten it. */
+static inline uint32_t load_high_water(const uint32_t *word, uint32_t limit)
 {
-    uint32_t value = load_seq_cst(mark);
-
-    return value < limit ? value : limit;
+    return lesser(load_seq_cst(word), limit);
 }

@@ -204,7 +204,7 @@ static void do_look(struct client *client)
     emberq_peek(client->queue, touch, NULL);
     emberq_wait_empty(client->queue, 0);
     emberq_get_info(client->queue, &(emberq_info){.size = sizeof(emberq_info)});
-    sources_are_ready(&client->queue->consumer.sources);
+    sources_are_ready(&client->queue->reader.sources);
 }
 
 static void do_close(struct client *client)
@@ -216,9 +216,9 @@ static void do_close(struct client *client)
 /* Lets go of everything and tidies nothing, as a killed process does. */
 static void do_die(struct client *client)
 {
-    view_close(&client->queue->view);
+    file_close(&client->queue->file);
     seat_unmap(client->queue->seat_mapping);
-    client->queue->view.fd = -1;
+    client->queue->file.fd = -1;
     client->queue->generation++;
     do_close(client);
 }
@@ -248,19 +248,20 @@ static void do_feed(struct client *client)
     (void)client;
     if (!feeder.queue && emberq_open(&feeder.queue, NAME, NULL) == 0 &&
         handle_attach(feeder.queue, RING_SIZE, 8, &region) == 0) {
-        struct tray *tray = tray_new(region);
+        struct filler *filler = filler_new(&region->tray);
 
-        REQUIRE(tray && tray_add_cells(tray) && feed_init(&feed, &feeder.queue->consumer, tray, 4));
+        REQUIRE(filler && filler_add_cells(filler) &&
+                feed_init(&feed, &feeder.queue->reader, filler, 4));
         fairness = (struct fairness){0};
         fairness_join(&fairness, &feed);
     }
-    if (!feed.tray)
+    if (!feed.filler)
         return;
 
-    uint64_t *marks = (uint64_t *)(feed.tray->region->data + EMBERQ_TRAY_MARKS(8));
+    uint64_t *marks = (uint64_t *)(feed.filler->tray->entries + 8);
 
     for (uint32_t slot = 0, verdicts = next_byte(); slot < 8; slot++)
-        marks[slot] = feed.tray->blocks[slot].ticket << 2 | (verdicts >> slot % 4 * 2 & 3);
+        marks[slot] = feed.filler->blocks[slot].ticket << 2 | (verdicts >> slot % 4 * 2 & 3);
     feed_collect(&feed, MARKS_GLANCE);
 
     int offered = feed_offer(&feed, fairness_limit(&fairness));
@@ -320,13 +321,13 @@ static void open_file(int flags)
 
 static void clean_up(void)
 {
-    if (feed.tray) {
+    if (feed.filler) {
         feed_finish(&feed);
         feed_free(&feed);
-        cells_free(feed.tray->cells, feed.tray->slots);
+        cells_free(feed.filler->cells, feed.filler->slots);
     }
-    free(feed.tray);
-    feed.tray = NULL;
+    free(feed.filler);
+    feed.filler = NULL;
     do_close(&feeder);
     do_close(&clients[0]);
     do_close(&clients[1]);

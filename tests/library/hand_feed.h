@@ -23,28 +23,28 @@ static inline struct hand_feed *hand_feed_open(uint32_t prefetch, uint64_t arena
     port->queue = open_again();
     assert_int_equal(handle_attach(port->queue, arena, 2ULL * prefetch, &region), 0);
 
-    struct tray *tray = tray_new(region);
+    struct filler *filler = filler_new(&region->tray);
 
-    assert_true(tray && tray_add_cells(tray));
-    assert_true(feed_init(&port->feed, &port->queue->consumer, tray, prefetch));
-    port->device.next = tray->next_ticket;
+    assert_true(filler && filler_add_cells(filler));
+    assert_true(feed_init(&port->feed, &port->queue->reader, filler, prefetch));
+    port->device.next = filler->next_ticket;
     port->device.gpu = (emberq_gpu){
         .data = (uintptr_t)region->data,
         .level = (uintptr_t)&region->shared->committed,
-        .size = tray->slots,
-        .salt = (uintptr_t)tray->cells,
+        .size = filler->slots,
+        .salt = (uintptr_t)filler->cells,
     };
     return port;
 }
 
 static inline void hand_feed_close(struct hand_feed *port)
 {
-    struct tray *tray = port->feed.tray;
+    struct filler *filler = port->feed.filler;
 
     feed_finish(&port->feed);
     feed_free(&port->feed);
-    cells_free(tray->cells, tray->slots);
-    port->queue->trays = tray; /* which closes and frees it */
+    cells_free(filler->cells, filler->slots);
+    port->queue->fillers = filler; /* which closes and frees it */
     emberq_close(port->queue);
     free(port);
 }
@@ -73,5 +73,5 @@ static inline int hand_feed_fill(struct hand_feed *port, int64_t now)
 
 static inline uint32_t hand_feed_load(const struct hand_feed *port)
 {
-    return port->queue->consumer.holder.entries;
+    return port->queue->reader.holdings.entries;
 }

@@ -66,7 +66,7 @@ static void a_port_alone_takes_its_prefetch_and_leaves_its_word_alone(void **sta
     (void)state;
     push(PREFETCH + 1);
     assert_int_equal(hand_feed_turn(first, now), FEED_BATCH);
-    assert_int_equal(hand_feed_fill(first, now), -ENOSPC);
+    assert_int_equal(hand_feed_fill(first, now), FEED_TRAY_FULL);
     assert_int_equal(hand_feed_load(first), PREFETCH);
     assert_int_equal(stand_in_region(&first->device)->load, word);
 }
@@ -110,8 +110,8 @@ static void a_stopped_rival_costs_one_delay_and_counts_again_once_it_runs(void *
     second = join();
     hand_feed_turn(second, now);
     push(20);
-    assert_int_equal(hand_feed_fill(first, now), -EBUSY);
-    assert_int_equal(hand_feed_fill(first, now += FAIRNESS_PATIENCE_NS - 1), -EBUSY);
+    assert_int_equal(hand_feed_fill(first, now), FEED_AT_LIMIT);
+    assert_int_equal(hand_feed_fill(first, now += FAIRNESS_PATIENCE_NS - 1), FEED_AT_LIMIT);
     hand_feed_turn(first, ++now);
     assert_int_equal(hand_feed_fill(first, now), -EAGAIN);
     push(20);
@@ -128,13 +128,13 @@ static void a_rival_that_runs_and_stays_lighter_holds_nobody_back_for_long(void 
     (void)state;
     second = join();
     push(500);
-    assert_int_equal(hand_feed_fill(first, now), -EBUSY);
+    assert_int_equal(hand_feed_fill(first, now), FEED_AT_LIMIT);
     for (int64_t end = now + FAIRNESS_PATIENCE_NS; now <= end; now += FAIRNESS_PATIENCE_NS / 5) {
         fairness_review(&second->fairness, -EAGAIN, now);
-        assert_int_equal(hand_feed_turn(first, now), -EBUSY);
+        assert_int_equal(hand_feed_turn(first, now), FEED_AT_LIMIT);
     }
     assert_int_equal(hand_feed_turn(first, now), FEED_BATCH);
-    assert_int_equal(hand_feed_turn(first, now), -EBUSY);
+    assert_int_equal(hand_feed_turn(first, now), FEED_AT_LIMIT);
 }
 
 static void a_port_that_is_held_back_still_hears_of_the_seal(void **state)
@@ -145,7 +145,7 @@ static void a_port_that_is_held_back_still_hears_of_the_seal(void **state)
     assert_int_equal(hand_feed_fill(first, now), -EAGAIN);
     assert_int_equal(fairness_limit(&first->fairness), 0);
     assert_int_equal(emberq_seal(queue), 0);
-    assert_int_equal(hand_feed_turn(first, now), -EDEADLK);
+    assert_int_equal(hand_feed_turn(first, now), READER_HOLDS_REST);
 }
 
 static void a_fast_port_is_not_held_back(void **state)
@@ -167,9 +167,9 @@ static void a_full_port_and_the_word_of_an_earlier_tray_do_not_count(void **stat
     (void)state;
     second = hand_feed_open(PREFETCH, LARGE_RING);
     stand_in_region(&second->device)->load =
-        (second->feed.tray->region->generation + 1ULL) << 32 | 1;
+        (region_generation(stand_in_region(&second->device)->state) + 1ULL) << 32 | 1;
     push(PREFETCH + 1);
-    assert_int_equal(hand_feed_fill(first, now), -ENOSPC);
+    assert_int_equal(hand_feed_fill(first, now), FEED_TRAY_FULL);
     assert_int_equal(stand_in_region(&first->device)->load, 0);
 }
 

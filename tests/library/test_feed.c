@@ -18,7 +18,7 @@ static void stream(emberq *queue, struct hand_feed *port, uint64_t count)
 {
     for (uint64_t done = 0; done < count; done += stand_in_run_waves(&port->device)) {
         top_up(queue);
-        assert_int_equal(hand_feed_fill(port, 0), -ENOSPC);
+        assert_int_equal(hand_feed_fill(port, 0), FEED_TRAY_FULL);
         assert_true(stand_in_waiting(&port->device) > 0);
     }
 }
@@ -32,7 +32,7 @@ static void the_marks_read_for_a_message_do_not_grow_with_the_prefetch(void **st
         uint64_t *reads = &port->feed.marks.reads;
 
         top_up(queue);
-        assert_int_equal(hand_feed_fill(port, 0), -ENOSPC);
+        assert_int_equal(hand_feed_fill(port, 0), FEED_TRAY_FULL);
         assert_int_equal(stand_in_waiting(&port->device), prefetch);
         assert_uint_in_range(*reads, 1, prefetch);
 
@@ -60,7 +60,7 @@ static void a_full_arena_is_not_searched_for_each_batch(void **state)
     (void)state;
     top_up(queue);
     stream(queue, port, 100000);
-    assert_uint_in_range(port->feed.tray->walked, 1, 10 * 100000);
+    assert_uint_in_range(port->feed.filler->walked, 1, 10 * 100000);
     assert_uint_in_range(stand_in_waiting(&port->device), (1 << 15) * 3 / 4, 1 << 15);
     hand_feed_close(port);
     emberq_close(queue);
@@ -93,16 +93,16 @@ static void pops_that_have_left_no_mark_hide_no_later_one(void **state)
 static void only_the_last_ack_wakes_those_who_wait_for_the_end(void **state)
 {
     struct hand_feed *port = hand_feed_open(4, RING);
-    uint32_t *bell = &port->queue->view.shared->readable;
+    uint32_t *bell = &port->queue->file.shared->readable;
 
     push_letters(*state, "ab");
     assert_int_equal(emberq_seal(*state), 0);
-    assert_int_equal(hand_feed_fill(port, 0), -EDEADLK);
+    assert_int_equal(hand_feed_fill(port, 0), READER_HOLDS_REST);
 
     uint32_t key = bell_arm(bell);
 
     stand_in_mark(&port->device, port->device.next + 1, EMBERQ_MARK_ACK);
-    assert_int_equal(hand_feed_turn(port, 0), -EDEADLK);
+    assert_int_equal(hand_feed_turn(port, 0), READER_HOLDS_REST);
     assert_int_equal(*bell, key);
     stand_in_mark(&port->device, port->device.next, EMBERQ_MARK_ACK);
     assert_int_equal(hand_feed_turn(port, 0), -EPIPE);
@@ -129,7 +129,7 @@ static void a_returned_message_goes_to_another_consumer_unread(void **state)
 {
     struct hand_feed *port = open_and_return_two(*state);
 
-    assert_int_equal(feed_offer(&port->feed, 0), -EBUSY);
+    assert_int_equal(feed_offer(&port->feed, 0), FEED_AT_LIMIT);
     assert_drains_as(*state, "a1b1");
     push_letters(*state, "ef");
     assert_int_equal(hand_feed_turn(port, 0), 2);

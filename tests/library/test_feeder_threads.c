@@ -201,7 +201,7 @@ static void a_busy_port_tells_its_kernels_and_never_sleeps(void **state)
     assert_int_equal(stand_in_open(&device, NAME, &options, &bare_runtime), 0);
     assert_int_equal(device.gpu.salt & EMBERQ_EXTRA_FLAGS, EMBERQ_EXTRA_BUSY_POLL);
 
-    uint32_t bell = load_acquire(&queue->view.shared->readable);
+    uint32_t bell = load_acquire(&queue->file.shared->readable);
 
     assert_int_equal(emberq_push(queue, "a", 1, 0), 0);
 
@@ -210,7 +210,7 @@ static void a_busy_port_tells_its_kernels_and_never_sleeps(void **state)
     assert_int_equal(emberq_wait_empty(queue, BRIEFLY), -ETIMEDOUT);
     stand_in_mark(&device, ticket, EMBERQ_MARK_ACK);
     assert_int_equal(emberq_wait_empty(queue, PATIENCE), 0);
-    assert_int_equal(load_acquire(&queue->view.shared->readable), bell);
+    assert_int_equal(load_acquire(&queue->file.shared->readable), bell);
     emberq_port_close(device.port);
 
     assert_int_equal(emberq_port_open_with(&out, NAME, EMBERQ_PUSH, &options, &bare_runtime), 0);

@@ -35,7 +35,7 @@ static void sleeper_start(struct sleeper *sleeper, void *(*run)(void *))
 {
     sleeper->queue = open_again();
 
-    struct emberq_shared *shared = sleeper->queue->view.shared;
+    struct emberq_shared *shared = sleeper->queue->file.shared;
     uint32_t *bell = run == pop_for_ever ? &shared->readable : &shared->writable;
 
     bell_ring(bell);
@@ -147,8 +147,14 @@ static int ring_in_vain(void *context)
 {
     emberq *queue = context;
 
-    bell_ring(&queue->view.shared->writable);
+    bell_ring(&queue->file.shared->writable);
     return -EAGAIN;
+}
+
+static enum wake certainly(void *context)
+{
+    (void)context;
+    return WAKE_CERTAIN;
 }
 
 static int64_t an_hour(void *context)
@@ -167,9 +173,9 @@ static int wait_in_vain(emberq *queue, int64_t (*rest_ns)(void *), int64_t timeo
 {
     struct wait wait = {
         .attempt = ring_in_vain,
-        .longest_nap = an_hour,
+        .wake = certainly,
         .context = queue,
-        .bell = &queue->view.shared->writable,
+        .bell = &queue->file.shared->writable,
         .rest_ns = rest_ns,
     };
 
@@ -206,7 +212,7 @@ static void a_producer_whose_rivals_are_idle_never_rests(void **state)
     fill(*state, 16);
     sleeper_start(&sleeper, push_for_ever);
 
-    uint32_t *writable = &sleeper.queue->view.shared->writable;
+    uint32_t *writable = &sleeper.queue->file.shared->writable;
 
     for (int wakes = 0; wakes < 10; wakes++) {
         bell_ring(writable);
@@ -227,11 +233,11 @@ static void only_other_open_producers_are_rivals(void **state)
 
     push_letters(queue, "a");
     assert_drains_as(other, "a1");
-    assert_int_equal(producer_count_rivals(&queue->producer), 0);
+    assert_int_equal(writer_count_rivals(&queue->writer), 0);
     push_letters(other, "b");
-    assert_int_equal(producer_count_rivals(&queue->producer), 1);
+    assert_int_equal(writer_count_rivals(&queue->writer), 1);
     emberq_close(other);
-    assert_int_equal(producer_count_rivals(&queue->producer), 0);
+    assert_int_equal(writer_count_rivals(&queue->writer), 0);
 }
 
 static emberq *open_busy(void)
@@ -254,9 +260,10 @@ static void a_busy_handle_times_out_without_sleeping(void **state)
     assert_fails(emberq_push(busy, "x", 1, BRIEFLY), ETIMEDOUT, "full");
     assert_fails(emberq_wait_empty(busy, BRIEFLY), ETIMEDOUT, "waiting");
     assert_int_equal(
-        (busy->view.shared->readable | busy->view.shared->writable | busy->waiter.bell) & 1, 0);
-    waiter_give_way(&busy->waiter, 1);
-    assert_int_equal(busy->waiter.met_at, 0);
+        (busy->file.shared->readable | busy->file.shared->writable | busy->waiter.bell) & 1, 0);
+    busy->writer.has_lost = true;
+    pace_before_push(&busy->waiter.pace, &busy->writer, 0, true);
+    assert_int_equal(busy->waiter.pace.met_at, 0);
     emberq_close(busy);
 }
 
@@ -265,7 +272,7 @@ static void spinner_start(struct sleeper *spinner)
 {
     spinner->queue = open_busy();
     assert_int_equal(pthread_create(&spinner->thread, NULL, pop_for_ever, spinner), 0);
-    while (!load_acquire(&spinner->queue->producer.seat->role))
+    while (!load_acquire(&spinner->queue->writer.seat->role))
         sched_yield();
 }
 

@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "core/view.h"
+#include "core/file.h"
 
 /* From $EMBERQ_DIR. NULL if there is no such queue. */
 static inline const struct emberq_shared *tables_map(const char *name)
@@ -36,7 +36,7 @@ static inline void tables_unmap(const struct emberq_shared *tables)
 /* The daemon frees a seat last, when all that it held is available again. */
 static inline bool tables_have_seat_of(const struct emberq_shared *tables, pid_t pid)
 {
-    for (uint32_t seat = 1; seat < load_mark(&tables->seats_used, EMBERQ_SEATS); seat++)
+    for (uint32_t seat = 1; seat < load_high_water(&tables->seats_used, EMBERQ_SEATS); seat++)
         if (load_acquire(&tables->seats[seat].state) != EMBERQ_SEAT_FREE &&
             load_relaxed(&tables->seats[seat].pid) == (uint32_t)pid)
             return true;

@@ -6,10 +6,10 @@
  */
 #include "core/hold.h"
 
-uint64_t __real_ring_reclaim(struct view *view, const struct region *ring);
-uint64_t __wrap_ring_reclaim(struct view *view, const struct region *ring);
+uint64_t __real_ring_reclaim(struct file *file, const struct ring *ring);
+uint64_t __wrap_ring_reclaim(struct file *file, const struct ring *ring);
 
-uint64_t __wrap_ring_reclaim(struct view *view, const struct region *ring)
+uint64_t __wrap_ring_reclaim(struct file *file, const struct ring *ring)
 {
-    return ring->index ? load_acquire(&ring->counters->freed) : __real_ring_reclaim(view, ring);
+    return ring->index ? load_acquire(&ring->counters->freed) : __real_ring_reclaim(file, ring);
 }

@@ -71,8 +71,8 @@ struct emberq_region {
     emberq_u64 key;       /* a ring's salt, or a tray's number of slots (a power of two) */
     emberq_u64 committed; /* tray: the tickets below this have been issued */
     emberq_u64 largest;   /* tray: no message so far was larger */
-    emberq_u64 unused;
-    emberq_u64 load; /* a pop port's tray: for other feeders; see libq/api/fairness.c */
+    emberq_u64 returns;   /* tray: how many entries were handed back << 32 | the last one's slot */
+    emberq_u64 load;      /* a pop port's tray: for other feeders; see libq/api/fairness.c */
 };
 
 #define EMBERQ_REGION_FREE 0U
@@ -80,7 +80,10 @@ struct emberq_region {
 #define EMBERQ_REGION_CLOSED 2U    /* its owner is done; a ring has no holes and can carry on */
 #define EMBERQ_REGION_ABANDONED 3U /* a ring that may have holes, and a GPU still writing to it */
 
-/* An owner word: earlier deliveries << 32 | who. Who is a seat's index or one of these. */
+/*
+ * An owner word: earlier deliveries << 32 | serial << 17 | who. Who is a seat's index or one of
+ * these. The serial means something only to that seat.
+ */
 #define EMBERQ_OWNER_NONE 0U /* so seat 0 is never used */
 #define EMBERQ_OWNER_ORPHAN 0xffffU
 #define EMBERQ_OWNER_SPENT 0x10000U /* beside a seat: this tray entry's message has moved on */
@@ -137,7 +140,8 @@ struct emberq_seat {
     emberq_u32 port_status; /* 0, or the positive errno that ends the device's waits */
     emberq_u32 pid;
     emberq_u32 uid;
-    emberq_u32 unused[3];
+    emberq_u32 visiting[2]; /* the regions that the handle and its watcher are reading, or 0 */
+    emberq_u32 unused;
     char command[32];
 };
 
@@ -180,7 +184,8 @@ struct emberq_shared {
     emberq_u64 moves; /* rises in the middle of every move */
     emberq_u64 producer_deaths;
     emberq_u64 consumer_deaths;
-    emberq_u64 unused1[13];
+    emberq_u64 first_turns; /* how many readers have begun, with several rings to choose from */
+    emberq_u64 unused1[12];
 
     struct emberq_counters counters[EMBERQ_RINGS];
     struct emberq_region regions[EMBERQ_REGIONS];

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "core/view.h"
+#include "core/file.h"
 
 struct watch {
     uint32_t seat;    /* the port's; while it is 0, so is everything else */
@@ -17,4 +17,4 @@ struct watch {
 };
 
 /* Looks again at ring `index`, whatever it is now. A look reads a few MiB of it at most. */
-void watch_look(struct watch *watch, const struct view *view, uint32_t index, int64_t now);
+void watch_look(struct watch *watch, const struct file *file, uint32_t index, int64_t now);

@@ -1,6 +1,4 @@
-#include "watch.h"
-
-#include "core/ring.h"
+#include "core/watch.h"
 
 #define WALK_STEP EMBERQ_POSITION(4 << 20)
 #define SEARCH_STEP EMBERQ_POSITION(128 << 10)
@@ -28,14 +26,14 @@ static uint64_t follow(struct watch *watch, struct walk walk)
     return walk.position;
 }
 
-static bool step_has_stamp(const struct region *ring, uint64_t from, uint64_t limit)
+static bool step_has_stamp(const struct ring *ring, uint64_t from, uint64_t limit)
 {
     limit = at_most(from + SEARCH_STEP, limit);
     return ring_find_stamp(ring, from, limit, EMBERQ_STAMP_INNER) != limit;
 }
 
 /* Most holes are short, so each look tries the first step. The others take turns. */
-static bool find_hole(struct watch *watch, const struct region *ring, uint64_t limit)
+static bool find_hole(struct watch *watch, const struct ring *ring, uint64_t limit)
 {
     watch->searched += SEARCH_STEP;
     if (!position_before(watch->searched, limit))
@@ -45,29 +43,29 @@ static bool find_hole(struct watch *watch, const struct region *ring, uint64_t l
            !ring_is_stamped(ring, watch->end);
 }
 
-void watch_look(struct watch *watch, const struct view *view, uint32_t index, int64_t now)
+void watch_look(struct watch *watch, const struct file *file, uint32_t index, int64_t now)
 {
-    const struct region *ring = view->regions[index];
-    uint64_t state = ring ? load_acquire(&ring->shared->state) : 0;
-    uint32_t seat = region_phase(state) == EMBERQ_REGION_OPEN ? region_owner(state) : 0;
+    const struct region *region = file->regions[index];
+    const struct ring *ring = region ? &region->ring : NULL;
+    uint32_t seat = ring && ring->phase == EMBERQ_REGION_OPEN ? region_owner(region->state) : 0;
 
-    if (!ring || !seat || seat >= view_seats(view)) {
+    if (!ring || !seat || seat >= file_seats(file)) {
         *watch = (struct watch){0};
         return;
     }
 
-    struct walk walk = walk_begin(ring, state);
+    struct walk walk = walk_begin(ring);
 
     if (seat != watch->seat)
         *watch = (struct watch){.seat = seat, .end = walk.position, .searched = walk.position};
-    if (position_before(watch->largest_at, load_acquire(&ring->counters->freed)))
+    if (position_before(watch->largest_at, load_seq_cst(&ring->counters->freed)))
         watch->largest = 0;
 
     uint64_t end = follow(watch, walk);
 
     /* Read after the walk, or a ring that is busy could pass for full. */
     uint64_t limit =
-        position_of(load_acquire(&ring->counters->freed)) + EMBERQ_POSITION(ring->size);
+        position_of(load_seq_cst(&ring->counters->freed)) + EMBERQ_POSITION(ring->size);
 
     /* A busy port has short-lived holes all the time, so only one that stands still is searched. */
     if (end != watch->end) {

@@ -10,19 +10,20 @@
 #include <emberq/emberq.h>
 
 #include "core/bell.h"
-#include "core/ring.h"
+#include "core/file.h"
 #include "core/step.h"
 
-struct producer {
-    struct view *view;
+struct writer {
+    struct file *file;
     struct emberq_seat *seat;
     uint64_t tail;        /* as last seen, with no tag */
     uint64_t limit;       /* `freed` plus the ring's size, as last seen; never before `tail` */
     uint64_t quick_sizes; /* those below this may go the short way: none during a reservation */
     uint64_t reservation; /* where the open one starts */
     uint64_t reserved;    /* its payload bytes */
+    uint64_t room;        /* the bytes that were free when it last worked `freed` out */
     bool reserving;
-    bool is_crowded; /* it has lost a claim, or is at the consumers' heels; the caller clears it */
+    bool has_lost; /* a place, to a rival; the caller clears it */
 };
 
 /* What a batch is made of: slices, or else an array of records of one size. */
@@ -33,33 +34,33 @@ struct batch {
     size_t count;
 };
 
-void producer_init(struct producer *producer, struct view *view, struct emberq_seat *seat);
+void writer_init(struct writer *writer, struct file *file, struct emberq_seat *seat);
 
 /* One try at reserving `span` from the `tail` last seen, which it updates either way. */
-ALWAYS_INLINE bool producer_claim(struct producer *producer, struct emberq_shared *shared,
-                                  uint64_t span)
+ALWAYS_INLINE bool writer_take_place(struct writer *writer, struct emberq_shared *shared,
+                                     uint64_t span)
 {
-    uint64_t tail = producer->tail;
+    uint64_t tail = writer->tail;
     uint64_t end = tail + span;
 
-    store_release(&producer->seat->pushing, tail | 1); /* [pushing] */
+    store_release(&writer->seat->pushing, tail | 1); /* [pushing] */
     STEP(push_announced);
     if (likely(compare_swap(&shared->counters[0].tail, &tail, end))) {
         STEP(push_reserved);
-        producer->tail = end;
+        writer->tail = end;
         return true;
     }
     STEP(push_lost);
-    store_release(&producer->seat->pushing, 0);
-    producer->is_crowded = true;
+    store_release(&writer->seat->pushing, 0);
+    writer->has_lost = true;
     return false;
 }
 
 /* The caller then rings `readable`. */
-ALWAYS_INLINE void producer_publish(struct producer *producer, const struct region *ring,
-                                    uint64_t position, size_t messages)
+ALWAYS_INLINE void writer_publish(struct writer *writer, const struct ring *ring, uint64_t position,
+                                  size_t messages)
 {
-    struct emberq_seat *seat = producer->seat;
+    struct emberq_seat *seat = writer->seat;
 
     STEP(push_written);
     ring_stamp_lead(ring, position);
@@ -70,33 +71,33 @@ ALWAYS_INLINE void producer_publish(struct producer *producer, const struct regi
 }
 
 /*
- * The short way for one message: it bets that `tail` is where this producer left it. False if the
- * message has to go through producer_push().
+ * The short way for one message: it bets that `tail` is where this writer left it. False if the
+ * message has to go through writer_push().
  */
-ALWAYS_INLINE bool producer_push_quickly(struct producer *producer, struct view *view,
-                                         const void *data, size_t size)
+ALWAYS_INLINE bool writer_push_quickly(struct writer *writer, struct file *file, const void *data,
+                                       size_t size)
 {
-    uint64_t position = producer->tail;
+    uint64_t position = writer->tail;
     uint64_t span = position_span(size);
 
-    if (unlikely(size >= producer->quick_sizes || span > producer->limit - position ||
-                 !producer_claim(producer, view->shared, span)))
+    if (unlikely(size >= writer->quick_sizes || span > writer->limit - position ||
+                 !writer_take_place(writer, file->shared, span)))
         return false;
 
-    const struct region ring = ring_in_registers(&view->host);
+    const struct ring ring = file->host;
 
     copy_payload(ring_payload(&ring, position), data, size);
     ring_shape(&ring, position, size, span);
-    producer_publish(producer, &ring, position, 1);
+    writer_publish(writer, &ring, position, 1);
     return true;
 }
 
 /* Pushes as many of the batch's leading messages as fit, and returns how many. */
-int producer_push(struct producer *producer, const struct batch *batch);
+int writer_push(struct writer *writer, const struct batch *batch);
 
-int producer_reserve(struct producer *producer, size_t size, void **data);
-void producer_commit(struct producer *producer, size_t size);
-void producer_abort(struct producer *producer);
+int writer_reserve(struct writer *writer, size_t size, void **data);
+void writer_commit(struct writer *writer, size_t size);
+void writer_abort(struct writer *writer);
 
 /* How many other open handles push to the host ring. */
-uint32_t producer_count_rivals(const struct producer *producer);
+uint32_t writer_count_rivals(const struct writer *writer);

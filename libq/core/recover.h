@@ -4,19 +4,19 @@
  */
 #pragma once
 
-#include "core/view.h"
+#include "core/file.h"
 
 /* Hands back what the seat held, and closes its ports and trays. */
-int recover_holdings(struct view *view, uint32_t seat);
+int recover_holdings(struct file *file, uint32_t seat);
 
 /*
  * Pads the hole that the seat may have left in the host ring. `alive` says for each seat whether it
  * might still act. False if one of those has announced the same position: ask again later.
  */
-bool recover_hole(struct view *view, uint32_t seat, const bool alive[EMBERQ_SEATS]);
+bool recover_hole(struct file *file, uint32_t seat, const bool alive[EMBERQ_SEATS]);
 
 /* Does what a process may have died just short of: sealing, freeing and waking. */
-int recover_loose_ends(struct view *view);
+int recover_loose_ends(struct file *file);
 
 /* Whether the host ring is in a state that no run of the protocol leads to. */
-bool host_ring_is_broken(struct view *view);
+bool host_ring_is_broken(struct file *file);

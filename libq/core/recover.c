@@ -1,7 +1,9 @@
-#include "recover.h"
+#include "core/recover.h"
 
 #include "core/hold.h"
+#include "core/move.h"
 #include "core/region.h"
+#include "core/seal.h"
 #include "core/step.h"
 
 static uint64_t orphaned(uint64_t owner)
@@ -11,18 +13,18 @@ static uint64_t orphaned(uint64_t owner)
 }
 
 /* The marks are not looked at: what a dead GPU finished may have been lost with it. */
-static void recover_entries(const struct region *tray, uint32_t seat)
+static void recover_entries(const struct tray *tray, uint32_t seat)
 {
-    uint64_t committed = load_acquire(&tray->shared->committed);
+    uint64_t committed = load_acquire(&tray->shared->committed); /* [committed] */
 
-    for (uint64_t slot = 0; slot < tray->key; slot++) {
+    for (uint64_t slot = 0; slot < tray->slots; slot++) {
         struct emberq_entry *entry = tray_entry(tray, slot);
-        uint64_t owner = load_acquire(&entry->owner);
+        uint64_t owner = load_acquire(&entry->owner); /* [owner] */
 
         if (owner_who(owner) != seat)
             continue;
 
-        uint64_t ticket = load_acquire(&entry->ticket);
+        uint64_t ticket = load_acquire(&entry->ticket); /* [entry] */
         bool real = ticket && (ticket < committed || !GUARD(entry_counts_once_committed)) &&
                     !(owner & EMBERQ_OWNER_SPENT);
 
@@ -31,43 +33,47 @@ static void recover_entries(const struct region *tray, uint32_t seat)
     }
 }
 
-static void recover_holds(struct view *view, uint32_t seat)
+static void recover_holds(struct file *file, uint32_t seat)
 {
-    for (uint32_t index = 1; index < view_holds(view); index++) {
-        struct emberq_hold *hold = &view->shared->holds[index];
-        uint64_t owner = load_acquire(&hold->owner);
+    for (uint32_t index = 1; index < file_holds(file); index++) {
+        struct emberq_hold *hold = &file->shared->holds[index];
+        uint64_t owner = load_acquire(&hold->owner); /* [owner] */
         struct range range;
 
         if (owner_who(owner) != seat)
             continue;
 
-        bool won = hold_read(view, index, &range);
+        bool won = hold_read(file, index, &range);
 
-        store_release(&hold->claim, won ? claim_word(range.ring, range.end, EMBERQ_CLAIM_WON) : 0);
+        store_release(&hold->claim, /* [hold] */
+                      won ? claim_word(range.ring, range.end, EMBERQ_CLAIM_WON) : 0);
         STEP(recover_hold_decided);
         store_release(&hold->owner, won ? orphaned(owner) : EMBERQ_OWNER_NONE); /* [owner] */
         STEP(recover_hold);
     }
 }
 
-int recover_holdings(struct view *view, uint32_t seat)
+int recover_holdings(struct file *file, uint32_t seat)
 {
-    int error = GUARD(noted_move_is_completed) ? move_resume(view, &view->shared->seats[seat]) : 0;
+    struct emberq_seat *dead = &file->shared->seats[seat];
+    int error = GUARD(noted_move_is_completed) ? move_resume(file, dead) : 0;
 
+    store_relaxed(&dead->visiting[0], 0);
+    store_relaxed(&dead->visiting[1], 0);
     for (uint32_t index = 1; !error && index < EMBERQ_REGIONS; index++) {
         struct region *region;
-        uint64_t state;
 
-        if (!view_has_used(view, index))
+        if (!file_has_used(file, index))
             continue;
-        error = view_region(view, index, &region, &state);
+        error = file_region(file, index, &region);
         if (region && index >= EMBERQ_RINGS)
-            recover_entries(region, seat);
-        if (region && region_phase(state) == EMBERQ_REGION_OPEN && region_owner(state) == seat)
+            recover_entries(&region->tray, seat);
+        if (region && region_phase(region->state) == EMBERQ_REGION_OPEN &&
+            region_owner(region->state) == seat)
             region_abandon(region);
     }
     if (!error)
-        recover_holds(view, seat);
+        recover_holds(file, seat);
     return error;
 }
 
@@ -82,13 +88,13 @@ struct hole {
  * Read `tail` before this and the stamps after it. Whoever reserved a place before that `tail` is
  * then either seen announcing it, or has stamped it [pushing].
  */
-static struct hole read_announcements(const struct view *view, uint64_t position, uint64_t tail,
+static struct hole read_announcements(const struct file *file, uint64_t position, uint64_t tail,
                                       const bool *alive)
 {
     struct hole hole = {.end = tail};
 
-    for (uint32_t seat = 1; seat < view_seats(view); seat++) {
-        uint64_t pushing = load_seq_cst(&view->shared->seats[seat].pushing);
+    for (uint32_t seat = 1; seat < file_seats(file); seat++) {
+        uint64_t pushing = load_seq_cst(&file->shared->seats[seat].pushing);
         uint64_t other = position_of(pushing);
 
         if (pushing && other == position) {
@@ -104,28 +110,28 @@ static struct hole read_announcements(const struct view *view, uint64_t position
 }
 
 /* `head` last: once it has passed, the stamp's place may hold anything from a later lap. */
-static bool is_unpublished(const struct region *ring, uint64_t position)
+static bool is_unpublished(const struct ring *ring, uint64_t position)
 {
     return !ring_is_stamped(ring, position) &&
            !(GUARD(old_announcement_is_distrusted) && ring_has_passed(ring, position));
 }
 
-bool recover_hole(struct view *view, uint32_t seat, const bool alive[EMBERQ_SEATS])
+bool recover_hole(struct file *file, uint32_t seat, const bool alive[EMBERQ_SEATS])
 {
-    const struct region *ring = &view->host;
-    uint64_t *pushing = &view->shared->seats[seat].pushing;
-    uint64_t announced = load_acquire(pushing);
+    const struct ring *ring = &file->host;
+    uint64_t *pushing = &file->shared->seats[seat].pushing;
+    uint64_t announced = load_acquire(pushing); /* [pushing] */
     uint64_t position = position_of(announced);
     uint64_t tail = position_of(load_seq_cst(&ring->counters->tail));
 
     if (announced && position_before(position, tail)) {
-        struct hole hole = read_announcements(view, position, tail, alive);
+        struct hole hole = read_announcements(file, position, tail, alive);
 
         STEP(recover_announcements_read);
         if (is_unpublished(ring, position)) {
             STEP(recover_stamp_read);
             if (!GUARD(announcements_before_stamps))
-                hole = read_announcements(view, position, tail, alive);
+                hole = read_announcements(file, position, tail, alive);
             if (GUARD(contested_hole_waits) && hole.is_contested)
                 return false;
 
@@ -137,32 +143,32 @@ bool recover_hole(struct view *view, uint32_t seat, const bool alive[EMBERQ_SEAT
             STEP(recover_padded);
         }
     }
-    store_release(pushing, 0);
+    store_release(pushing, 0); /* [pushing] */
     return true;
 }
 
-int recover_loose_ends(struct view *view)
+int recover_loose_ends(struct file *file)
 {
     if (GUARD(recovery_completes_seal))
-        view_complete_seal(view);
-    for (uint32_t index = 1; index < view_rings(view); index++) {
-        struct region *ring;
-        int error = view_region(view, index, &ring, NULL);
+        seal_complete(file);
+    for (uint32_t index = 1; index < file_rings(file); index++) {
+        const struct ring *ring;
+        int error = file_ring(file, index, &ring);
 
         if (error)
             return error;
         if (GUARD(recovery_reclaims) && ring)
-            ring_released(view, ring);
+            ring_released(file, ring);
     }
     if (GUARD(recovery_wakes))
-        view_announce(view);
+        file_announce(file, CHANGE_ANYWHERE);
     return 0;
 }
 
-bool host_ring_is_broken(struct view *view)
+bool host_ring_is_broken(struct file *file)
 {
     /* All three only rise, so read in this order they compare as they do at any one time. */
-    const struct region *ring = &view->host;
+    const struct ring *ring = &file->host;
     uint64_t freed = load_seq_cst(&ring->counters->freed);
     uint64_t head = position_of(load_seq_cst(&ring->counters->head));
     uint64_t tail = position_of(load_seq_cst(&ring->counters->tail));
@@ -174,7 +180,7 @@ bool host_ring_is_broken(struct view *view)
     if (head == tail)
         return false;
 
-    bool is_announced = read_announcements(view, head, tail, NULL).is_announced;
+    bool is_announced = read_announcements(file, head, tail, NULL).is_announced;
     enum record_kind kind = ring_read(ring, head, &record);
 
     return (kind == RECORD_BAD || (kind == RECORD_MISSING && !is_announced)) &&

@@ -1,0 +1,161 @@
+#include "api/pace.h"
+
+#include "common/clock.h"
+
+enum heuristic {
+    TAKE_OVER = 1,
+    COPY_FIRST,
+    LOOK_AHEAD,
+    STRIDE,
+    LULL_WHEN_EMPTY,
+    LULL_WHEN_FULL,
+    GIVE_WAY,
+    SPIN,
+    SPIN_LESS,
+    REST,
+};
+
+#ifndef PACE_WITHOUT
+#define PACE_WITHOUT 0
+#endif
+#define USES(heuristic) ((heuristic) != PACE_WITHOUT)
+
+#define STREAK_TO_TAKE_OVER 16
+#define COPY_FIRST_MAX 4096
+
+#define LULL_FOR_EACH_NS 250
+#define LULL_MAX_NS 30000
+#define MEETINGS_APART_NS 5000
+
+#define SPIN_NS 30000 /* about what a sleep and a wake would cost */
+
+#define FIRST_NAP_NS 100000
+#define NAP_WITH_PORT_NS 1800000 /* the most that a kernel's message waits for a sleeper */
+#define NAP_UNWOKEN_NS 20000000
+#define NAP_MAX_NS 250000000
+
+/* Several times what a wake costs, so that a crowd's vain ones take only part of a core. */
+#define REST_PER_RIVAL_NS 25000
+
+void pause_until(int64_t time)
+{
+    while (monotonic_ns() < time)
+        cpu_relax();
+}
+
+/*
+ * Looking at a queue takes cache lines from the other side, so one who keeps catching up with it
+ * slows it down many times over. A lull leaves it alone for about an eighth of the time that it
+ * needs for a whole ring. `lent` is the size of messages that are not copied, or 0.
+ */
+static int64_t lull(const struct file *file, size_t lent)
+{
+    uint64_t size = file->host.size;
+
+    return (int64_t)lesser(lent && lent < size ? 2 * size / EMBERQ_SPAN(lent) : size / 32,
+                           LULL_MAX_NS);
+}
+
+/* Two who work flat out on the same cache lines are far faster taking turns. */
+static void give_way(struct pace *pace, int64_t lull_ns)
+{
+    if (!USES(GIVE_WAY) || pace->is_busy)
+        return;
+
+    int64_t now = monotonic_ns();
+
+    if (now - pace->met_at < MEETINGS_APART_NS)
+        pause_until(now + lull_ns);
+    pace->met_at = now;
+}
+
+static void choose_habits(struct reader *reader, bool takes_over)
+{
+    reader->habits = (struct habits){
+        .copy_first_max = USES(COPY_FIRST) ? COPY_FIRST_MAX : SHORT_MESSAGE,
+        .takes_over = USES(TAKE_OVER) && takes_over,
+        .looks_ahead = USES(LOOK_AHEAD),
+        .strides = USES(STRIDE),
+    };
+}
+
+/* A message that comes by itself is on a line that the producer is about to write to again. */
+void pace_before_pop(struct pace *pace, struct reader *reader, bool may_wait)
+{
+    if (reader_has_rival(reader, reader->file)) {
+        pace->streak = 0;
+        if (may_wait)
+            give_way(pace, lull(reader->file, 0));
+    }
+    choose_habits(reader, pace->streak >= STREAK_TO_TAKE_OVER);
+}
+
+void pace_before_take(const struct pace *pace, struct reader *reader, const struct want *want)
+{
+    choose_habits(reader, want->exact <= SHORT_MESSAGE || pace->streak >= STREAK_TO_TAKE_OVER);
+}
+
+void pace_note_take(struct pace *pace, const struct want *want, int count)
+{
+    pace->streak += pace->streak ? count : 1; /* one batch is no streak */
+    pace->lent = want->messages && want->count == 1 ? want->messages->size : 0;
+}
+
+/* The lull grows with the streak, so that a message that comes by itself meets none. */
+int64_t pace_note_empty(struct pace *pace, struct reader *reader)
+{
+    uint64_t streak = pace->streak;
+
+    pace->streak = 0;
+    choose_habits(reader, false);
+    if (!USES(LULL_WHEN_EMPTY) || streak < 2)
+        return 0;
+    return (int64_t)lesser(streak * LULL_FOR_EACH_NS, lull(reader->file, pace->lent));
+}
+
+/* A writer that is at the readers' heels is in their way, as it is in a rival's. */
+int64_t pace_before_push(struct pace *pace, struct writer *writer, size_t lent, bool may_wait)
+{
+    uint64_t size = writer->file->host.size;
+
+    if (may_wait && (writer->has_lost || writer->room < size / 32))
+        give_way(pace, lull(writer->file, lent));
+    writer->has_lost = false;
+    writer->room = size;
+    return USES(LULL_WHEN_FULL) ? lull(writer->file, lent) : 0;
+}
+
+/*
+ * Spinning is wasted while the other side is slow or needs this core. After a few misses only every
+ * so many waits spin, ever fewer, to notice when that changes.
+ */
+int64_t pace_spin(const struct pace *pace)
+{
+    uint32_t misses = USES(SPIN_LESS) ? pace->misses : 0;
+
+    return USES(SPIN) && (misses < 4 || is_power_of_two(misses) || misses % 256 == 0) ? SPIN_NS : 0;
+}
+
+void pace_note_spin(struct pace *pace, bool was_enough)
+{
+    pace->misses = was_enough ? 0 : pace->misses + 1;
+}
+
+/* A wake is missed only at the start of a sleep, when naps are still short. */
+int64_t pace_nap(enum wake wake, int64_t last)
+{
+    static const uint64_t longest[] = {
+        [WAKE_LIKELY] = NAP_MAX_NS,
+        [WAKE_IMPOSSIBLE] = NAP_WITH_PORT_NS,
+        [WAKE_NOT_WORTH_IT] = NAP_UNWOKEN_NS,
+    };
+
+    if (wake == WAKE_CERTAIN)
+        return -1;
+    return last <= 0 ? FIRST_NAP_NS : (int64_t)lesser(2 * last, longest[wake]);
+}
+
+int64_t pace_rest(const struct writer *writer)
+{
+    return USES(REST) ? REST_PER_RIVAL_NS * (int64_t)writer_count_rivals(writer) : 0;
+}

@@ -1,0 +1,385 @@
+#include "core/reader.h"
+
+#include "core/seal.h"
+
+void reader_init(struct reader *reader, struct file *file, uint32_t seat)
+{
+    reader->file = file;
+    reader->habits = (struct habits){0};
+    holdings_init(&reader->holdings, file, seat);
+    sources_init(&reader->sources, file);
+}
+
+static bool want_accepts(const struct want *want, size_t size, size_t filled)
+{
+    return size <= want->capacity - filled && (want->exact == ANY_SIZE || size == want->exact);
+}
+
+/* A pass over some of a ring's records. */
+struct look {
+    const struct ring *ring;
+    uint64_t end; /* where it starts; afterwards, how far it came */
+    uint64_t limit;
+    size_t longest;      /* it ends before a longer message */
+    char *buffer;        /* for copies, or NULL */
+    emberq_message form; /* what messages in place have in common */
+    struct record last;  /* what it ended at */
+    enum record_kind kind;
+};
+
+/*
+ * Fills what is wanted, and returns the count. With a `stride`, the next record's place does not
+ * depend on this one's header, so the loads of many can be in flight at once.
+ */
+ALWAYS_INLINE int fill_by(struct look *look, const struct want *want, uint64_t stride)
+{
+    const struct ring ring = *look->ring;
+    const struct want wanted = *want;
+    const struct look from = *look;
+    enum record_kind kind = RECORD_MISSING;
+    struct record record = {0};
+    uint64_t position = from.end;
+    size_t filled = 0;
+    size_t count = 0;
+
+    for (; count < wanted.count && position_before(position, from.limit); count++) {
+        const char *payload = ring_payload(&ring, position);
+
+        kind = ring_read(&ring, position, &record);
+        if (kind != RECORD_MESSAGE || !want_accepts(&wanted, record.size, filled) ||
+            record.size > from.longest)
+            break;
+        if (stride || from.buffer) {
+            copy_payload(from.buffer + filled, payload, record.size);
+            if (!stride && wanted.sizes)
+                wanted.sizes[count] = record.size;
+        } else if (wanted.messages) {
+            wanted.messages[count] = (emberq_message){payload, record.size, from.form.deliveries,
+                                                      from.form.private_region, position};
+        }
+        filled += !stride && wanted.messages ? EMBERQ_ALIGN16(record.size) : record.size;
+        position = stride ? position + stride : record.next;
+    }
+    look->end = position;
+    look->last = record;
+    look->kind = kind;
+    return (int)count;
+}
+
+static int fill(const struct reader *reader, struct look *look, struct want *want)
+{
+    bool strides = look->buffer && want->exact != ANY_SIZE && reader->habits.strides;
+    int count = strides ? fill_by(look, want, position_span(want->exact)) : fill_by(look, want, 0);
+
+    want->refused = look->last.size;
+    return count;
+}
+
+/* Fills what is wanted from the front of a hold, and hands back what is left of it. */
+static int deliver_hold(struct reader *reader, struct hold *hold, struct want *want)
+{
+    struct look look = {
+        hold->ring,   hold->start,
+        hold->end,    SIZE_MAX,
+        want->buffer, .form = message_form(hold->ring->index, hold->serial, hold->earlier)};
+    int count = fill(reader, &look, want);
+
+    if (!count || position_before(hold->end, look.end)) {
+        holdings_consume(&reader->holdings, hold, hold->start, 0);
+        return !count && look.kind == RECORD_MESSAGE ? -EMSGSIZE : -EBADMSG;
+    }
+    if (want->messages) {
+        int error = holdings_shorten(&reader->holdings, hold, look.end);
+
+        return error ? error : count;
+    }
+    STEP(pop_copied_held);
+    holdings_consume(&reader->holdings, hold, look.end, count);
+    return count;
+}
+
+static int deliver_entry(struct reader *reader, const emberq_message *message, struct want *want)
+{
+    if (!want_accepts(want, message->size, 0)) {
+        want->refused = message->size;
+        holdings_settle(&reader->holdings, message, 1, EMBERQ_UNREAD);
+        return -EMSGSIZE;
+    }
+    if (want->messages) {
+        *want->messages = *message;
+        return 1;
+    }
+    if (want->buffer)
+        copy_payload(want->buffer, message->data, message->size);
+    if (want->sizes)
+        *want->sizes = message->size;
+    holdings_settle(&reader->holdings, message, 1, EMBERQ_ACK);
+    return 1;
+}
+
+int reader_take_orphans(struct reader *reader, struct want *want)
+{
+    struct orphan orphan;
+    int result;
+
+    while ((result = sources_find_orphan(&reader->sources, &orphan)) > 0) {
+        emberq_message message;
+        struct hold *hold;
+
+        if (orphan.tray) {
+            result = holdings_adopt_entry(&reader->holdings, orphan.tray, orphan.index, &message);
+            if (result)
+                return result < 0 ? result : deliver_entry(reader, &message, want);
+        } else {
+            result = holdings_adopt_hold(&reader->holdings, orphan.index, &hold);
+            if (result)
+                return result < 0 ? result : deliver_hold(reader, hold, want);
+        }
+    }
+    return result ? result : -EAGAIN;
+}
+
+/*
+ * Where the hole at `position` of an abandoned ring ends. Its GPU may still be writing, and one
+ * thread's messages have to stay in order, so the gap before a stamp is searched again.
+ */
+static uint64_t end_of_hole(const struct ring *ring, uint64_t position, uint64_t tail)
+{
+    uint64_t end = tail;
+    uint64_t lead;
+
+    while ((GUARD(gap_is_searched_again) || end == tail) &&
+           (lead = ring_find_lead(ring, position, end)) != end)
+        end = lead;
+    return end;
+}
+
+/* Looks at the records from `start` on. A count of 0 is for a pad or a hole, to be stepped over. */
+static int look_at(const struct reader *reader, const struct ring *ring, uint64_t start,
+                   struct want *want, struct look *look)
+{
+    bool has_holes = ring->phase == EMBERQ_REGION_ABANDONED;
+    uint64_t tail = has_holes ? position_of(load_acquire(&ring->counters->tail)) /* [region] */
+                              : start + EMBERQ_POSITION(ring->size);
+
+    *look = (struct look){
+        .ring = ring,
+        .end = start,
+        .limit = want->until && position_before(*want->until, tail) ? *want->until : tail,
+        .longest = want->buffer ? reader->habits.copy_first_max : SIZE_MAX,
+        .buffer = want->buffer,
+        .form = message_form(ring->index, reader->holdings.serial, 0),
+    };
+    speculation_begin();
+
+    int count = fill(reader, look, want);
+
+    if (!count && look->kind == RECORD_MESSAGE && look->last.size > look->longest) {
+        look->longest = SIZE_MAX;
+        look->buffer = NULL;
+        count = fill(reader, look, want);
+    }
+    speculation_end();
+    if (count)
+        return count;
+    switch (look->kind) {
+    case RECORD_MESSAGE:
+        return -EMSGSIZE;
+    case RECORD_PAD:
+        look->end = look->last.next;
+        return 0;
+    case RECORD_MISSING:
+        if (reader->habits.looks_ahead)
+            ring_expect(ring, start);
+        if (!has_holes || !position_before(start, look->limit))
+            return -EAGAIN;
+
+        /* A hole is passed whole or not at all: in its middle, an inner stamp could look valid. */
+        look->end = end_of_hole(ring, start, tail);
+        return 0;
+    default:
+        return -EBADMSG;
+    }
+}
+
+/* What follows a claim that has won. */
+static int finish(struct reader *reader, const struct look *look, uint64_t start, uint32_t spare,
+                  int count, struct want *want)
+{
+    const struct ring *ring = look->ring;
+
+    if (!spare || look->buffer) {
+        reader_release(reader, ring, start, look->end, spare, count);
+        if (ring->index == 0)
+            bell_ring(&reader->file->shared->writable);
+        return count;
+    }
+
+    struct hold *hold = holdings_add_won(&reader->holdings, ring, start, look->end);
+
+    if (ring->index)
+        tally(&reader->holdings.seat->from_ports, count);
+    else
+        reader->host_head = look->end | spare;
+    return want->messages ? count : deliver_hold(reader, hold, want);
+}
+
+int reader_take_from(struct reader *reader, uint32_t index, struct want *want)
+{
+    struct file *file = reader->file;
+    const struct ring *ring = NULL;
+
+    for (;;) {
+        /* In this order: `head` must be newer than the hold, and no newer than the ring. */
+        uint32_t spare = holdings_spare(&reader->holdings);
+        uint64_t head = load_acquire(&file->shared->counters[index].head); /* [head] */
+        uint64_t start = position_of(head);
+        int error = GUARD(ring_is_checked_after_head) || !ring ? file_ring(file, index, &ring) : 0;
+        struct look look;
+
+        if (!ring)
+            return error ? error : -EAGAIN;
+
+        int count = look_at(reader, ring, start, want, &look);
+
+        /* Empty, too large or damaged only if that was read at the true head. */
+        if (count < 0 && ring_has_passed(ring, start))
+            continue;
+        if (count < 0)
+            return count;
+
+        bool needs_hold = count && !look.buffer && (want->messages || want->buffer);
+        bool takes_over = count && look.buffer && index == 0 && reader->habits.takes_over;
+
+        if (!spare && (needs_hold || takes_over) &&
+            (spare = holdings_find_spare(&reader->holdings)) && GUARD(hold_is_older_than_head))
+            continue;
+        if (!spare && needs_hold)
+            return -ENOBUFS;
+        if (!needs_hold && !takes_over)
+            spare = 0;
+        if (!ring_claim(file->shared->holds, ring, head, look.end, spare)) {
+            if (GUARD(loser_reclaims) && spare)
+                ring_released(file, ring);
+            want->count -= want->count / 2; /* or a long batch could lose to single pops for ever */
+        } else if ((count = finish(reader, &look, start, spare, count, want))) {
+            return count;
+        }
+    }
+}
+
+static uint32_t ring_in_turn(struct reader *reader)
+{
+    if (reader->turn >= reader->sources.ring_count)
+        reader->turn = 0;
+    return reader->sources.rings[reader->turn];
+}
+
+static int take_from_rings(struct reader *reader, struct want *want)
+{
+    int count = -EAGAIN;
+
+    for (uint32_t left = reader->sources.ring_count; left && count == -EAGAIN; left--) {
+        count = reader_take_from(reader, ring_in_turn(reader), want);
+        reader->turn += count != -EMSGSIZE; /* then the caller comes back for the same message */
+    }
+    return count;
+}
+
+int reader_why_none(struct reader *reader)
+{
+    if (!reader->sources.sealed)
+        return -EAGAIN;
+    if (!holdings_are_empty(&reader->holdings))
+        return stream_rings_have_ended(reader->file) ? READER_HOLDS_REST : -EAGAIN;
+    return stream_has_ended(reader->file) ? -EPIPE : -EAGAIN;
+}
+
+int reader_take(struct reader *reader, struct want *want)
+{
+    struct sources *sources = &reader->sources;
+    struct emberq_shared *shared = reader->file->shared;
+    bool is_first = !sources->known;
+
+    if (unlikely(is_first))
+        fetch_or(&reader->holdings.seat->role, EMBERQ_POP);
+
+    int result = sources_refresh(sources);
+
+    if (result)
+        return result;
+
+    /* Or readers that take once and leave would all serve the host ring. */
+    if (unlikely(is_first && sources->ring_count > 1))
+        reader->turn = fetch_add(&shared->first_turns, 1) % sources->ring_count;
+
+    /* The end is final, even if a dead port's GPU publishes once more. */
+    if (sources->sealed && load_acquire(&shared->ended)) /* [ended] */
+        return -EPIPE;
+    result = sources->has_orphans ? reader_take_orphans(reader, want) : -EAGAIN;
+    if (result == -EAGAIN)
+        result = take_from_rings(reader, want);
+    file_end_visit(reader->file);
+    return result == -EAGAIN ? reader_why_none(reader) : result;
+}
+
+static size_t longest_copy(const struct reader *reader, const struct ring *ring)
+{
+    return lesser(reader->habits.copy_first_max, ring->max_message);
+}
+
+ALWAYS_INLINE enum popped pop_from_host(struct reader *reader, void *buffer, size_t capacity,
+                                        size_t *size)
+{
+    const struct ring ring = reader_host_ring(reader->file);
+    uint32_t spare = reader->habits.takes_over ? holdings_spare(&reader->holdings) : 0;
+    uint64_t head = reader->host_head = load_acquire(&ring.counters->head); /* [head] */
+
+    if (reader->habits.takes_over && !spare)
+        return POP_DECLINED;
+    if (reader->habits.looks_ahead)
+        ring_expect(&ring, position_of(head));
+
+    enum popped outcome = reader_pop_from(reader, ring, head, spare, buffer, capacity, size,
+                                          longest_copy(reader, &ring));
+
+    if (outcome == POPPED || outcome == POP_LOST)
+        bell_ring(&reader->file->shared->writable);
+    return outcome;
+}
+
+/* Only a ring that is as it was last looked up, and has no holes. */
+ALWAYS_INLINE enum popped pop_from_port(struct reader *reader, const struct region *region,
+                                        void *buffer, size_t capacity, size_t *size)
+{
+    enum popped outcome = POP_DECLINED;
+
+    if (!region || region->ring.phase == EMBERQ_REGION_ABANDONED)
+        return outcome;
+    file_visit(reader->file, region->index);
+
+    uint64_t head = load_acquire(&region->ring.counters->head); /* [head] */
+
+    if (load_seq_cst(&region->shared->state) == region->state) /* [region], [visit] */
+        outcome = reader_pop_from(reader, region->ring, head, 0, buffer, capacity, size,
+                                  longest_copy(reader, &region->ring));
+    file_end_visit(reader->file);
+    return outcome;
+}
+
+enum popped reader_pop(struct reader *reader, void *buffer, size_t capacity, size_t *size)
+{
+    enum popped outcome = POPPED_NONE;
+
+    if (!sources_are_rings(&reader->sources, reader->file))
+        return POP_DECLINED;
+    for (uint32_t left = reader->sources.ring_count; left && outcome == POPPED_NONE; left--) {
+        uint32_t index = ring_in_turn(reader);
+
+        outcome = index
+                      ? pop_from_port(reader, reader->file->regions[index], buffer, capacity, size)
+                      : pop_from_host(reader, buffer, capacity, size);
+        reader->turn += outcome == POPPED || outcome == POPPED_NONE;
+    }
+    return outcome == POPPED_NONE && reader->sources.sealed ? POP_DECLINED : outcome;
+}

@@ -1,0 +1,194 @@
+/*
+ * Taking messages: from orphans first, then from the rings in turn. Nothing here waits.
+ *
+ * Every ring is read in the same three steps, by pops and acquires alike.
+ *
+ *   look     Read `head`, then the records there. A pop copies them now, before it owns them.
+ *   claim    Move `head` past them. If it has not moved meanwhile, nobody can have overwritten
+ * them. release  Let the ring's room go: a pop at once, and an acquire when it is settled.
+ *
+ * Whatever is read after its claim is claimed into a hold, which keeps the bytes until the release.
+ * reader_pop_from() is the short path: the three steps for one copied message, inlined. It declines
+ * anything unusual, which then goes to reader_take().
+ */
+#pragma once
+
+#include <errno.h>
+
+#include "core/holdings.h"
+#include "core/sources.h"
+#include "core/step.h"
+
+#define ANY_SIZE SIZE_MAX
+
+/* Beside the errors: the stream cannot end while this reader holds what it does. */
+#define READER_HOLDS_REST (-1000)
+
+/* Choices that change a reader's speed, and nothing else. api/pace.c makes them. */
+struct habits {
+    size_t copy_first_max; /* a longer message is claimed first, and so never copied in vain */
+    bool takes_over;       /* the cache lines of what it pops from the host ring */
+    bool looks_ahead;      /* at the cache line behind the next header */
+    bool strides;          /* over records of one size, without waiting for their headers */
+};
+
+struct reader {
+    struct file *file;
+    struct habits habits;
+    uint64_t host_head; /* as this reader last saw it; any other value shows a rival */
+    uint32_t turn;      /* among the sources' rings */
+    struct holdings holdings;
+    struct sources sources;
+};
+
+/* What is asked for: messages in place, copies in `buffer`, or with neither, just their removal. */
+struct want {
+    size_t count;
+    size_t capacity;
+    size_t exact; /* the one size that will do, or ANY_SIZE */
+    emberq_message *messages;
+    char *buffer;
+    size_t *sizes;         /* may be NULL */
+    const uint64_t *until; /* NULL, or a position of the ring to stop at */
+    size_t refused;        /* after -EMSGSIZE: the size of the message */
+};
+
+void reader_init(struct reader *reader, struct file *file, uint32_t seat);
+
+/*
+ * Returns how many messages it took, all from one source. -EAGAIN: none is waiting. -EPIPE: the
+ * stream has ended. In place, each message counts against the capacity with its size rounded up
+ * to 16.
+ */
+int reader_take(struct reader *reader, struct want *want);
+
+/* What reader_take() returns when it has found nothing. */
+int reader_why_none(struct reader *reader);
+
+/* The two parts of reader_take(), for use after sources_refresh(). */
+int reader_take_orphans(struct reader *reader, struct want *want);
+int reader_take_from(struct reader *reader, uint32_t index, struct want *want);
+
+/*
+ * The claim: moves a ring's head from `head` to `end`, and names `hold` there as the winner, or 0.
+ * The hold must have been this seat's before `head` was read. Whoever loses with a hold has kept
+ * `freed` back for a moment, and calls ring_released().
+ */
+ALWAYS_INLINE bool ring_claim(struct emberq_hold *holds, const struct ring *ring, uint64_t head,
+                              uint64_t end, uint32_t hold)
+{
+    uint32_t previous = head & EMBERQ_TAG_MASK;
+
+    STEP(take_read);
+    if (hold) {
+        hold_announce(&holds[hold], ring->index, position_of(head), end);
+        STEP(claim_announced);
+    }
+    if (GUARD(previous_winner_is_marked) && unlikely(previous != hold && previous)) {
+        hold_mark_won(&holds[previous], ring->index, position_of(head));
+        STEP(previous_marked);
+    }
+    if (likely(compare_swap(&ring->counters->head, &head, end | hold))) { /* [head] */
+        STEP(claim_won);
+        return true;
+    }
+    STEP(claim_lost);
+    if (hold)
+        hold_clear(&holds[hold]);
+    return false;
+}
+
+/* The release of what was copied before its claim. For the host ring, the caller rings `writable`.
+ */
+ALWAYS_INLINE void reader_release(struct reader *reader, const struct ring *ring, uint64_t start,
+                                  uint64_t end, uint32_t hold, uint64_t count)
+{
+    struct emberq_seat *seat = reader->holdings.seat;
+
+    if (hold) {
+        ring_take_lines_over(ring, start, end);
+        hold_clear(&reader->file->shared->holds[hold]);
+    }
+    STEP(take_acknowledged);
+    tally(&seat->popped, count);
+    if (ring->index == 0) {
+        reader->host_head = end | hold;
+        return;
+    }
+    tally(&seat->from_ports, count);
+
+    /* If all before these records is free, no hold is in the way, and no scan is needed. */
+    if (!compare_swap(&ring->counters->freed, &start, end)) /* [freed] */
+        ring_reclaim(reader->file, &reader->file->regions[ring->index]->ring);
+}
+
+enum popped {
+    POPPED,
+    POPPED_NONE, /* the ring is empty */
+    POP_LOST,    /* to a rival */
+    POP_DECLINED,
+};
+
+/*
+ * The short path. `head` is the ring's, read after `hold` became the spare. It takes no message of
+ * over `longest` bytes, which is at most the ring's limit, or SHORT_MESSAGE.
+ */
+ALWAYS_INLINE enum popped reader_pop_from(struct reader *reader, struct ring ring, uint64_t head,
+                                          uint32_t hold, void *buffer, size_t capacity,
+                                          size_t *size, size_t longest)
+{
+    uint64_t start = position_of(head);
+    struct record record;
+
+    ring.max_message = longest;
+    speculation_begin();
+
+    enum record_kind kind = ring_read(&ring, start, &record);
+    bool fits = kind == RECORD_MESSAGE && record.size <= capacity;
+
+    if (likely(fits))
+        copy_payload(buffer, ring_payload(&ring, start), record.size);
+    speculation_end();
+    if (unlikely(!fits))
+        return kind == RECORD_MISSING && !ring_has_passed(&ring, start) ? POPPED_NONE
+                                                                        : POP_DECLINED;
+    if (unlikely(!ring_claim(reader->file->shared->holds, &ring, head, record.next, hold)))
+        return POP_LOST;
+    if (size)
+        *size = record.size;
+    reader_release(reader, &ring, start, record.next, hold, 1);
+    return POPPED;
+}
+
+/* The host ring, in a form that tells the compiler which ring it is. */
+ALWAYS_INLINE struct ring reader_host_ring(const struct file *file)
+{
+    const struct ring *host = &file->host;
+
+    return (struct ring){host->data,     host->size, host->salt, host->max_message,
+                         host->counters, 0,          0};
+}
+
+/* Whether somebody else has moved the host ring's head since this reader last saw it. */
+ALWAYS_INLINE bool reader_has_rival(const struct reader *reader, const struct file *file)
+{
+    return load_acquire(&file->host.counters->head) != reader->host_head; /* [head] */
+}
+
+/*
+ * The short path at its shortest, for a reader that has the host ring to itself, and no other. The
+ * caller rings `writable`, or goes on to reader_pop().
+ */
+ALWAYS_INLINE bool reader_pop_alone(struct reader *reader, const struct file *file, void *buffer,
+                                    size_t capacity, size_t *size)
+{
+    uint32_t spare = reader->holdings.spare;
+
+    return likely(reader->habits.takes_over && spare && reader->sources.ring_count == 1 &&
+                  sources_are_rings(&reader->sources, file) && !reader_has_rival(reader, file)) &&
+           reader_pop_from(reader, reader_host_ring(file), reader->host_head, spare, buffer,
+                           capacity, size, SHORT_MESSAGE) == POPPED;
+}
+
+/* Tries the short path on each ring in turn. It has rung `writable` where that is due. */
+enum popped reader_pop(struct reader *reader, void *buffer, size_t capacity, size_t *size);

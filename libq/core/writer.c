@@ -1,0 +1,205 @@
+#include "core/writer.h"
+
+#include "core/hold.h"
+
+void writer_init(struct writer *writer, struct file *file, struct emberq_seat *seat)
+{
+    /* No room is known yet, so the first push takes the long way and notes the role. */
+    uint64_t tail = position_of(load_relaxed(&file->host.counters->tail));
+
+    *writer = (struct writer){
+        .file = file,
+        .seat = seat,
+        .tail = tail,
+        .limit = tail,
+        .room = file->host.size,
+        .quick_sizes = file->host.max_message + 1,
+    };
+}
+
+/* Brings `tail` up to date, and the limit too if there is less room than `wanted`. */
+static int refresh(struct writer *writer, uint64_t wanted)
+{
+    const struct ring *ring = &writer->file->host;
+    uint64_t size = EMBERQ_POSITION(ring->size);
+    uint64_t tail = load_acquire(&ring->counters->tail); /* [tail] */
+    uint64_t limit = writer->limit;
+
+    /* A limit that has fallen behind `tail` wraps to more room than the ring has. */
+    while (!(tail & EMBERQ_TAG_MASK) && (limit - tail < wanted || limit - tail > size)) {
+        uint64_t seen = tail;
+
+        if (!(load_relaxed(&writer->seat->role) & EMBERQ_PUSH))
+            fetch_or(&writer->seat->role, EMBERQ_PUSH);
+        limit = position_of(ring_reclaim(writer->file, ring)) + size;
+        writer->room = EMBERQ_BYTES(limit - tail);
+        if (limit - tail <= size)
+            break;
+
+        /* `freed` has overtaken it, so it was old. */
+        tail = load_seq_cst(&ring->counters->tail);
+        if (tail == seen)
+            return -EBADMSG;
+    }
+    if (tail & EMBERQ_TAG_MASK) {
+        int fate = file_fate(writer->file);
+
+        return fate ? fate : -EPIPE;
+    }
+    writer->tail = tail;
+    writer->limit = limit;
+    return 0;
+}
+
+/* A sleeper who armed the bell after the place was taken saw `tail` ahead, and sleeps with a
+ * timeout. */
+static void publish(struct writer *writer, uint64_t position, size_t messages)
+{
+    writer_publish(writer, &writer->file->host, position, messages);
+    bell_ring(&writer->file->shared->readable);
+}
+
+ALWAYS_INLINE emberq_slice batch_message(const struct batch *batch, size_t index)
+{
+    if (batch->slices)
+        return batch->slices[index];
+    return (emberq_slice){batch->records + index * batch->size, batch->size};
+}
+
+/* How many leading messages fit in `room`, and their span. */
+static size_t batch_measure(const struct batch *batch, uint64_t max_message, uint64_t room,
+                            uint64_t *span)
+{
+    size_t count = 0;
+
+    if (!batch->slices) {
+        uint64_t each = position_span(batch->size);
+
+        count = batch->count * each <= room ? batch->count : room / each;
+        *span = count * each;
+        return count;
+    }
+    for (*span = 0; count < batch->count; count++) {
+        size_t size = batch->slices[count].size;
+
+        if (size > max_message || position_span(size) > room - *span)
+            break;
+        *span += position_span(size);
+    }
+    return count;
+}
+
+/* Reserves room for the leading messages that fit, and returns how many those are. */
+static int reserve_batch(struct writer *writer, const struct batch *batch, uint64_t *position)
+{
+    const struct ring *ring = &writer->file->host;
+    uint64_t span;
+
+    if (batch_message(batch, 0).size > ring->max_message)
+        return -EMSGSIZE;
+
+    size_t count = batch_measure(batch, ring->max_message, EMBERQ_POSITION(ring->size), &span);
+
+    for (;;) {
+        int error = refresh(writer, span);
+
+        if (error)
+            return error;
+        if (span > writer->limit - writer->tail)
+            count = batch_measure(batch, ring->max_message, writer->limit - writer->tail, &span);
+        if (!count)
+            return -EAGAIN;
+        *position = writer->tail;
+        if (writer_take_place(writer, writer->file->shared, span))
+            return (int)count;
+    }
+}
+
+ALWAYS_INLINE void write_batch(struct ring ring, uint64_t position, struct batch batch)
+{
+    for (size_t index = 0; index < batch.count; index++) {
+        emberq_slice message = batch_message(&batch, index);
+        uint64_t span = position_span(message.size);
+
+        copy_payload(ring_payload(&ring, position), message.data, message.size);
+        ring_shape(&ring, position, message.size, span);
+        if (index) {
+            ring_stamp_inner(&ring, position);
+            STEP(push_inner_stamped);
+        }
+        position += span;
+    }
+}
+
+int writer_push(struct writer *writer, const struct batch *batch)
+{
+    const struct ring ring = writer->file->host;
+    uint64_t first = 0;
+    int count = reserve_batch(writer, batch, &first);
+
+    if (count < 0)
+        return count;
+
+    /* One loop for each kind of batch. */
+    if (batch->slices)
+        write_batch(ring, first, (struct batch){batch->slices, NULL, 0, count});
+    else
+        write_batch(ring, first, (struct batch){NULL, batch->records, batch->size, count});
+    publish(writer, first, count);
+    return count;
+}
+
+static void set_reserving(struct writer *writer, bool reserving)
+{
+    writer->reserving = reserving;
+    writer->quick_sizes = reserving ? 0 : writer->file->host.max_message + 1;
+}
+
+int writer_reserve(struct writer *writer, size_t size, void **data)
+{
+    struct batch batch = {.slices = &(emberq_slice){NULL, size}, .count = 1};
+    int count = reserve_batch(writer, &batch, &writer->reservation);
+
+    if (count < 0)
+        return count;
+    writer->reserved = size;
+    set_reserving(writer, true);
+    *data = ring_payload(&writer->file->host, writer->reservation);
+    return 0;
+}
+
+void writer_commit(struct writer *writer, size_t size)
+{
+    const struct ring *ring = &writer->file->host;
+    uint64_t span = position_span(size);
+    uint64_t unused = position_span(writer->reserved) - span;
+
+    ring_shape(ring, writer->reservation, size, span);
+    if (unused) {
+        ring_shape(ring, writer->reservation + span, EMBERQ_PAD, unused);
+        ring_stamp_inner(ring, writer->reservation + span);
+    }
+    set_reserving(writer, false);
+    publish(writer, writer->reservation, 1);
+}
+
+void writer_abort(struct writer *writer)
+{
+    const struct ring *ring = &writer->file->host;
+
+    ring_shape(ring, writer->reservation, EMBERQ_PAD, position_span(writer->reserved));
+    set_reserving(writer, false);
+    publish(writer, writer->reservation, 0);
+}
+
+uint32_t writer_count_rivals(const struct writer *writer)
+{
+    const struct emberq_seat *seats = writer->file->shared->seats;
+    const struct emberq_seat *end = seats + file_seats(writer->file);
+    uint32_t rivals = 0;
+
+    for (const struct emberq_seat *seat = seats; seat < end; seat++)
+        rivals += seat != writer->seat && load_relaxed(&seat->state) == EMBERQ_SEAT_TAKEN &&
+                  (load_relaxed(&seat->role) & (EMBERQ_PUSH | EMBERQ_ROLE_GPU)) == EMBERQ_PUSH;
+    return rivals;
+}

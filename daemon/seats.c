@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "common/clock.h"
+#include "core/bell.h"
 #include "core/hold.h"
 #include "core/recover.h"
 #include "core/region.h"
@@ -229,6 +230,10 @@ int seats_sweep(struct queue *queue, void *unused)
             return error;
     }
     tend_regions(queue);
+
+    /* The writer whose part it is to wake the next may have been stopped. */
+    if (!(load_relaxed(&mapping->file.shared->writable) & 1))
+        bell_wake_one(&mapping->file.shared->writable, UINT32_MAX);
     return note_obstacles(mapping);
 }
 

@@ -306,7 +306,7 @@ int emberq_fd(emberq *queue)
 void emberq_interrupt(emberq *queue)
 {
     if (handle_is_usable(queue))
-        waiter_interrupt(&queue->waiter, &queue->file);
+        waiter_interrupt(&queue->waiter);
 }
 
 int emberq_get_info(emberq *queue, emberq_info *info)

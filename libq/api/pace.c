@@ -12,7 +12,6 @@ enum heuristic {
     GIVE_WAY,
     SPIN,
     SPIN_LESS,
-    REST,
 };
 
 #ifndef PACE_WITHOUT
@@ -34,8 +33,7 @@ enum heuristic {
 #define NAP_UNWOKEN_NS 20000000
 #define NAP_MAX_NS 250000000
 
-/* Several times what a wake costs, so that a crowd's vain ones take only part of a core. */
-#define REST_PER_RIVAL_NS 25000
+#define FIRST_TURN_NS 2000000
 
 void pause_until(int64_t time)
 {
@@ -142,20 +140,39 @@ void pace_note_spin(struct pace *pace, bool was_enough)
 }
 
 /* A wake is missed only at the start of a sleep, when naps are still short. */
-int64_t pace_nap(enum wake wake, int64_t last)
+int64_t pace_nap(enum wake wake, int64_t last, uint32_t crowd)
 {
-    static const uint64_t longest[] = {
-        [WAKE_LIKELY] = NAP_MAX_NS,
-        [WAKE_IMPOSSIBLE] = NAP_WITH_PORT_NS,
-        [WAKE_NOT_WORTH_IT] = NAP_UNWOKEN_NS,
-    };
-
     if (wake == WAKE_CERTAIN)
         return -1;
-    return last <= 0 ? FIRST_NAP_NS : (int64_t)lesser(2 * last, longest[wake]);
+    if (last <= 0)
+        return FIRST_NAP_NS;
+    if (wake == WAKE_IN_LINE) /* however long the line is, it wakes about as often in all */
+        return (int64_t)lesser(8 * last, NAP_MAX_NS * (1 + crowd / 16ULL));
+    if (wake == WAKE_LIKELY)
+        return (int64_t)lesser(2 * last, NAP_MAX_NS);
+    return (int64_t)lesser(2 * last, wake == WAKE_IMPOSSIBLE ? NAP_WITH_PORT_NS : NAP_UNWOKEN_NS);
 }
 
-int64_t pace_rest(const struct writer *writer)
+/*
+ * A push that has been overtaken takes the turn, and keeps it while room is being made. Otherwise
+ * it stands back for as long again, since the readers may be waiting for a smaller push. Each turn
+ * is more patient than the last, so that slow readers too get to make enough room.
+ */
+int64_t pace_turn(struct patience *patience, const struct writer *writer)
 {
-    return USES(REST) ? REST_PER_RIVAL_NS * (int64_t)writer_count_rivals(writer) : 0;
+    int64_t now = monotonic_ns();
+
+    if (!patience->length) {
+        *patience = (struct patience){FIRST_TURN_NS, now + FIRST_TURN_NS, writer->tail, 0, false};
+    } else if (patience->wants_turn && writer->limit != patience->limit) {
+        patience->until = now + patience->length;
+    } else if (now >= patience->until && (patience->wants_turn || writer->tail != patience->tail)) {
+        patience->wants_turn = !patience->wants_turn;
+        if (patience->wants_turn)
+            patience->length = (int64_t)lesser(2 * patience->length, TURN_MAX_NS);
+        patience->until = now + patience->length;
+        patience->tail = writer->tail;
+    }
+    patience->limit = writer->limit;
+    return patience->wants_turn ? patience->until : 0;
 }

@@ -1,6 +1,6 @@
 /*
- * All tuning: when to pause, spin, nap or rest, and a reader's habits. It can change a call's
- * speed, and nothing else. `make bench-pace` shows what each heuristic gains.
+ * All tuning: when to pause, spin, nap or take a turn, and a reader's habits. It can change a
+ * call's speed, and nothing else. `make bench-pace` shows what each heuristic gains.
  */
 #pragma once
 
@@ -38,9 +38,18 @@ int64_t pace_spin(const struct pace *pace);
 void pace_note_spin(struct pace *pace, bool was_enough);
 
 /* The nap after one of `last`, or with 0 the first. Negative: no limit. */
-int64_t pace_nap(enum wake wake, int64_t last);
+int64_t pace_nap(enum wake wake, int64_t last, uint32_t crowd);
 
-/* How long a writer stays off the bell after a wake that brought no room. */
-int64_t pace_rest(const struct writer *writer);
+/* What one push keeps while it waits for room. It starts zeroed. */
+struct patience {
+    int64_t length; /* of a turn in which no room is made, and of the time between turns */
+    int64_t until;
+    uint64_t tail; /* the writer's, when the last turn ended */
+    uint64_t limit;
+    bool wants_turn;
+};
+
+/* After each attempt that found no room. Returns until when it should have the turn, or 0. */
+int64_t pace_turn(struct patience *patience, const struct writer *writer);
 
 void pause_until(int64_t time);

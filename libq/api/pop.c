@@ -136,14 +136,27 @@ static NEVER_INLINE int pop_in_turn(emberq *queue, void *buffer, size_t capacity
     return result < 0 ? result : 0;
 }
 
+static NEVER_INLINE int pop_after_loss(emberq *queue, void *buffer, size_t capacity, size_t *size,
+                                       int64_t timeout_ns)
+{
+    bell_ring_next(&queue->file.shared->writable);
+    return pop_in_turn(queue, buffer, capacity, size, timeout_ns);
+}
+
 /* Every call in here is a tail call, which spares saving registers. */
 int emberq_pop(emberq *queue, void *buffer, size_t capacity, size_t *size, int64_t timeout_ns)
 {
-    if (unlikely(!handle_is_usable(queue) || !buffer ||
-                 !reader_pop_alone(&queue->reader, &queue->file, buffer, capacity, size)))
+    enum popped outcome =
+        likely(handle_is_usable(queue) && buffer)
+            ? reader_pop_alone(&queue->reader, &queue->file, buffer, capacity, size)
+            : POP_DECLINED;
+
+    if (unlikely(outcome == POP_LOST))
+        return pop_after_loss(queue, buffer, capacity, size, timeout_ns);
+    if (unlikely(outcome != POPPED))
         return pop_in_turn(queue, buffer, capacity, size, timeout_ns);
     pace_note_pop(&queue->waiter.pace);
-    return bell_ring(&queue->file.shared->writable);
+    return bell_ring_next(&queue->file.shared->writable);
 }
 
 int emberq_acquire_batch(emberq *queue, emberq_message *messages, size_t count, int64_t timeout_ns)

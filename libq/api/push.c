@@ -10,32 +10,76 @@ struct pushing {
     const struct batch *batch;
     size_t size;     /* of the first message */
     void **reserved; /* with no batch: where a reservation's address goes */
-    uint64_t tail;   /* as the producer's last call left it */
 };
 
-static int attempt_push(void *context)
-{
-    struct pushing *pushing = context;
+struct blocked {
+    struct pushing pushing;
+    struct wait wait;
+    struct patience patience;
+};
 
+static int try_push(const struct pushing *pushing)
+{
     if (pushing->batch)
         return writer_push(pushing->writer, pushing->batch);
     return writer_reserve(pushing->writer, pushing->size, pushing->reserved);
 }
 
-/* A consumer that clears a hold looks at the bell without a fence, and may miss it. */
-static enum wake wake_while_full(void *context)
+static int attempt_push(void *context)
 {
-    (void)context;
-    return WAKE_LIKELY;
+    struct blocked *blocked = context;
+    int result = try_push(&blocked->pushing);
+    int64_t until = result == -EAGAIN ? pace_turn(&blocked->patience, blocked->pushing.writer) : 0;
+
+    if (until)
+        writer_take_turn(blocked->pushing.writer, blocked->pushing.size, until);
+    else
+        writer_end_turn(blocked->pushing.writer);
+    return result;
 }
 
-static int64_t rest_among_rivals(void *context)
+/* Each power of two of a span has its own place in line. */
+static uint32_t place_of(uint64_t span)
 {
-    const struct pushing *pushing = context;
+    return round_up_to_power_of_two(span / 16);
+}
 
-    if (pushing->writer->tail == pushing->tail)
-        return 0; /* nobody else has pushed since, so any rivals may be idle */
-    return pace_rest(pushing->writer);
+static enum wake join_line(void *context)
+{
+    struct blocked *blocked = context;
+    struct writer *writer = blocked->pushing.writer;
+    uint32_t place = place_of(EMBERQ_SPAN(blocked->pushing.size));
+
+    /* What is too little for this one may do for another. */
+    if (blocked->wait.was_woken && writer->room && !writer->turn)
+        bell_wake_one(blocked->wait.bell, lesser(place, 2 * place_of(writer->room)) - 1);
+    blocked->wait.place = writer->turn ? BELL_OUT_OF_LINE : place;
+
+    /* Nobody is woken when a turn's time is up. */
+    return writer->met_turn || writer->turn ? WAKE_NOT_WORTH_IT : WAKE_IN_LINE;
+}
+
+static int wait_for_room(emberq *queue, const struct pushing *pushing, int64_t lull_ns,
+                         int64_t timeout_ns)
+{
+    struct blocked blocked = {.pushing = *pushing};
+
+    blocked.wait = (struct wait){
+        .attempt = attempt_push,
+        .wake = join_line,
+        .context = &blocked,
+        .bell = &queue->file.shared->writable,
+        .spins = true,
+        .lull_ns = lull_ns,
+        .crowd = file_seats(&queue->file),
+    };
+
+    int result = waiter_wait(&queue->waiter, &blocked.wait, timeout_ns);
+
+    writer_end_turn(&queue->writer);
+    if (blocked.wait.place)
+        bell_wake_next(blocked.wait.bell);
+    return result;
 }
 
 static int push_result(const emberq *queue, int result, size_t size)
@@ -71,21 +115,15 @@ static int push_waiting(emberq *queue, struct pushing *pushing, int64_t timeout_
     if (pushing->batch && !pushing->batch->count)
         return 0;
 
+    int64_t lull_ns = pace_before_push(&queue->waiter.pace, &queue->writer,
+                                       pushing->batch ? 0 : pushing->size, timeout_ns);
+
     pushing->writer = &queue->writer;
-    pushing->tail = queue->writer.tail;
 
-    struct wait wait = {
-        .attempt = attempt_push,
-        .wake = wake_while_full,
-        .context = pushing,
-        .bell = &queue->file.shared->writable,
-        .spins = true,
-        .lull_ns = pace_before_push(&queue->waiter.pace, &queue->writer,
-                                    pushing->batch ? 0 : pushing->size, timeout_ns),
-        .rest_ns = rest_among_rivals,
-    };
-    int result = waiter_run(&queue->waiter, &wait, timeout_ns);
+    int result = try_push(pushing);
 
+    if (result == -EAGAIN && timeout_ns)
+        result = wait_for_room(queue, pushing, lull_ns, timeout_ns);
     return result >= 0 ? result : push_result(queue, result, pushing->size);
 }
 

@@ -46,25 +46,9 @@ static int poll_until(struct waiter *waiter, const struct wait *wait, int64_t de
     }
 }
 
-/* A sleep on the waiter's own bell, which no other process rings. */
-static void rest(struct waiter *waiter, int64_t rest_ns, int64_t deadline)
+static int sleep_until(struct waiter *waiter, struct wait *wait, int64_t deadline)
 {
-    int64_t left = earlier(rest_ns, deadline - monotonic_ns());
-
-    if (left <= 0)
-        return;
-
-    uint32_t key = bell_arm(&waiter->bell);
-
-    if (!load_seq_cst(&waiter->interrupted))
-        bell_sleep(&waiter->bell, key, left);
-}
-
-static int sleep_until(struct waiter *waiter, const struct wait *wait, int64_t deadline)
-{
-    int64_t nap = 0;
-
-    for (;;) {
+    for (int64_t nap = 0;;) {
         STEP(sleep_due);
 
         uint32_t key = bell_arm(wait->bell);
@@ -75,32 +59,22 @@ static int sleep_until(struct waiter *waiter, const struct wait *wait, int64_t d
         if (take_interrupt(waiter))
             return -EINTR;
 
-        int64_t left = deadline == INT64_MAX ? INT64_MAX : deadline - monotonic_ns();
+        int64_t now = monotonic_ns();
 
-        if (left <= 0)
+        if (now >= deadline)
             return -ETIMEDOUT;
-        nap = pace_nap(wait->wake(wait->context), nap);
-        if (nap >= 0)
-            left = earlier(nap, left);
-        bell_sleep(wait->bell, key, left == INT64_MAX ? -1 : left);
-
-        bool has_rung = load_relaxed(wait->bell) != key;
-
-        if (has_rung)
-            nap = 0;
+        nap = pace_nap(wait->wake(wait->context), wait->was_woken ? 0 : nap, wait->crowd);
+        wait->was_woken = bell_sleep(wait->bell, key, wait->place ? wait->place : BELL_OUT_OF_LINE,
+                                     earlier(deadline_after(now, nap), deadline));
 
         /* Before arming again, which would cost the other side a needless wake. */
         result = wait->attempt(wait->context);
-        if (result == -EAGAIN && has_rung && wait->rest_ns) {
-            rest(waiter, wait->rest_ns(wait->context), deadline);
-            result = wait->attempt(wait->context);
-        }
         if (result != -EAGAIN)
             return result;
     }
 }
 
-int waiter_wait(struct waiter *waiter, const struct wait *wait, int64_t timeout_ns)
+int waiter_wait(struct waiter *waiter, struct wait *wait, int64_t timeout_ns)
 {
     int result = -EAGAIN;
     int64_t now = monotonic_ns();
@@ -117,20 +91,27 @@ int waiter_wait(struct waiter *waiter, const struct wait *wait, int64_t timeout_
             result = spin(wait, earlier(now + spin_ns, deadline));
         pace_note_spin(&waiter->pace, result != -EAGAIN);
     }
-    return result == -EAGAIN ? sleep_until(waiter, wait, deadline) : result;
+    if (result == -EAGAIN) {
+        store_seq_cst(&waiter->sleeps_on, wait->bell);
+        result = sleep_until(waiter, wait, deadline);
+        store_relaxed(&waiter->sleeps_on, NULL);
+    }
+    return result;
 }
 
-int waiter_run(struct waiter *waiter, const struct wait *wait, int64_t timeout_ns)
+int waiter_run(struct waiter *waiter, struct wait *wait, int64_t timeout_ns)
 {
     int result = wait->attempt(wait->context);
 
     return result == -EAGAIN && timeout_ns ? waiter_wait(waiter, wait, timeout_ns) : result;
 }
 
-void waiter_interrupt(struct waiter *waiter, struct file *file)
+void waiter_interrupt(struct waiter *waiter)
 {
     store_seq_cst(&waiter->interrupted, 1);
-    bell_ring(&waiter->bell);
-    bell_ring(&file->shared->readable);
-    bell_ring(&file->shared->writable);
+
+    uint32_t *bell = load_seq_cst(&waiter->sleeps_on);
+
+    if (bell)
+        bell_wake(bell);
 }

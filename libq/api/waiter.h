@@ -6,7 +6,8 @@
 struct waiter {
     struct pace pace;
     uint32_t interrupted;
-    uint32_t bell; /* for waits that no other process ends */
+    uint32_t bell;       /* for waits that no other process ends */
+    uint32_t *sleeps_on; /* the bell that an interrupt has to ring, or NULL */
 };
 
 struct wait {
@@ -16,19 +17,16 @@ struct wait {
     uint32_t *bell;
     bool spins;
     int64_t lull_ns; /* between the first attempt and the next */
-
-    /*
-     * How long to stay off the bell after a wake that brought nothing; may be NULL. A bell wakes
-     * everybody, and a crowd that comes straight back leaves the waker no time to work.
-     */
-    int64_t (*rest_ns)(void *context);
+    uint32_t place;  /* in line, or 0; see core/bell.h */
+    uint32_t crowd;  /* at most how many are in that line */
+    bool was_woken;  /* from its last sleep */
 };
 
 /* Returns the attempt's result, -ETIMEDOUT or -EINTR; -EAGAIN only at timeout 0. */
-int waiter_run(struct waiter *waiter, const struct wait *wait, int64_t timeout_ns);
+int waiter_run(struct waiter *waiter, struct wait *wait, int64_t timeout_ns);
 
 /* The same, for a caller who has just made the first attempt, and whose timeout is not 0. */
-int waiter_wait(struct waiter *waiter, const struct wait *wait, int64_t timeout_ns);
+int waiter_wait(struct waiter *waiter, struct wait *wait, int64_t timeout_ns);
 
 /* Safe from any thread and from a signal handler. */
-void waiter_interrupt(struct waiter *waiter, struct file *file);
+void waiter_interrupt(struct waiter *waiter);

@@ -114,7 +114,7 @@ void watcher_free(struct watcher *watcher, bool inherited)
         watcher->stopping = true;
         pthread_cond_signal(&watcher->was_reset);
         pthread_mutex_unlock(&watcher->lock);
-        waiter_interrupt(&watcher->waiter, &watcher->file);
+        waiter_interrupt(&watcher->waiter);
         pthread_join(watcher->thread, NULL);
         file_close(&watcher->file);
     }

@@ -9,12 +9,13 @@
 
 #include "core/step.h"
 
-void bell_sleep(uint32_t *bell, uint32_t key, int64_t timeout_ns)
+bool bell_sleep(uint32_t *bell, uint32_t key, uint32_t place, int64_t until)
 {
-    struct timespec timeout = {timeout_ns / 1000000000, timeout_ns % 1000000000};
+    struct timespec time = {until / 1000000000, until % 1000000000};
 
     STEP(sleep_armed);
-    syscall(SYS_futex, bell, FUTEX_WAIT, key, timeout_ns < 0 ? NULL : &timeout, NULL, 0);
+    return syscall(SYS_futex, bell, FUTEX_WAIT_BITSET, key, until == INT64_MAX ? NULL : &time, NULL,
+                   place) == 0;
 }
 
 /* Two wakers at once leave the word odd again, which costs the next one a needless call. */
@@ -28,5 +29,21 @@ int bell_wake(uint32_t *bell)
     syscall(SYS_futex, bell, FUTEX_WAKE_OP, INT_MAX, 0L, bell,
             FUTEX_OP((GUARD(bell_counts) ? FUTEX_OP_ADD : FUTEX_OP_ANDN), 1, FUTEX_OP_CMP_EQ, 0));
     errno = saved;
+    return 0;
+}
+
+void bell_wake_one(uint32_t *bell, uint32_t places)
+{
+    syscall(SYS_futex, bell, FUTEX_WAKE_BITSET, 1, NULL, NULL, places);
+}
+
+int bell_wake_next(uint32_t *bell)
+{
+    uint32_t key = load_relaxed(bell) | 1;
+
+    compare_swap(bell, &key, key + 1);
+    STEP(wake_next_due);
+    syscall(SYS_futex, bell, FUTEX_WAKE_BITSET, INT_MAX, NULL, NULL, BELL_OUT_OF_LINE);
+    bell_wake_one(bell, ~BELL_OUT_OF_LINE);
     return 0;
 }

@@ -5,6 +5,10 @@
  * change and then looks at the bell. Both steps are sequentially consistent, so one of the two sees
  * the other [bell]. The kernel moves the word on and wakes everybody in one step, so a waker that
  * dies or is stopped cannot leave a sleeper behind an even word.
+ *
+ * Room in a ring is soon used up, so writers sleep in line instead. A ring wakes the first, and
+ * that one wakes the next as it leaves. All their sleeps are timed, since it may die before it
+ * does.
  */
 #pragma once
 
@@ -15,6 +19,7 @@
 enum wake {
     WAKE_CERTAIN,
     WAKE_LIKELY,       /* it can be missed in a race at the start of the sleep */
+    WAKE_IN_LINE,      /* the same, and it may be passed on late */
     WAKE_IMPOSSIBLE,   /* it may come from a GPU, whose stores wake nobody */
     WAKE_NOT_WORTH_IT, /* it would cost the other side a system call for each message */
 };
@@ -29,10 +34,20 @@ static inline uint32_t bell_arm(uint32_t *bell)
     return key;
 }
 
-/* Returns at a wake, a signal or after `timeout_ns`, where a negative one has no limit. */
-void bell_sleep(uint32_t *bell, uint32_t key, int64_t timeout_ns);
+/* A sleeper's place is one bit. The others are for sizes, so that a wake can pass over some. */
+#define BELL_OUT_OF_LINE (1U << 31) /* any ring wakes it, like a writer of release 0.1.0 */
 
+/* Sleeps until a wake, a signal or a time, where INT64_MAX is never. True after a wake. */
+bool bell_sleep(uint32_t *bell, uint32_t key, uint32_t place, int64_t until);
+
+/* Wakes everybody. */
 int bell_wake(uint32_t *bell);
+
+/* Wakes all who are out of line, and the first in it. */
+int bell_wake_next(uint32_t *bell);
+
+/* Wakes the first who has one of these places. */
+void bell_wake_one(uint32_t *bell, uint32_t places);
 
 /*
  * For use after a read-modify-write, where it costs one load, or where sleepers also time out. It
@@ -41,4 +56,9 @@ int bell_wake(uint32_t *bell);
 ALWAYS_INLINE int bell_ring(uint32_t *bell)
 {
     return unlikely(load_seq_cst(bell) & 1) ? bell_wake(bell) : 0;
+}
+
+ALWAYS_INLINE int bell_ring_next(uint32_t *bell)
+{
+    return unlikely(load_seq_cst(bell) & 1) ? bell_wake_next(bell) : 0;
 }

@@ -225,7 +225,6 @@ void file_announce(struct file *file, uint64_t change)
     STEP(announce_due);
     fetch_add(&file->shared->changes, change); /* [changes] */
     bell_ring(&file->shared->readable);
-    bell_ring(&file->shared->writable);
 }
 
 int file_fate(const struct file *file)

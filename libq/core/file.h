@@ -97,7 +97,7 @@ void file_punch(const struct file *file, uint64_t offset, uint64_t length);
 #define CHANGE_ANYWHERE 1ULL      /* any tray may have new orphans */
 #define CHANGE_NOTED (1ULL << 32) /* only those trays that say so; see tray_note_return() */
 
-/* Makes every reader look again at regions, orphans and the seal, and wakes all sleepers. */
+/* Makes every reader look again at regions, orphans and the seal, and wakes them. */
 void file_announce(struct file *file, uint64_t change);
 
 static inline uint32_t file_seats(const struct file *file)

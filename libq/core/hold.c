@@ -77,7 +77,7 @@ uint64_t ring_reclaim(struct file *file, const struct ring *ring)
 void ring_released(struct file *file, const struct ring *ring)
 {
     if (ring->index == 0) {
-        bell_ring(&file->shared->writable);
+        bell_ring_next(&file->shared->writable);
         return;
     }
 

@@ -82,6 +82,7 @@ AT(emberq_shared, seats_used, 156);
 AT(emberq_shared, holds_used, 160);
 AT(emberq_shared, rings_used, 164);
 AT(emberq_shared, regions_used, 168);
+AT(emberq_shared, turn, 176);
 AT(emberq_shared, moves, 256);
 AT(emberq_shared, producer_deaths, 264);
 AT(emberq_shared, consumer_deaths, 272);

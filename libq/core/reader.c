@@ -211,7 +211,7 @@ static int finish(struct reader *reader, const struct look *look, uint64_t start
     if (!spare || look->buffer) {
         reader_release(reader, ring, start, look->end, spare, count);
         if (ring->index == 0)
-            bell_ring(&reader->file->shared->writable);
+            bell_ring_next(&reader->file->shared->writable);
         return count;
     }
 
@@ -344,7 +344,7 @@ ALWAYS_INLINE enum popped pop_from_host(struct reader *reader, void *buffer, siz
                                           longest_copy(reader, &ring));
 
     if (outcome == POPPED || outcome == POP_LOST)
-        bell_ring(&reader->file->shared->writable);
+        bell_ring_next(&reader->file->shared->writable);
     return outcome;
 }
 

@@ -177,17 +177,18 @@ ALWAYS_INLINE bool reader_has_rival(const struct reader *reader, const struct fi
 
 /*
  * The short path at its shortest, for a reader that has the host ring to itself, and no other. The
- * caller rings `writable`, or goes on to reader_pop().
+ * caller rings `writable`, after a loss too.
  */
-ALWAYS_INLINE bool reader_pop_alone(struct reader *reader, const struct file *file, void *buffer,
-                                    size_t capacity, size_t *size)
+ALWAYS_INLINE enum popped reader_pop_alone(struct reader *reader, const struct file *file,
+                                           void *buffer, size_t capacity, size_t *size)
 {
     uint32_t spare = reader->holdings.spare;
 
-    return likely(reader->habits.takes_over && spare && reader->sources.ring_count == 1 &&
-                  sources_are_rings(&reader->sources, file) && !reader_has_rival(reader, file)) &&
-           reader_pop_from(reader, reader_host_ring(file), reader->host_head, spare, buffer,
-                           capacity, size, SHORT_MESSAGE) == POPPED;
+    if (unlikely(!reader->habits.takes_over || !spare || reader->sources.ring_count != 1 ||
+                 !sources_are_rings(&reader->sources, file) || reader_has_rival(reader, file)))
+        return POP_DECLINED;
+    return reader_pop_from(reader, reader_host_ring(file), reader->host_head, spare, buffer,
+                           capacity, size, SHORT_MESSAGE);
 }
 
 /* Tries the short path on each ring in turn. It has rung `writable` where that is due. */

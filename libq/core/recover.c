@@ -1,5 +1,6 @@
 #include "core/recover.h"
 
+#include "core/bell.h"
 #include "core/hold.h"
 #include "core/move.h"
 #include "core/region.h"
@@ -162,6 +163,7 @@ int recover_loose_ends(struct file *file)
     }
     if (GUARD(recovery_wakes))
         file_announce(file, CHANGE_ANYWHERE);
+    bell_wake_next(&file->shared->writable);
     return 0;
 }
 

@@ -1,5 +1,6 @@
 #include "core/seal.h"
 
+#include "core/bell.h"
 #include "core/hold.h"
 #include "core/step.h"
 
@@ -12,6 +13,7 @@ void seal_count(struct file *file)
     STEP(seal_counted);
     seal_complete(file);
     file_announce(file, CHANGE_NOTED);
+    bell_wake(&file->shared->writable);
 }
 
 void seal_complete(struct file *file)

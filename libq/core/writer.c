@@ -1,6 +1,9 @@
 #include "core/writer.h"
 
+#include "common/clock.h"
 #include "core/hold.h"
+
+#define MILLISECOND 1000000
 
 void writer_init(struct writer *writer, struct file *file, struct emberq_seat *seat)
 {
@@ -15,6 +18,35 @@ void writer_init(struct writer *writer, struct file *file, struct emberq_seat *s
         .room = file->host.size,
         .quick_sizes = file->host.max_message + 1,
     };
+}
+
+/* The span that a turn keeps. One whose time is up is ended here, since its writer may be dead. */
+static uint64_t kept_by(struct writer *writer, uint64_t turn)
+{
+    if (!turn || turn == writer->turn)
+        return 0;
+    if ((uint32_t)((turn >> 32) - monotonic_ns() / MILLISECOND) <= TURN_MAX_NS / MILLISECOND)
+        return EMBERQ_POSITION(16) * (uint32_t)turn;
+    compare_swap(&writer->file->shared->turn, &turn, 0);
+    return 0;
+}
+
+void writer_take_turn(struct writer *writer, size_t size, int64_t until)
+{
+    uint64_t *shared = &writer->file->shared->turn;
+    uint64_t seen = load_relaxed(shared);
+    uint64_t turn = (uint64_t)(until / MILLISECOND) << 32 | EMBERQ_SPAN(size) / 16;
+
+    if (seen != turn && kept_by(writer, seen) < position_span(size) &&
+        compare_swap(shared, &seen, turn))
+        writer->turn = turn;
+}
+
+void writer_end_turn(struct writer *writer)
+{
+    if (writer->turn)
+        compare_swap(&writer->file->shared->turn, &writer->turn, 0);
+    writer->turn = 0;
 }
 
 /* Brings `tail` up to date, and the limit too if there is less room than `wanted`. */
@@ -32,9 +64,14 @@ static int refresh(struct writer *writer, uint64_t wanted)
         if (!(load_relaxed(&writer->seat->role) & EMBERQ_PUSH))
             fetch_or(&writer->seat->role, EMBERQ_PUSH);
         limit = position_of(ring_reclaim(writer->file, ring)) + size;
-        writer->room = EMBERQ_BYTES(limit - tail);
-        if (limit - tail <= size)
+        if (limit - tail <= size) {
+            uint64_t turn = load_relaxed(&writer->file->shared->turn);
+
+            limit -= lesser(limit - tail, kept_by(writer, turn));
+            writer->room = EMBERQ_BYTES(limit - tail);
+            writer->met_turn = turn;
             break;
+        }
 
         /* `freed` has overtaken it, so it was old. */
         tail = load_seq_cst(&ring->counters->tail);
@@ -190,16 +227,4 @@ void writer_abort(struct writer *writer)
     ring_shape(ring, writer->reservation, EMBERQ_PAD, position_span(writer->reserved));
     set_reserving(writer, false);
     publish(writer, writer->reservation, 0);
-}
-
-uint32_t writer_count_rivals(const struct writer *writer)
-{
-    const struct emberq_seat *seats = writer->file->shared->seats;
-    const struct emberq_seat *end = seats + file_seats(writer->file);
-    uint32_t rivals = 0;
-
-    for (const struct emberq_seat *seat = seats; seat < end; seat++)
-        rivals += seat != writer->seat && load_relaxed(&seat->state) == EMBERQ_SEAT_TAKEN &&
-                  (load_relaxed(&seat->role) & (EMBERQ_PUSH | EMBERQ_ROLE_GPU)) == EMBERQ_PUSH;
-    return rivals;
 }

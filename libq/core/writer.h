@@ -22,7 +22,9 @@ struct writer {
     uint64_t reservation; /* where the open one starts */
     uint64_t reserved;    /* its payload bytes */
     uint64_t room;        /* the bytes that were free when it last worked `freed` out */
+    uint64_t turn;        /* the word that it last took the turn with, or 0 */
     bool reserving;
+    bool met_turn; /* its own or another's, when it last worked `freed` out */
     bool has_lost; /* a place, to a rival; the caller clears it */
 };
 
@@ -99,5 +101,11 @@ int writer_reserve(struct writer *writer, size_t size, void **data);
 void writer_commit(struct writer *writer, size_t size);
 void writer_abort(struct writer *writer);
 
-/* How many other open handles push to the host ring. */
-uint32_t writer_count_rivals(const struct writer *writer);
+#define TURN_MAX_NS 2000000000
+
+/*
+ * A writer's turn keeps room for one message of `size` bytes from the other writers, until a time
+ * that is at most TURN_MAX_NS away. It fails beside the turn of one that is no smaller.
+ */
+void writer_take_turn(struct writer *writer, size_t size, int64_t until);
+void writer_end_turn(struct writer *writer);

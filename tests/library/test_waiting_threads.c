@@ -143,103 +143,6 @@ static void an_interrupt_ends_one_wait(void **state)
     assert_int_equal(emberq_pop(*state, &letter, 1, NULL, BRIEFLY), -ETIMEDOUT);
 }
 
-static int ring_in_vain(void *context)
-{
-    emberq *queue = context;
-
-    bell_ring(&queue->file.shared->writable);
-    return -EAGAIN;
-}
-
-static enum wake certainly(void *context)
-{
-    (void)context;
-    return WAKE_CERTAIN;
-}
-
-static int64_t an_hour(void *context)
-{
-    (void)context;
-    return 3600 * 1000000000LL;
-}
-
-static int64_t interrupt_and_an_hour(void *context)
-{
-    emberq_interrupt(context);
-    return an_hour(context);
-}
-
-static int wait_in_vain(emberq *queue, int64_t (*rest_ns)(void *), int64_t timeout_ns)
-{
-    struct wait wait = {
-        .attempt = ring_in_vain,
-        .wake = certainly,
-        .context = queue,
-        .bell = &queue->file.shared->writable,
-        .rest_ns = rest_ns,
-    };
-
-    return waiter_run(&queue->waiter, &wait, timeout_ns);
-}
-
-static void *rest_for_long(void *context)
-{
-    struct sleeper *rester = context;
-
-    rester->result = wait_in_vain(rester->queue, an_hour, EMBERQ_FOREVER);
-    return NULL;
-}
-
-static void a_deadline_or_an_interrupt_ends_a_rest(void **state)
-{
-    struct sleeper rester = {.queue = open_again()};
-
-    assert_int_equal(wait_in_vain(*state, an_hour, BRIEFLY), -ETIMEDOUT);
-    assert_int_equal(wait_in_vain(*state, interrupt_and_an_hour, EMBERQ_FOREVER), -EINTR);
-
-    assert_int_equal(pthread_create(&rester.thread, NULL, rest_for_long, &rester), 0);
-    while (!(load_acquire(&rester.queue->waiter.bell) & 1))
-        sched_yield();
-    emberq_interrupt(rester.queue);
-    assert_int_equal(sleeper_finish(&rester), -EINTR);
-}
-
-/* A rest leaves the waiter's own bell armed. */
-static void a_producer_whose_rivals_are_idle_never_rests(void **state)
-{
-    struct sleeper sleeper;
-
-    fill(*state, 16);
-    sleeper_start(&sleeper, push_for_ever);
-
-    uint32_t *writable = &sleeper.queue->file.shared->writable;
-
-    for (int wakes = 0; wakes < 10; wakes++) {
-        bell_ring(writable);
-        while (!(load_acquire(writable) & 1))
-            sched_yield();
-    }
-
-    uint32_t own_bell = load_acquire(&sleeper.queue->waiter.bell);
-
-    emberq_interrupt(sleeper.queue);
-    assert_int_equal(sleeper_finish(&sleeper), -EINTR);
-    assert_int_equal(own_bell, 0);
-}
-
-static void only_other_open_producers_are_rivals(void **state)
-{
-    emberq *queue = *state, *other = open_again();
-
-    push_letters(queue, "a");
-    assert_drains_as(other, "a1");
-    assert_int_equal(writer_count_rivals(&queue->writer), 0);
-    push_letters(other, "b");
-    assert_int_equal(writer_count_rivals(&queue->writer), 1);
-    emberq_close(other);
-    assert_int_equal(writer_count_rivals(&queue->writer), 0);
-}
-
 static emberq *open_busy(void)
 {
     emberq_options options = {sizeof options, .flags = EMBERQ_BUSY_POLL};
@@ -344,9 +247,6 @@ int main(void)
         queue_test(only_the_last_producers_seal_counts),
         queue_test(a_deletion_ends_every_use),
         queue_test(an_interrupt_ends_one_wait),
-        queue_test(a_deadline_or_an_interrupt_ends_a_rest),
-        queue_test(a_producer_whose_rivals_are_idle_never_rests),
-        queue_test(only_other_open_producers_are_rivals),
         queue_test(a_busy_handle_times_out_without_sleeping),
         queue_test(whatever_ends_a_sleep_ends_a_busy_wait),
         queue_test(the_descriptor_follows_the_queue),

@@ -179,7 +179,9 @@ struct emberq_shared {
     emberq_u32 holds_used;
     emberq_u32 rings_used;
     emberq_u32 regions_used;
-    emberq_u32 unused0[21];
+    emberq_u32 unused2;
+    emberq_u64 turn; /* 0, or until when in ms << 32 | the span / 16 that a producer waits for */
+    emberq_u32 unused0[18];
 
     emberq_u64 moves; /* rises in the middle of every move */
     emberq_u64 producer_deaths;

@@ -1,0 +1,213 @@
+/* Producers that wait for room: how many a pop wakes, and that each gets its turn. */
+#include <dlfcn.h>
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdarg.h>
+#include <unistd.h>
+
+#include "api/handle.h"
+#include "checks.h"
+#include "common/clock.h"
+
+#define CROWD 100
+#define SMALL 16
+
+static bool naps_are_off; /* so that only a wake ends a sleep */
+static uint32_t sleeps, wakes;
+
+/* The library's futex calls come through here. */
+long syscall(long number, ...)
+{
+    long (*real)(long, ...) = dlsym(RTLD_NEXT, "syscall");
+    long word[6];
+    va_list words;
+
+    va_start(words, number);
+    for (int i = 0; i < 6; i++)
+        word[i] = va_arg(words, long);
+    va_end(words);
+
+    bool is_sleep = (int)word[1] == FUTEX_WAIT_BITSET;
+
+    fetch_add(&sleeps, is_sleep);
+
+    long result = real(number, word[0], word[1], word[2],
+                       is_sleep && load_relaxed(&naps_are_off) ? 0 : word[3], word[4], word[5]);
+
+    fetch_add(&wakes, is_sleep && result == 0);
+    return result;
+}
+
+#define await(condition)                                                                           \
+    for (int64_t until_ = monotonic_ns() + PATIENCE; !(condition); sched_yield())                  \
+    assert_true(monotonic_ns() < until_)
+
+struct pusher {
+    emberq *queue;
+    pthread_t thread;
+    size_t size;
+    int result; /* 1 while it waits */
+};
+
+static void *push_once(void *context)
+{
+    static const char zeros[MAX_MESSAGE];
+    struct pusher *pusher = context;
+
+    store_release(&pusher->result, emberq_push(pusher->queue, zeros, pusher->size, EMBERQ_FOREVER));
+    return NULL;
+}
+
+static void pusher_start(struct pusher *pusher, size_t size)
+{
+    uint32_t before = load_acquire(&sleeps);
+
+    *pusher = (struct pusher){.queue = open_again(), .size = size, .result = 1};
+    assert_int_equal(pthread_create(&pusher->thread, NULL, push_once, pusher), 0);
+    await(load_acquire(&sleeps) != before);
+}
+
+static bool is_waiting(const struct pusher *pusher)
+{
+    return load_acquire(&pusher->result) == 1;
+}
+
+static int pusher_finish(struct pusher *pusher)
+{
+    await(!is_waiting(pusher));
+    pthread_join(pusher->thread, NULL);
+    emberq_close(pusher->queue);
+    return pusher->result;
+}
+
+static int count_waiting(const struct pusher *crowd)
+{
+    int count = 0;
+
+    for (int i = 0; i < CROWD; i++)
+        count += is_waiting(&crowd[i]);
+    return count;
+}
+
+static bool pop_one(emberq *queue)
+{
+    char buffer[MAX_MESSAGE];
+
+    return emberq_pop(queue, buffer, sizeof buffer, NULL, 0) == 0;
+}
+
+/* A crowd that is asleep at a full queue. Each is a client that closes when it is done. */
+static void crowd_start(emberq *queue, struct pusher *crowd)
+{
+    store_relaxed(&naps_are_off, true);
+    fill(queue, SMALL);
+    for (int i = 0; i < CROWD; i++)
+        pusher_start(&crowd[i], SMALL);
+}
+
+static void one_pop_wakes_few(void **state)
+{
+    struct pusher crowd[CROWD];
+
+    crowd_start(*state, crowd);
+    store_release(&wakes, 0);
+    assert_true(pop_one(*state));
+    await(count_waiting(crowd) == CROWD - 1);
+    emberq_close(open_again());
+    assert_stat(messages, RING / 32); /* the daemon has seen a client leave */
+    await(load_acquire(&((emberq *)*state)->file.shared->writable) & 1);
+    assert_in_range(load_acquire(&wakes), 0, CROWD / 5);
+    assert_int_equal(emberq_seal(*state), 0);
+    for (int i = 0; i < CROWD; i++)
+        pusher_finish(&crowd[i]);
+}
+
+static void room_for_all_wakes_all(void **state)
+{
+    struct pusher crowd[CROWD];
+    char records[RING];
+
+    crowd_start(*state, crowd);
+    assert_int_equal(emberq_pop_records(*state, records, SMALL, RING / SMALL, 0), RING / 32);
+    for (int i = 0; i < CROWD; i++)
+        assert_int_equal(pusher_finish(&crowd[i]), 0);
+}
+
+static void a_wake_passes_one_that_it_is_no_use_to(void **state)
+{
+    struct pusher large, small;
+
+    store_relaxed(&naps_are_off, true);
+    fill(*state, SMALL);
+    pusher_start(&large, MAX_MESSAGE);
+    pusher_start(&small, SMALL);
+    assert_true(pop_one(*state));
+    assert_int_equal(pusher_finish(&small), 0);
+    emberq_interrupt(large.queue);
+    assert_int_equal(pusher_finish(&large), -EINTR);
+}
+
+/* Takes back at once whatever room it makes. */
+static void churn(emberq *queue)
+{
+    pop_one(queue);
+    fill(queue, SMALL);
+}
+
+static void a_large_push_gets_its_turn_among_small_ones(void **state)
+{
+    struct pusher large;
+    emberq *queue = *state;
+
+    store_relaxed(&naps_are_off, false);
+    fill(queue, SMALL);
+    pusher_start(&large, MAX_MESSAGE);
+    await((churn(queue), !is_waiting(&large)));
+    assert_int_equal(pusher_finish(&large), 0);
+    assert_int_equal(queue->file.shared->turn, 0);
+}
+
+static void a_consumer_that_feeds_its_own_queue_outlasts_a_turn(void **state)
+{
+    struct pusher large;
+    emberq *queue = *state;
+
+    store_relaxed(&naps_are_off, false);
+    fill(queue, SMALL);
+    pusher_start(&large, MAX_MESSAGE);
+    for (bool met_turn = false; !met_turn;) {
+        assert_true(pop_one(queue));
+        met_turn = emberq_push(queue, "x", 1, 0) == -EAGAIN;
+        assert_true(!met_turn || emberq_push(queue, "x", 1, PATIENCE) == 0);
+    }
+    emberq_interrupt(large.queue);
+    assert_int_equal(pusher_finish(&large), -EINTR);
+}
+
+static void a_turn_that_nobody_ends_runs_out(void **state)
+{
+    emberq *gone = open_again();
+
+    store_relaxed(&naps_are_off, false);
+    fill(*state, SMALL);
+    writer_take_turn(&gone->writer, MAX_MESSAGE, monotonic_ns() + 10 * BRIEFLY);
+    assert_true(pop_one(*state));
+    assert_int_equal(emberq_push(*state, "x", 1, PATIENCE), 0);
+    assert_int_equal(gone->file.shared->turn, 0);
+    emberq_close(gone);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        queue_test(one_pop_wakes_few),
+        queue_test(room_for_all_wakes_all),
+        queue_test(a_wake_passes_one_that_it_is_no_use_to),
+        queue_test(a_large_push_gets_its_turn_among_small_ones),
+        queue_test(a_consumer_that_feeds_its_own_queue_outlasts_a_turn),
+        queue_test(a_turn_that_nobody_ends_runs_out),
+    };
+
+    return cmocka_run_group_tests(tests, test_daemon_setup, test_daemon_teardown);
+}

@@ -148,7 +148,7 @@ static void handle_leave(emberq *queue)
     if (queue->writer.reserving)
         writer_abort(&queue->writer);
     holdings_leave(&queue->reader.holdings);
-    for (struct filler *filler = queue->fillers; filler; filler = filler->older)
+    for (struct filler *filler = queue->fillers; filler; filler = filler->next)
         region_close(&queue->file, queue->file.regions[filler->tray->index]);
     STEP(seat_leaving);
     store_release(&queue->writer.seat->state, EMBERQ_SEAT_LEFT); /* [seat] */
@@ -170,8 +170,8 @@ void emberq_close(emberq *queue)
         file_close(&queue->file);
         seat_unmap(queue->seat_mapping);
     }
-    for (struct filler *filler = queue->fillers, *older; filler; filler = older) {
-        older = filler->older;
+    for (struct filler *filler = queue->fillers, *next; filler; filler = next) {
+        next = filler->next;
         free(filler);
     }
     free(queue->folder);

@@ -12,7 +12,7 @@ struct emberq {
     struct writer writer;
     struct file file;
     struct reader reader;
-    struct filler *fillers;  /* the newest; emberq_keep() adds them */
+    struct filler *fillers;  /* of the trays that emberq_keep() has added, the last used first */
     struct watcher *watcher; /* behind emberq_fd() */
     void *seat_mapping;
     char *folder;

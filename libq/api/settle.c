@@ -36,23 +36,28 @@ int emberq_nack(emberq *queue, const emberq_message *message)
 
 static uint64_t clamp(uint64_t value, uint64_t least, uint64_t most)
 {
-    return value < least ? least : value > most ? most : value;
+    return value < least ? least : lesser(value, most);
 }
 
-/* Room for `messages`, and twice the last tray in whatever that one ran out of. */
-static int add_tray(emberq *queue, const emberq_message *messages, size_t count)
+/* Room for `messages`, and twice the largest tray in whatever has run out. */
+static int add_tray(emberq *queue, const emberq_message *messages, size_t count, bool lacks_slots)
 {
-    const struct filler *last = queue->fillers;
-    uint64_t slots = last ? last->slots << (last->used == last->slots) : FIRST_TRAY_SLOTS;
-    uint64_t size = last ? last->tray->size * 2 : FIRST_TRAY_SIZE;
+    uint64_t slots = FIRST_TRAY_SLOTS;
+    uint64_t size = FIRST_TRAY_SIZE;
     uint64_t needed = 0;
     struct region *region;
 
+    for (const struct filler *filler = queue->fillers; filler; filler = filler->next) {
+        slots = clamp((uint64_t)filler->slots << lacks_slots, slots, TRAY_SLOTS_MAX);
+        size =
+            clamp(lacks_slots ? size + filler->bytes : 2 * filler->tray->size, size, RING_SIZE_MAX);
+    }
     for (size_t i = 0; i < count; i++)
         needed += EMBERQ_ALIGN16(messages[i].size);
-    slots = clamp(round_up_to_power_of_two(count), slots, TRAY_SLOTS_MAX);
 
-    int error = handle_attach(queue, clamp(needed, size, RING_SIZE_MAX), slots, &region);
+    int error =
+        handle_attach(queue, clamp(needed, size, RING_SIZE_MAX),
+                      clamp(round_up_to_power_of_two(count), slots, TRAY_SLOTS_MAX), &region);
 
     if (error)
         return error;
@@ -61,30 +66,61 @@ static int add_tray(emberq *queue, const emberq_message *messages, size_t count)
 
     if (!filler)
         return fail_out_of_memory();
-    filler->older = queue->fillers;
+    filler->next = queue->fillers;
     queue->fillers = filler;
     return 0;
 }
 
-/* Returns how many leading messages found room in the handle's trays. */
-static int keep_some(emberq *queue, emberq_message *messages, size_t count)
+/*
+ * Collects each tray, and moves messages into the first that has room, which then goes to the
+ * front. A collection passes every message in the tray. So that this does not happen for each new
+ * one, `spares_crowded` passes over a tray in which it has freed less than half.
+ */
+static int collect_and_move(emberq *queue, emberq_message *messages, size_t count,
+                            bool spares_crowded)
 {
-    int moved = 0;
+    for (struct filler **link = &queue->fillers, *filler; (filler = *link); link = &filler->next) {
+        uint32_t before = filler->used;
 
-    for (struct filler *filler = queue->fillers; filler && !moved; filler = filler->older) {
-        moved = holdings_move(&queue->reader.holdings, filler, messages, count);
-        if (!moved) {
-            filler_collect(filler);
-            moved = holdings_move(&queue->reader.holdings, filler, messages, count);
+        filler_collect(filler);
+        if (spares_crowded && filler->used > FIRST_TRAY_SLOTS && filler->used > before / 2)
+            continue;
+
+        int moved = holdings_move(&queue->reader.holdings, filler, messages, count);
+
+        if (moved) {
+            *link = filler->next;
+            filler->next = queue->fillers;
+            queue->fillers = filler;
+            return moved;
         }
     }
-    return handle_result(queue, moved);
+    return 0;
+}
+
+/* Returns how many leading messages it has moved into the handle's trays. */
+static int keep_some(emberq *queue, emberq_message *messages, size_t count)
+{
+    struct filler *first = queue->fillers;
+    int moved = first ? holdings_move(&queue->reader.holdings, first, messages, count) : 0;
+    bool lacks_slots = first && first->used == first->slots;
+
+    if (!moved)
+        moved = collect_and_move(queue, messages, count, true);
+    if (moved)
+        return handle_result(queue, moved);
+
+    int error = add_tray(queue, messages, count, lacks_slots);
+
+    moved = collect_and_move(queue, messages, count, false);
+    if (moved)
+        return handle_result(queue, moved);
+    return error ? error : fail_plainly(-EINVAL, "a message's size was changed before emberq_keep");
 }
 
 int emberq_keep(emberq *queue, emberq_message *messages, size_t count)
 {
     int error = begin_settling(queue, messages, count);
-    bool has_new_tray = false;
 
     for (size_t done = 0; !error && done < count;) {
         if (!holdings_has(&queue->reader.holdings, &messages[done]))
@@ -97,11 +133,6 @@ int emberq_keep(emberq *queue, emberq_message *messages, size_t count)
 
         if (moved < 0)
             return moved;
-        if (!moved && has_new_tray)
-            return fail_plainly(-EINVAL, "a message's size was changed before emberq_keep");
-        if (!moved)
-            error = add_tray(queue, &messages[done], count - done);
-        has_new_tray = !moved;
         done += moved;
     }
     return error;

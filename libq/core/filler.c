@@ -164,8 +164,12 @@ size_t filler_stage(struct filler *filler, emberq_message *messages, size_t coun
 
 void filler_collect(struct filler *filler)
 {
+    filler->bytes = 0;
     for (uint32_t slot = filler->blocks[filler->slots].next; slot != filler->slots;
-         slot = filler->blocks[slot].next)
-        if (load_acquire(&tray_entry(filler->tray, slot)->owner) == EMBERQ_OWNER_NONE) /* [owner] */
+         slot = filler->blocks[slot].next) {
+        if (load_acquire(&filler->tray->entries[slot].owner) == EMBERQ_OWNER_NONE) /* [owner] */
             filler_free_slot(filler, slot);
+        else
+            filler->bytes += EMBERQ_ALIGN16(filler->blocks[slot].size);
+    }
 }

@@ -19,13 +19,14 @@ struct block {
 };
 
 struct filler {
-    struct filler *older; /* of the same handle */
+    struct filler *next; /* of the same handle */
     const struct tray *tray;
     struct emberq_chunk *cells; /* of a pop port, else NULL */
     uint64_t next_ticket;
     uint64_t largest;
     uint64_t smallest;
     uint64_t walked; /* blocks that searches for a gap have passed, so far */
+    uint64_t bytes;  /* in use, as of the last collection */
     uint32_t slots;  /* also the sentinel's index */
     uint32_t used;
     uint32_t cursor; /* the block behind which the next one is tried */

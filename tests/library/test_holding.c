@@ -2,6 +2,7 @@
 #include <signal.h>
 
 #include "checks.h"
+#include "core/holdings.h"
 
 static void acquire_letters(emberq *queue, const char *letters, emberq_message *messages)
 {
@@ -118,6 +119,33 @@ static void trays_grow_and_go(void **state)
     emberq_stats_free(before);
 }
 
+static void a_message_is_settled_only_as_the_delivery_that_it_was(void **state)
+{
+    emberq_options options = {sizeof options, .flags = EMBERQ_FRESH, .ring_size = RING};
+    emberq_message mine, foreign, earlier;
+    emberq *other;
+
+    assert_int_equal(emberq_create("other", &options), 0);
+    assert_int_equal(emberq_open(&other, "other", NULL), 0);
+    for (int is_kept = 0; is_kept < 2; is_kept++) {
+        acquire_letters(*state, "a", &mine);
+        acquire_letters(other, "z", &foreign);
+        assert_int_equal(emberq_keep(*state, &mine, is_kept), 0);
+        assert_int_equal(emberq_keep(other, &foreign, is_kept), 0);
+        assert_int_equal(mine.private_position, foreign.private_position);
+        assert_fails(emberq_ack(*state, &foreign), EINVAL, "does not hold");
+        assert_int_equal(emberq_keep(*state, &foreign, 1), -EINVAL);
+
+        earlier = mine;
+        assert_int_equal(emberq_settle(*state, &mine, 1, EMBERQ_UNREAD), 0);
+        assert_int_equal(emberq_acquire(*state, &mine, 0), 0);
+        assert_int_equal(emberq_ack(*state, &earlier), -EINVAL);
+        assert_int_equal(emberq_ack(*state, &mine), 0);
+        assert_int_equal(emberq_ack(other, &foreign), 0);
+    }
+    emberq_close(other);
+}
+
 static void keeping_without_a_daemon_loses_nothing(void **state)
 {
     emberq_message held[16];
@@ -144,6 +172,24 @@ static void too_many_holds_is_an_error_that_passes(void **state)
     assert_int_equal(emberq_settle(queue, held, 256, EMBERQ_ACK), 0);
     assert_int_equal(emberq_acquire(queue, &held[256], 0), 0);
     emberq_close(queue);
+}
+
+static void purge_needs_no_hold(void **state)
+{
+    static emberq_message held[HOLDS_FOR_ALL];
+    emberq *queues[4] = {open_fresh(1 << 16, 1), open_again(), open_again(), open_again()};
+    int pushed = fill(queues[0], 1);
+    int count = 0;
+    uint64_t dropped = 0;
+
+    (void)state;
+    while (emberq_acquire(queues[count % 4], &held[count], 0) == 0)
+        count++;
+    assert_int_equal(count, HOLDS_FOR_ALL - 1);
+    assert_int_equal(emberq_purge(NAME, NULL, &dropped), 0);
+    assert_int_equal(dropped, pushed - count);
+    for (int i = 0; i < 4; i++)
+        emberq_close(queues[i]);
 }
 
 static int spell(void *text, const emberq_message *message)
@@ -193,9 +239,11 @@ int main(void)
         queue_test(a_returned_batch_is_shared_out),
         queue_test(a_hold_pins_its_ring_until_it_is_kept),
         queue_test(trays_grow_and_go),
+        queue_test(a_message_is_settled_only_as_the_delivery_that_it_was),
         queue_test(keeping_without_a_daemon_loses_nothing),
         queue_test(too_many_holds_is_an_error_that_passes),
         queue_test(peek_shows_what_a_pop_would_give),
+        queue_test(purge_needs_no_hold),
         queue_test(purge_spares_what_is_held),
     };
 

@@ -1,0 +1,119 @@
+/* Work that must not grow with what else is in a queue. It is counted, and not timed. */
+#include "api/handle.h"
+#include "checks.h"
+#include "daemon/bare_port.h"
+
+#define KEPT 16384
+
+static emberq_message kept[KEPT];
+
+static void keep_one(emberq *queue, emberq_message *message)
+{
+    assert_int_equal(emberq_push(queue, "12345678", 8, 0), 0);
+    assert_int_equal(emberq_acquire(queue, message, 0), 0);
+    assert_int_equal(emberq_keep(queue, message, 1), 0);
+}
+
+static void keep_many(emberq *queue, int count)
+{
+    for (int i = 0; i < count; i++)
+        keep_one(queue, &kept[i]);
+}
+
+static void nack_and_acquire(emberq *queue, emberq_message *message)
+{
+    const void *data = message->data;
+
+    assert_int_equal(emberq_nack(queue, message), 0);
+    assert_int_equal(emberq_acquire(queue, message, 0), 0);
+    assert_ptr_equal(message->data, data);
+}
+
+/* A search notes where it began. */
+static void assert_no_search_follows(emberq *queue, emberq_message *message)
+{
+    struct sources *sources = &queue->reader.sources;
+
+    nack_and_acquire(queue, message);
+    for (size_t i = 0; i < EMBERQ_REGIONS - EMBERQ_RINGS; i++)
+        sources->leads[i].search.first = 0;
+    nack_and_acquire(queue, message);
+    for (size_t i = 0; i < EMBERQ_REGIONS - EMBERQ_RINGS; i++)
+        assert_int_equal(sources->leads[i].search.first, 0);
+}
+
+static void a_nack_starts_no_search_of_the_trays(void **state)
+{
+    emberq_message held;
+
+    keep_many(*state, KEPT);
+    push_letters(*state, "a");
+    assert_int_equal(emberq_acquire(*state, &held, 0), 0);
+    assert_no_search_follows(*state, &held);
+    assert_no_search_follows(*state, &kept[KEPT / 2]);
+    assert_no_search_follows(*state, &kept[0]);
+}
+
+static void small_kept_messages_take_little_memory(void **state)
+{
+    emberq_stats *stats;
+
+    keep_many(*state, KEPT);
+    assert_int_equal(emberq_stat(&stats, NAME, NULL), 0);
+    assert_in_range(stats->memory, KEPT * 56, KEPT * 256);
+    emberq_stats_free(stats);
+}
+
+static void a_nearly_full_tray_is_not_collected_for_each_keep(void **state)
+{
+    emberq *queue = *state;
+    emberq_message message;
+    int collections = 0;
+
+    /* Trays double, so this leaves one slot in all. */
+    keep_many(queue, KEPT - 64 - 1);
+
+    struct filler *largest = queue->fillers;
+
+    for (int i = 0; i < 100; i++) {
+        largest->bytes = 0; /* which a collection counts again */
+        keep_one(queue, &message);
+        collections += largest->bytes != 0;
+        assert_int_equal(emberq_ack(queue, &message), 0);
+    }
+    assert_in_range(collections, 1, 2);
+}
+
+static void readers_that_take_once_serve_every_ring(void **state)
+{
+    struct bare_port port;
+    int from_port = 0;
+
+    assert_int_equal(bare_port_open(&port, NAME, EMBERQ_PUSH, RING), 0);
+    for (int i = 0; i < 10; i++) {
+        push_letters(*state, "h");
+        bare_port_push(&port, "p");
+    }
+    for (int i = 0; i < 10; i++) {
+        emberq *once = open_again();
+        char letter;
+
+        assert_int_equal(emberq_pop(once, &letter, 1, NULL, 0), 0);
+        from_port += letter == 'p';
+        emberq_close(once);
+    }
+    assert_int_equal(from_port, 5);
+    emberq_port_close(port.port);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        queue_test(a_nack_starts_no_search_of_the_trays),
+        queue_test(small_kept_messages_take_little_memory),
+        queue_test(a_nearly_full_tray_is_not_collected_for_each_keep),
+        queue_test(readers_that_take_once_serve_every_ring),
+    };
+
+    return cmocka_run_group_tests(tests, test_daemon_setup, test_daemon_teardown);
+}

@@ -109,7 +109,7 @@ static int recover_seat(struct queue *queue, uint32_t index, const bool *alive)
     bool finished = !error && recover_hole(file, index, alive);
 
     if (!error)
-        error = recover_loose_ends(file);
+        error = recover_loose_ends(file, index);
     STEP(recover_done);
     if (finished && !error) {
         store_release(&seat->state, EMBERQ_SEAT_FREE); /* [seat] */

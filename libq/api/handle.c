@@ -152,6 +152,7 @@ static void handle_leave(emberq *queue)
         region_close(&queue->file, queue->file.regions[filler->tray->index]);
     STEP(seat_leaving);
     store_release(&queue->writer.seat->state, EMBERQ_SEAT_LEFT); /* [seat] */
+    store_release(&queue->writer.seat->role, 0);                 /* [seat] */
 }
 
 void emberq_close(emberq *queue)

@@ -1,5 +1,7 @@
 #include "core/recover.h"
 
+#include <emberq/emberq.h>
+
 #include "core/bell.h"
 #include "core/hold.h"
 #include "core/move.h"
@@ -54,6 +56,12 @@ static void recover_holds(struct file *file, uint32_t seat)
     }
 }
 
+/* Most seats that end are a producer's, or were closed in good order. They cost no search. */
+static bool may_have_entries(const struct file *file, uint32_t seat)
+{
+    return seat == EMBERQ_DAEMON_SEAT || load_relaxed(&file->shared->seats[seat].role) & EMBERQ_POP;
+}
+
 int recover_holdings(struct file *file, uint32_t seat)
 {
     struct emberq_seat *dead = &file->shared->seats[seat];
@@ -67,7 +75,7 @@ int recover_holdings(struct file *file, uint32_t seat)
         if (!file_has_used(file, index))
             continue;
         error = file_region(file, index, &region);
-        if (region && index >= EMBERQ_RINGS)
+        if (region && index >= EMBERQ_RINGS && may_have_entries(file, seat))
             recover_entries(&region->tray, seat);
         if (region && region_phase(region->state) == EMBERQ_REGION_OPEN &&
             region_owner(region->state) == seat)
@@ -148,7 +156,7 @@ bool recover_hole(struct file *file, uint32_t seat, const bool alive[EMBERQ_SEAT
     return true;
 }
 
-int recover_loose_ends(struct file *file)
+int recover_loose_ends(struct file *file, uint32_t seat)
 {
     if (GUARD(recovery_completes_seal))
         seal_complete(file);
@@ -162,7 +170,7 @@ int recover_loose_ends(struct file *file)
             ring_released(file, ring);
     }
     if (GUARD(recovery_wakes))
-        file_announce(file, CHANGE_ANYWHERE);
+        file_announce(file, may_have_entries(file, seat) ? CHANGE_ANYWHERE : CHANGE_NOTED);
     bell_wake_next(&file->shared->writable);
     return 0;
 }

@@ -16,7 +16,7 @@ int recover_holdings(struct file *file, uint32_t seat);
 bool recover_hole(struct file *file, uint32_t seat, const bool alive[EMBERQ_SEATS]);
 
 /* Does what a process may have died just short of: sealing, freeing and waking. */
-int recover_loose_ends(struct file *file);
+int recover_loose_ends(struct file *file, uint32_t seat);
 
 /* Whether the host ring is in a state that no run of the protocol leads to. */
 bool host_ring_is_broken(struct file *file);

@@ -38,11 +38,18 @@ static void assert_no_search_follows(emberq *queue, emberq_message *message)
     for (size_t i = 0; i < EMBERQ_REGIONS - EMBERQ_RINGS; i++)
         sources->leads[i].search.first = 0;
     nack_and_acquire(queue, message);
+
+    emberq *passer_by = open_again();
+
+    assert_drains_as(passer_by, "");
+    emberq_close(passer_by);
+    assert_stat(held, KEPT + 1); /* the daemon has seen it leave */
+    nack_and_acquire(queue, message);
     for (size_t i = 0; i < EMBERQ_REGIONS - EMBERQ_RINGS; i++)
         assert_int_equal(sources->leads[i].search.first, 0);
 }
 
-static void a_nack_starts_no_search_of_the_trays(void **state)
+static void neither_a_nack_nor_a_close_starts_a_search_of_the_trays(void **state)
 {
     emberq_message held;
 
@@ -109,7 +116,7 @@ static void readers_that_take_once_serve_every_ring(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        queue_test(a_nack_starts_no_search_of_the_trays),
+        queue_test(neither_a_nack_nor_a_close_starts_a_search_of_the_trays),
         queue_test(small_kept_messages_take_little_memory),
         queue_test(a_nearly_full_tray_is_not_collected_for_each_keep),
         queue_test(readers_that_take_once_serve_every_ring),

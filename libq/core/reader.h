@@ -89,7 +89,8 @@ ALWAYS_INLINE bool ring_claim(struct emberq_hold *holds, const struct ring *ring
         STEP(previous_marked);
     }
     if (likely(compare_swap(&ring->counters->head, &head, end | hold))) { /* [head] */
-        STEP(claim_won);
+        if (hold)
+            STEP(claim_won);
         return true;
     }
     STEP(claim_lost);

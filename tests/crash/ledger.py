@@ -10,7 +10,7 @@ SETTLES = {"ack", "nack", "unread", "gpu_ack", "gpu_nack", "gpu_return"}
 LEAVES = {"close", "port_finish", "port_close"}
 
 # A copying pop acknowledges as it returns, like read(2). These steps can come after that.
-AFTER_ACKNOWLEDGING = {"pop_acknowledged", "take_acknowledged", "stream_acknowledged",
+AFTER_ACKNOWLEDGING = {"take_acknowledged", "wake_next_due",
                        "hold_cleared", "hold_released", "entry_settled", "reclaim_hold_read",
                        "reclaim_scanned", "announce_due", "wake_due"}
 

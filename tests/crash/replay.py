@@ -112,9 +112,9 @@ class Replay(Stage):
 
 
 def sleeps_for_ever(thread):
-    """Whether it is in a FUTEX_WAIT, which is operation 0, with no timeout."""
+    """Whether it is in a FUTEX_WAIT_BITSET, which is operation 9, with no timeout."""
     call = Path(f"/proc/{thread}/syscall").read_text().split()
-    return len(call) > 4 and call[2] == call[4] == "0x0"
+    return len(call) > 4 and (call[2], call[4]) == ("0x9", "0x0")
 
 
 def replays(guard):

@@ -41,7 +41,7 @@ def test_a_dead_winner_whom_head_has_left(stage):
     stage.bury(winner)
 
 
-@replays("stream_erases_no_name")
+@replays("previous_winner_is_marked")
 def test_a_dead_winner_whom_a_streak_has_passed(stage):
     """The same, when the next pop is one of a streak, which has not noticed the rival."""
     stage.supply(*[SHORT] * (STREAK + 4))
@@ -73,7 +73,7 @@ def test_a_loser_with_the_winners_hold(stage):
     pass_for_the_winner(stage, stage.stop_in(stage.client(), "hold_wanted", "acquire", 1))
 
 
-@replays("stream_hold_is_older_than_head")
+@replays("hold_is_older_than_head")
 def test_a_streak_with_the_winners_hold(stage):
     """The same, when B takes its first hold because its pops have become a streak."""
     popper = stage.client()

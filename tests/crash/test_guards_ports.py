@@ -22,11 +22,10 @@ def expect_room(port):
 
 
 def reader_of_a_retired_ring(stage):
-    """A pop that has read a port's message, and has not claimed it. The ring has gone since."""
-    port = port_with(stage, SHORT)
+    """A pop that has read a dead port's message, and has not claimed it. The ring has gone since."""
+    stage.bury(port_with(stage, SHORT))
     reader = stage.stop_in(stage.client(), "take_read", "pop", 1)
     stage.other.drain()
-    port.do("port_close")
     wait_until(lambda: stage.director.stat()["memory"] == stage.memory, "the ring to be retired")
     return reader
 

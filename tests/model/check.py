@@ -31,8 +31,6 @@ MODELS: dict[str, dict[str, str]] = {
         "previous_winner_is_marked": "LOST",
         "claim_is_read_again": "LOST",
         "hold_is_older_than_head": "DUPLICATE",
-        "stream_erases_no_name": "LOST",
-        "stream_hold_is_older_than_head": "DUPLICATE",
         "death_counts_as_delivery": "MISCOUNTED",
     },
     "splits": {

@@ -6,9 +6,7 @@ inline stream_start()
 {
     load(); seen = head; seen_tag = head_tag;
     won = (!seen_tag || seen_tag == spare);
-    when(without(stream_erases_no_name), won = true);
-    when(won && !spare, find_spare(); won = (spare != 0);
-         unless_off(stream_hold_is_older_than_head, won = false))
+    when(won && !spare, find_spare(); won = false)
 }
 
 /* Sets `won`. The hold is never marked by its owner. */

@@ -71,7 +71,7 @@ def test_a_creation_is_dropped_half_way(make_daemon):
 
 def test_a_purge_that_has_begun_is_finished(make_daemon):
     daemon = make_daemon().start(program=BUILD / "crash/emberqd",
-                                 env={"EMBERQ_STEPS": "claim_won:1:stop"})
+                                 env={"EMBERQ_STEPS": "take_acknowledged:1:stop"})
     daemon.emberq("push", "q", input=b"\n" * 300000)
     with Connection(daemon) as connection:
         connection.send(line("purge", "q").replace(b"\n", b"\t\n"))

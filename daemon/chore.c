@@ -41,7 +41,7 @@ static void *worker_run(void *context)
     struct worker *worker = context;
 
     perform(&worker->chore);
-    store_release(&worker->is_done, true);
+    store_release(&worker->is_done, true); /* [chore] */
     wake_loop(wake_context);
     return NULL;
 }
@@ -99,7 +99,7 @@ void chores_report_to(void (*wake)(void *context), void *context)
 void chores_finish(void)
 {
     for (struct worker **link = &workers, *worker; (worker = *link);) {
-        if (!load_acquire(&worker->is_done)) {
+        if (!load_acquire(&worker->is_done)) { /* [chore] */
             link = &worker->next;
             continue;
         }

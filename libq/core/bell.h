@@ -30,7 +30,7 @@ static inline uint32_t bell_arm(uint32_t *bell)
     uint32_t key = fetch_or(bell, 1) | 1;
 
     if (GUARD(fence_at_bell))
-        fence_full();
+        fence_full(); /* [bell] */
     return key;
 }
 

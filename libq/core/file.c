@@ -139,21 +139,21 @@ static void shape_region(const struct file *file, struct region *region, uint64_
         };
 }
 
-/* Maps nothing if the region is retired while its entry is being read [region]. */
+/* Maps nothing if the region is retired while its entry is being read. */
 static int map_region(struct file *file, uint32_t index, uint64_t state)
 {
     struct emberq_region *shared = &file->shared->regions[index];
-    uint64_t size = load_acquire(&shared->size);
-    uint64_t key = load_acquire(&shared->key);
+    uint64_t size = load_acquire(&shared->size); /* [region] */
+    uint64_t key = load_acquire(&shared->key);   /* [region] */
     struct region copy = {
         .shared = shared,
         .state = state,
-        .offset = load_acquire(&shared->offset),
+        .offset = load_acquire(&shared->offset), /* [region] */
         .length = measure_region(file, index, size, key),
         .index = index,
     };
 
-    if (!region_is_current(&copy, load_acquire(&shared->state)))
+    if (!region_is_current(&copy, load_acquire(&shared->state))) /* [region] */
         return 0;
     if (!copy.length || copy.offset < header_file_length(&file->header) ||
         copy.offset % EMBERQ_REGION_ALIGN || !extent_exists(file->fd, copy.offset, copy.length))

@@ -81,8 +81,8 @@ void ring_released(struct file *file, const struct ring *ring)
         return;
     }
 
-    /* Or two consumers who clear their holds at once could each still see the other's [clear]. */
+    /* Or two consumers who clear their holds at once could each still see the other's. */
     if (GUARD(fence_after_clear))
-        fence_full();
+        fence_full(); /* [clear] */
     ring_reclaim(file, ring);
 }

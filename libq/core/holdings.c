@@ -83,7 +83,7 @@ static void wake_if_sealed(struct file *file)
 {
     if (unlikely(load_relaxed(&file->shared->seals) >= file->header.producers)) {
         if (GUARD(fence_at_bell))
-            fence_full();
+            fence_full(); /* [bell] */
         bell_ring(&file->shared->readable);
     }
 }

@@ -191,5 +191,5 @@ int walk_next(struct walk *walk, uint64_t *position, uint32_t *size);
 ALWAYS_INLINE bool ring_has_passed(const struct ring *ring, uint64_t position)
 {
     fence_acquire(); /* [recheck] */
-    return position_before(position, position_of(load_acquire(&ring->counters->head)));
+    return position_before(position, position_of(load_acquire(&ring->counters->head))); /* [head] */
 }

@@ -53,7 +53,7 @@ ALWAYS_INLINE bool writer_take_place(struct writer *writer, struct emberq_shared
         return true;
     }
     STEP(push_lost);
-    store_release(&writer->seat->pushing, 0);
+    store_release(&writer->seat->pushing, 0); /* [pushing] */
     writer->has_lost = true;
     return false;
 }

@@ -76,3 +76,21 @@ def test_the_batch_job_runs_and_leaves_nothing(make_daemon):
     job = job.replace("emberq run", f"emberq run --dir {place.home}")
     assert place.run("sh", "-ec", job, cwd=place.home).stdout == b"1\n2\n3\n"
     assert [path.name for path in place.home.iterdir()] == ["job.sh"]
+
+
+def test_every_acquire_and_release_has_a_label_from_the_design():
+    """The back ends and sync.h only define them. A label may stand on the statement's next line."""
+    orders = (DOCS / "design.md").read_text().split("## Memory order")[1]
+    labels = set(re.findall(r"^(?:\| )?`(\w+)` (?:\||is)", orders, re.M))
+    ordered = re.compile(r"\b(load_acquire|store_release|fence_(acquire|full)|emberq_raw_acquire)\("
+                         r"|\bEMBERQ_(ACQUIRE|RELEASE|ACQ_REL)\b")
+    defining = {"sync.h", "platform.h", "atomic.h", "amd.h", "nvidia.h", "host.h"}
+    used = set()
+    for path in [*(ROOT / "libq").rglob("*.[ch]"), *(ROOT / "daemon").glob("*.[ch]")]:
+        lines = path.read_text().splitlines()
+        used |= set(re.findall(r" \[([a-z]+)\]", "\n".join(lines)))
+        for number, line in enumerate(lines):
+            statement = line if ";" in line else "".join(lines[number:number + 2])
+            if ordered.search(line) and path.name not in defining:
+                assert re.search(r"/\* \[[a-z]+\]", statement), f"{path}:{number + 1}"
+    assert used == labels

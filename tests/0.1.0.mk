@@ -6,7 +6,7 @@ HAS_RELEASE := $(shell git cat-file -t $(RELEASE) 2>/dev/null)
 RELEASED := $(BUILD)/released
 RELEASED_TREE := $(RELEASED)/source
 RELEASED_OBJ := $(BUILD)/obj/$(RELEASED_TREE)
-RELEASED_PATHS := client daemon libq docs/examples tests/crash tests/kernels tests/support \
+RELEASED_PATHS := client daemon libq docs/examples tests/kernels tests/support \
 	tests/soak/tables.h
 RELEASED_SOURCES := $(if $(HAS_RELEASE), \
 	$(filter %.c,$(shell git ls-tree -r --name-only $(RELEASE) $(RELEASED_PATHS))))

@@ -1,15 +1,10 @@
 # What the tests of the command need.
 
 CLI_UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/cli/test_*.c))
-CLI_CLIENTS := $(BUILD)/tests/cli/flood $(BUILD)/tests/cli/hog
 
-TEST_PROGRAMS += $(CLI_CLIENTS)
 NEEDS_check += fish jq promtool? tmux zsh
 
 $(BUILD)/obj/tests/cli/%.o: ALL_CPPFLAGS += -Iclient
 tidy/tests/cli/%: TIDY_FLAGS += -Iclient
 
 $(CLI_UNIT_TESTS): $(FORMAT_OBJECTS)
-
-$(CLI_CLIENTS): $(BUILD)/%: $(BUILD)/obj/%.o $(STATIC_LIB)
-	$(LINK) $(CJSON_LIBS)

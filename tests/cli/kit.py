@@ -8,7 +8,8 @@ import subprocess
 import termios
 from pathlib import Path
 
-from support.harness import BUILD, EMBERQ, PATIENCE, wait_until
+from support.harness import EMBERQ, PATIENCE, wait_until
+from support.puppet import Puppet
 
 PIPE = subprocess.PIPE
 
@@ -92,12 +93,11 @@ def wait_for_handlers(process):
 
 
 def hog(daemon, how, queue="q"):
-    process = daemon.spawn(BUILD / "tests/cli/hog", how, queue, stdin=PIPE, stdout=PIPE)
-    read_until(process.stdout, b"ready\n")
-    return process
+    """A client that holds a queue up, as the command itself never does: "reserve" or "acquire"."""
+    return Puppet(daemon).run(f"open {queue}", how)
 
 
-def flood(daemon, size, *stall, ring="64k"):
-    """Starts a kernel that fills its port's ring on a new queue, q."""
+def flood(daemon, size, stall=False, ring="64k"):
+    """A kernel that fills its port's ring on a new queue, q, perhaps behind a stalled one."""
     daemon.emberq("create", "q", "--size", ring)
-    return daemon.spawn(BUILD / "tests/cli/flood", "q", size, *stall, stdin=PIPE)
+    return Puppet(daemon).run("port q", *[f"gpu_stall 1:{size}"] * stall, f"gpu_flood 2:{size}")

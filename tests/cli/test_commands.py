@@ -79,7 +79,7 @@ def test_wait_counts_held_messages(daemon):
     holder = hog(daemon, "acquire")
     complaint(daemon, "wait", "q", "--timeout", "0", status=3)
     wait = start(daemon, "wait", "q")
-    holder.stdin.close()
+    holder.leave()
     assert daemon.emberq("pop", "q").stdout == b"a\n"
     assert wait.wait(PATIENCE) == 0
 
@@ -88,7 +88,7 @@ def test_purge_leaves_held_messages(daemon):
     daemon.emberq("push", "q", *"abc")
     holder = hog(daemon, "acquire")
     assert daemon.emberq("purge", "q").stdout == b""
-    holder.communicate(timeout=PATIENCE)
+    holder.leave()
     assert drain(daemon) == [b"a"]
 
 
@@ -126,10 +126,10 @@ def test_list_and_stat(daemon):
 def test_stat_names_who_holds_the_queue_up(daemon, how, role, deed):
     daemon.emberq("push", "q", "a")
     holder = hog(daemon, how)
-    holder.send_signal(signal.SIGSTOP)
-    blame = rf"Held up: pid {holder.pid} \(hog\) has {deed} for [\d.]+m?s"
+    holder.process.send_signal(signal.SIGSTOP)
+    blame = rf"Held up: pid {holder.process.pid} \(puppet\) has {deed} for [\d.]+m?s"
     text = wait_until(lambda: re.search(blame, daemon.emberq("stat", "q").stdout.decode())).string
-    assert re.search(rf"^ *{holder.pid} +\S+ +{role} +\d +hog$", text, re.M)
+    assert re.search(rf"^ *{holder.process.pid} +\S+ +{role} +\d +puppet$", text, re.M)
 
 
 def test_follow_tells_of_a_producer_that_died(daemon):

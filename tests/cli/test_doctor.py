@@ -56,7 +56,7 @@ def test_stalled_queues(daemon):
     daemon.emberq("push", "full", "--timeout", "0", input=b"\n" * 9000, status=3)
     holder = hog(daemon, "reserve")
     assert "'full' is 100% full and has no consumer" in doctor(daemon)
-    wait_until(lambda: f"'q' is held up: pid {holder.pid} (hog)" in doctor(daemon))
+    wait_until(lambda: f"'q' is held up: pid {holder.process.pid} (puppet)" in doctor(daemon))
 
 
 def can_mount():

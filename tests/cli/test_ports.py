@@ -23,9 +23,9 @@ def ports_with(daemon, key):
 
 def test_a_full_ring_shows_its_own_fill_and_names_its_port(daemon):
     kernel = flood(daemon, 48)
-    words = f"the GPU port of pid {kernel.pid} (flood) has had no room in its ring for"
+    words = f"the GPU port of pid {kernel.process.pid} (puppet) has had no room in its ring for"
     port, = wait_until(lambda: ports_with(daemon, "full_ms"))
-    assert port["pid"] == kernel.pid and "blocking" not in port
+    assert port["pid"] == kernel.process.pid and "blocking" not in port
     queue = daemon.stat("q")
     assert (queue["fill"], queue["used"], queue["capacity"]) == (100, 65536, 131072)
     text = output(daemon, "stat", "q")
@@ -44,14 +44,15 @@ def test_a_full_ring_shows_its_own_fill_and_names_its_port(daemon):
 def test_large_messages_fill_a_ring_early_and_a_stalled_consumer_is_no_excuse(daemon):
     kernel = flood(daemon, 16384)
     start(daemon, "work", "q", "--", "sleep", "600")
-    wait_until(lambda: re.search(rf"'q' is 76% full: the GPU port of pid {kernel.pid} ",
+    wait_until(lambda: re.search(rf"'q' is 76% full: the GPU port of pid {kernel.process.pid} ",
                                  output(daemon, "doctor")))
 
 
 @pytest.mark.parametrize("size, ring, fits", [(48, "64k", 1024), ((512 << 10) - 16, "4M", 8)])
 def test_a_kernel_that_is_stuck_in_mid_push_is_named_until_it_goes_on(daemon, size, ring, fits):
-    kernel = flood(daemon, size, "stall", ring=ring)
-    words = f"the GPU port of pid {kernel.pid} (flood) has had a kernel stuck in mid-push for"
+    kernel = flood(daemon, size, stall=True, ring=ring)
+    pid = kernel.process.pid
+    words = f"the GPU port of pid {pid} (puppet) has had a kernel stuck in mid-push for"
     wait_until(lambda: "'q' is held up: " + words in output(daemon, "doctor"))
     wait_until(lambda: daemon.stat("q")["messages"] == fits - 1)
     daemon.emberq("pop", "q", "--timeout", "0", status=3)
@@ -60,6 +61,6 @@ def test_a_kernel_that_is_stuck_in_mid_push_is_named_until_it_goes_on(daemon, si
     assert "Held up: " + words in output(daemon, "stat", "q")
     assert metric(daemon, "blocked_seconds") >= 1
 
-    kernel.stdin.close()
+    kernel.do("gpu_go_on")
     wait_until(lambda: ports_with(daemon, "full_ms"))
     assert daemon.stat("q")["messages"] == fits and not ports_with(daemon, "blocking")

@@ -125,7 +125,7 @@ def test_top_shows_queues_and_traffic(daemon, open_tmux):
     start(daemon, "pop", "busy", "--follow", stdout=subprocess.DEVNULL)
     tmux.expect(r"^busy .*[\d.]+[kM] ▁*[▂-█]+ +[\d.]+[kM] ▁*[▂-█]+ +1 +1 +0$")
     source.kill()
-    tmux.expect(rf"held up: pid {holder.pid} \(hog\)")
+    tmux.expect(rf"held up: pid {holder.process.pid} \(puppet\)")
     assert "\033[32m" in tmux("capture-pane", "-p", "-e")
     daemon.stop()
     tmux.expect("emberqd")
@@ -138,7 +138,7 @@ def test_top_names_a_port_whose_ring_is_full(daemon, open_tmux):
     kernel = flood(daemon, 48)
     tmux = open_tmux()
     tmux.type("emberq top --interval 100ms", "Enter")
-    tmux.expect(rf"^q +open +100% .*\n  full: the GPU port of pid {kernel.pid} \(flood\)")
+    tmux.expect(rf"^q +open +100% .*\n  full: the GPU port of pid {kernel.process.pid} \(puppet\)")
     tmux.quit_top()
 
 

@@ -6,11 +6,12 @@ import struct
 
 import pytest
 
-from cli.kit import (PIPE, complaint, drain, hog, numbered, put, read_until, start, state_of,
+from cli.kit import (PIPE, complaint, drain, numbered, put, read_until, start, state_of,
                      wait_for_handlers)
 from cli.workers import GATED, deliveries, next_line, start_work, work
 from daemon.clients import OWNER, STRANGER, TEAM, needs_root, pause, resume
 from support.harness import EMBERQ, PATIENCE, wait_until
+from support.puppet import Puppet
 
 # Prints the pids of itself, a child, and a grandchild that has left its session and its parent.
 FAMILY = ["sh", "-c", "sleep 600 & echo $$ $! $(setsid sleep 600 >/dev/null & echo $!); wait"]
@@ -216,11 +217,15 @@ def test_a_stopped_daemon_holds_no_job_up(daemon):
 
 def test_it_waits_while_the_queues_holds_are_all_in_use(daemon):
     daemon.emberq("push", "q", input=numbered(2000))
-    holder = hog(daemon, "exhaust")
+    holder = Puppet(daemon)
+    while holder.run("open q").attempt("acquire")["ok"]:  # a handle may have only some of them
+        while holder.attempt("acquire")["ok"]:
+            pass
+    assert holder.attempt("acquire")["error"] == "ENOBUFS"
     worker = start_work(daemon, *GATED)
     wait_for_handlers(worker)
     wait_until(lambda: state_of(worker.pid) in "SZ")
-    holder.stdin.close()
+    holder.leave()
     assert next_line(worker).isdigit()
 
 

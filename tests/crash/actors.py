@@ -1,21 +1,17 @@
-"""The processes of a crash test: one that reports its steps, and a puppet (puppet.h)."""
+"""The processes of a crash test, which report their steps."""
 
 import errno
 import itertools
 import json
 import os
 import signal
-import subprocess
 from collections import Counter
-from dataclasses import dataclass, field
 
-from crash.ledger import LEAVES, SETTLES, TAKES
-from support.harness import BUILD, PATIENCE
+from crash.ledger import LEAVES
+from support.harness import BUILD
+from support.puppet import PUPPET, Lines, Puppet
 
 QUEUE = "q"
-FOREVER = -1
-PATIENT = PATIENCE * 10**9
-MILLISECOND = 10**6
 
 SHORT = 40
 LONG = 5000  # more than a pop copies without a hold
@@ -27,51 +23,32 @@ class Killed(Exception):
     """The puppet has died at a crash point."""
 
 
-class Lines:
-    """The reading end of a pipe, for select()."""
-
-    def __init__(self, fd):
-        self.fd = fd
-        self.rest = b""
-        self.ended = False
-        os.set_blocking(fd, False)
-
-    def fileno(self):
-        return self.fd
-
-    def read(self):
-        """The whole lines that have come."""
-        try:
-            while chunk := os.read(self.fd, 1 << 16):
-                self.rest += chunk
-            self.ended = True
-        except BlockingIOError:
-            pass
-        *lines, self.rest = self.rest.split(b"\n")
-        return [line.decode() for line in lines]
-
-
 class Actor:
     """A process. With `traps`, which are (step, arrival, "kill" or "stop"), it has crash points."""
 
-    def __init__(self, stage, command, traps, **options):
+    def __init__(self, stage, traps):
         self.stage = stage
+        self.traps = traps
         self.arrivals = Counter()
         self.sprung = []
         self.stopped_at = None
         self.stays_stopped = False
         self.steps = None
-        if traps is None:
-            self.process = stage.daemon.spawn(*command, **options)
-            return
+
+    def spawn(self, *command, **options):
+        """As Daemon.spawn(), for its one process."""
+        if self.traps is None:
+            self.process = self.stage.daemon.spawn(*command, **options)
+            return self.process
         ours, theirs = os.pipe()
         self.stop_fd = os.memfd_create("stop")
         env = {"EMBERQ_STEP_FD": str(theirs), "EMBERQ_STOP_FD": str(self.stop_fd),
-               "EMBERQ_STEPS": ",".join(":".join(map(str, trap)) for trap in traps)}
-        self.process = stage.daemon.spawn(*command, env=env, pass_fds=[theirs, self.stop_fd],
-                                          **options)
+               "EMBERQ_STEPS": ",".join(":".join(map(str, trap)) for trap in self.traps)}
+        self.process = self.stage.daemon.spawn(*command, env=env, pass_fds=[theirs, self.stop_fd],
+                                               **options)
         self.steps = Lines(ours)
         os.close(theirs)
+        return self.process
 
     def read_steps(self):
         """Returns the traps that have sprung since the last call, as (step, action)."""
@@ -106,23 +83,12 @@ class Actor:
             pipe.close()
 
 
-@dataclass
-class Call:
-    verb: str
-    words: tuple
-    numbers: list
-    result: int = None
-    text: str = ""
-    messages: list = field(default_factory=list)  # (number, deliveries)
+class Player(Actor, Puppet):
+    """A puppet whose calls go into the ledger, and for which the stage does the waiting."""
 
-
-class Puppet(Actor):
     def __init__(self, stage, traps=None, wrapper=()):
-        program = BUILD / ("tests/crash/puppet" if traps is None else "crash/puppet")
-        super().__init__(stage, [*wrapper, program], traps, stdin=subprocess.PIPE,
-                         stdout=subprocess.PIPE, bufsize=0)
-        self.answers = Lines(self.process.stdout.fileno())
-        self.call = None
+        Actor.__init__(self, stage, traps)
+        Puppet.__init__(self, self, wrapper, PUPPET if traps is None else BUILD / "crash/puppet")
         self.is_dead = False
         self.prefetches = False
         self.reserved = []
@@ -130,39 +96,23 @@ class Puppet(Actor):
     def begin(self, verb, *words, timeout=0, numbers=()):
         if self.is_dead:
             raise Killed
-        assert not self.call
-        self.call = Call(verb, words, list(numbers))
+        super().begin(verb, *words, timeout=timeout)
+        self.call.numbers = list(numbers)
         self.stage.ledger.begin(self, self.call)
-        try:
-            self.process.stdin.write(" ".join(map(str, [timeout, verb, *words])).encode() + b"\n")
-        except BrokenPipeError:
-            pass
+        return self
 
-    def has_answered(self):
-        if self.call and self.call.result is None:
-            for line in self.answers.read():
-                result, _, self.call.text = line.partition(" ")
-                self.call.result = int(result)
-        return not self.call or self.call.result is not None
-
-    def end(self, *errors):
-        """Waits for the answer. A result below 0 has to be one of `errors`."""
+    def await_answer(self):
         self.stage.run_until(lambda: self.is_dead or self.has_answered(), self)
         if self.is_dead:
             raise Killed
-        call, self.call = self.call, None
-        if call.result == -errno.EBADMSG and errno.EBADMSG not in errors:
-            self.stage.ledger.end_in_damage(call)
-        assert call.result >= 0 or -call.result in errors, (call.verb, call.result, call.text)
-        if call.result >= 0 and call.verb in TAKES | SETTLES | {"keep"}:
-            call.messages = [tuple(map(int, word.split(":"))) for word in call.text.split()]
+        if self.call.result == -errno.EBADMSG:
+            self.stage.ledger.end_in_damage(self.call)
+
+    def end(self, *errors):
+        call = super().end(*errors)
         self.stage.ledger.end(self, call)
         self.prefetches &= call.verb not in LEAVES
         return call
-
-    def do(self, verb, *words, timeout=PATIENT, numbers=(), errors=()):
-        self.begin(verb, *words, timeout=timeout, numbers=numbers)
-        return self.end(*errors)
 
     def note_death(self, step):
         if not self.is_dead:
@@ -170,8 +120,7 @@ class Puppet(Actor):
             self.stage.ledger.die(self, self.call, step)
 
     def kill(self):
-        self.process.kill()
-        self.process.wait()
+        super().kill()
         sprung = self.read_steps()
         self.note_death(sprung[-1][0] if sprung else self.stopped_at)
 

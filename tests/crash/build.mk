@@ -1,14 +1,14 @@
-# The daemon and a test client, built again with crash points. The client also comes without.
+# The daemon and the puppet, built again with crash points.
 
 CRASH := $(BUILD)/obj/crash
-PUPPET_OBJECTS := $(call objects,tests/crash/puppet.c $(wildcard tests/crash/verbs_*.c))
+PUPPET_OBJECTS := $(call objects,$(wildcard tests/support/puppet/*.c))
 STEP_OBJECTS := $(CRASH)/tests/crash/step.o
 
 # The host back end has no steps, so its objects are shared.
 with_steps = $(filter $(BUILD)/obj/libq/emulator/%,$(1)) \
 	$(patsubst $(BUILD)/obj/%,$(CRASH)/%,$(filter-out $(BUILD)/obj/libq/emulator/%,$(1)))
 
-TEST_PROGRAMS += $(BUILD)/crash/emberqd $(BUILD)/crash/puppet $(BUILD)/tests/crash/puppet
+TEST_PROGRAMS += $(BUILD)/crash/emberqd $(BUILD)/crash/puppet
 NEEDS_test-processes += util-linux
 
 $(CRASH)/%.o: %.c $(BUILD)/flags/c
@@ -19,9 +19,6 @@ $(BUILD)/crash/emberqd: $(call with_steps,$(DAEMON_OBJECTS) $(CORE_OBJECTS)) $(S
 	$(LINK) $(UV_LIBS) $(CJSON_LIBS)
 
 $(BUILD)/crash/puppet: $(PUPPET_OBJECTS) $(call with_steps,$(LIB_OBJECTS)) $(STEP_OBJECTS)
-	$(LINK) $(CJSON_LIBS)
-
-$(BUILD)/tests/crash/puppet: $(PUPPET_OBJECTS) $(LIB_OBJECTS)
 	$(LINK) $(CJSON_LIBS)
 
 tidy/tests/crash/step.c: TIDY_FLAGS += -DEMBERQ_CRASH_POINTS

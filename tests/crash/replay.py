@@ -10,10 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from crash.actors import FOREVER, PATIENT, SHORT, Puppet
+from crash.actors import SHORT, Player
 from crash.ledger import Fault, require
 from crash.stage import Stage
 from model.check import MODELS
+from support.puppet import FOREVER, PATIENT
 
 # The error that the model finds without each guard.
 ERRORS = {guard: error for guards in MODELS.values() for guard, error in guards.items()}
@@ -45,7 +46,7 @@ class Replay(Stage):
     @staticmethod
     def is_done(actor):
         """A feeder goes on after its puppet has answered."""
-        return (isinstance(actor, Puppet) and actor.call and not actor.prefetches
+        return (isinstance(actor, Player) and actor.call and not actor.prefetches
                 and actor.has_answered())
 
     def stop_in(self, puppet, step, verb, *words, **options):

@@ -6,9 +6,10 @@ Others take messages while the victim is stopped, so a scenario settles whatever
 
 import errno
 
-from crash.actors import FOREVER, LONG, MILLISECOND, QUEUE, SHORT, Killed
+from crash.actors import LONG, QUEUE, SHORT, Killed
 from crash.stage import RING_SIZE, Stage
 from support.harness import wait_until
+from support.puppet import FOREVER, MILLISECOND
 
 SCENARIOS = []
 

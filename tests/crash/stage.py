@@ -10,9 +10,10 @@ import select
 import signal
 import time
 
-from crash.actors import FOREVER, QUEUE, SHORT, Actor, Puppet
+from crash.actors import QUEUE, SHORT, Actor, Player
 from crash.ledger import TAKES, Ledger
 from support.harness import BUILD, PATIENCE, wait_until
+from support.puppet import FOREVER
 
 RING_SIZE = 32768
 WRAP_DISTANCE = 16384
@@ -43,7 +44,7 @@ class Stage:
         self.daemon.children = [child for child in self.daemon.children if child.poll() is None]
 
     def puppet(self, traps=None, **options):
-        self.actors.append(Puppet(self, traps, **options))
+        self.actors.append(Player(self, traps, **options))
         return self.actors[-1]
 
     def paused(self, step, begin):
@@ -83,8 +84,9 @@ class Stage:
 
     def arm_daemon(self, traps):
         self.daemon.stop(signal.SIGKILL)
+        armed = self.armed_daemon = Actor(self, traps)
         with self.daemon.log.open("ab") as log:
-            armed = self.armed_daemon = Actor(self, [BUILD / "crash/emberqd"], traps, stderr=log)
+            armed.spawn(BUILD / "crash/emberqd", stderr=log)
         self.actors.append(armed)
         pid_file = self.daemon.dir / "pid"
         self.run_until(lambda: not self.armed_daemon
@@ -174,7 +176,7 @@ class Stage:
     def finish(self):
         """Kills whoever is left, and checks that the queue is as good as new."""
         for actor in self.actors:
-            if isinstance(actor, Puppet) and actor not in (self.director, self.other,
+            if isinstance(actor, Player) and actor not in (self.director, self.other,
                                                            *self.sleepers):
                 actor.kill()
         self.await_recovery()

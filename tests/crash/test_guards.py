@@ -33,11 +33,10 @@ def found_in(paths, pattern):
 def test_every_switch_is_replayed_or_has_a_reason():
     host = found_in(HOST_SOURCES, GUARD)
     replayed = found_in(ROOT.glob("tests/crash/test_guards_*.py"), r'@replays\("(\w+)"')
-    device = found_in([ROOT / f"tests/model/protocol/{name}.pml"
-                       for name in ("take", "credit", "looks")], r"(?:without|unless_off)\((\w+)")
+    device = found_in(ROOT.glob("libq/include/emberq/detail/*.h"), r"GUARD\((\w+_\w+)\)")
     assert host == replayed | FENCES
-    assert not host & set(NO_COUNTERPART)
-    assert host | device | set(NO_COUNTERPART) == set(ERRORS) | FENCES
+    assert device == found_in(ROOT.glob("tests/kernels/test_guards*"), r"\bREPLAY\((\w+_\w+),")
+    assert (host | device) ^ set(NO_COUNTERPART) == set(ERRORS) | FENCES
 
 
 def test_only_the_crash_build_has_a_trace_of_the_guards():

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from crash.actors import PATIENT, SHORT
+from crash.actors import SHORT
 from crash.ledger import require
-from crash.replay import Replay, replays, sleeps_for_ever
+from crash.replay import replays, sleeps_for_ever
+from support.puppet import PATIENT
 
 
 def port_holding(stage):
@@ -48,15 +49,6 @@ def expect_held(stage, port, count):
     require(stage.director.stat()["held"] == count, "WEDGED", "an acknowledgement is not collected")
 
 
-def test_a_dead_process_leaves_an_uncollected_mark(daemon):
-    """Its GPU's result may have died with it, so the input has to come back."""
-    with Replay(daemon) as stage:
-        port, numbers = port_holding(stage)
-        stage.bury(stage.stop_in(port, "mark_seen", "gpu_ack", *numbers, numbers=numbers))
-        assert stage.other.drain() == [(*numbers, 2)]
-        stage.audit()
-
-
 @replays("mark_names_ticket")
 def test_a_slots_old_mark(stage):
     """A new message goes into a slot whose last one was acknowledged. The mark is still there, and
@@ -88,7 +80,7 @@ def test_an_acknowledgement_behind_a_slow_pop(stage):
     further, and never sees that the next ticket has been acknowledged."""
     stage.supply(SHORT, SHORT)
     port = stage.puppet().open_port(prefetch=2)
-    port.do("gpu_stall_pop")
+    port.do("gpu_stall_pop", f"0:{SHORT}")
     port.settle("gpu_ack", port.take("gpu_acquire", timeout=PATIENT))
     expect_held(stage, port, 1)
     stage.bury(port)

@@ -2,10 +2,11 @@
 
 import errno
 
-from crash.actors import LONG, PATIENT, QUEUE, SHORT
+from crash.actors import LONG, QUEUE, SHORT
 from crash.ledger import require
 from crash.replay import replays
 from support.harness import wait_until
+from support.puppet import PATIENT
 
 QUARTER = 8176  # with its header, a quarter of a port's ring
 
@@ -22,7 +23,7 @@ def expect_room(port):
 
 
 def reader_of_a_retired_ring(stage):
-    """A pop that has read a dead port's message, and has not claimed it. The ring has gone since."""
+    """A pop that has read a dead port's message, and not claimed it. The ring has gone since."""
     stage.bury(port_with(stage, SHORT))
     reader = stage.stop_in(stage.client(), "take_read", "pop", 1)
     stage.other.drain()

@@ -10,9 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from crash.actors import FOREVER, LONG, MILLISECOND, PATIENT, QUEUE, SHORT
+from crash.actors import LONG, QUEUE, SHORT
 from crash.stage import RING_SIZE, WRAP_DISTANCE, Stage
 from support.harness import EMBERQD, is_asleep, wait_until
+from support.puppet import FOREVER, MILLISECOND, PATIENT
 
 SEATS = 512
 

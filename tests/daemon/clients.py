@@ -1,7 +1,6 @@
-"""Clients for the daemon's tests: raw connections, library calls, other users, private mounts."""
+"""Clients for the daemon's tests: raw connections, other users, private mounts."""
 
 import contextlib
-import errno
 import json
 import os
 import shutil
@@ -158,35 +157,6 @@ def private_kib(daemon):
 
 def folder_bytes(folder):
     return sum(path.lstat().st_blocks * 512 for path in folder.iterdir())
-
-
-class Actor:
-    """A process that makes the library calls that actor.c lists."""
-
-    def __init__(self, daemon, prefix=(), env=None):
-        self.process = daemon.spawn(*prefix, BUILD / "tests/daemon/actor", env=env, text=True,
-                                    stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=1)
-
-    def attempt(self, call):
-        """Returns the outcome in the form of the daemon's replies."""
-        self.process.stdin.write(call + "\n")
-        number, message = self.process.stdout.readline().split(" ", 1)
-        error = errno.errorcode[int(number)] if int(number) else "ok"
-        return {"ok": error == "ok", "error": error, "message": message}
-
-    def do(self, *calls):
-        for call in calls:
-            outcome = self.attempt(call)
-            assert outcome["ok"], (call, outcome)
-        return self
-
-    def leave(self):
-        self.process.stdin.close()
-        assert self.process.wait(PATIENCE) == 0
-
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
 
 
 class Mounts:

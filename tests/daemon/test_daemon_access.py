@@ -5,9 +5,10 @@ import signal
 
 import pytest
 
-from clients import (OWNER, STRANGER, TEAM, Actor, Connection, User, ask, assert_refused,
-                     assert_says, create, describe, needs_root)
+from clients import (OWNER, STRANGER, TEAM, Connection, User, ask, assert_refused, assert_says,
+                     create, describe, needs_root)
 from support.harness import EMBERQ, EMBERQD, wait_until
+from support.puppet import Puppet
 
 pytestmark = needs_root
 
@@ -75,7 +76,7 @@ def test_three_users_and_a_daemon_of_a_fourth(make_daemon):
     daemon.start(*User(60009, 60009).prefix[1:], EMBERQD, program="setpriv")
     emberq_as(daemon, OWNER, "create", "q", "--size", "4k", "--mode", "0660", "--group", TEAM)
     emberq_as(daemon, OWNER, "push", "q", "one")
-    Actor(daemon, BY_MAIN_GROUP.prefix).do("push-port q", "write-port two").leave()
+    Puppet(daemon, BY_MAIN_GROUP.prefix).run("port q", "gpu_push two").leave()
     for command in "push", "pop", "peek", "stat", "seal", "purge", "delete":
         result = emberq_as(daemon, STRANGER, command, "q", status=1)
         assert_says(result, "permission denied")
@@ -109,7 +110,7 @@ def test_files_are_reachable_only_through_the_daemon(daemon):
 
 def test_a_seat_of_another_process_gets_no_ring(daemon):
     create(daemon, "q", OWNER, mode="0666")
-    Actor(daemon, OWNER.prefix).do("open q")
+    Puppet(daemon, OWNER.prefix).run("open q")
     inode = (daemon.dir / "q.queue").stat().st_ino % 2**32
     assert_refused(ask(daemon, "attach", "q", STRANGER, file=inode, seat=2, size=4096), "EINVAL",
                    "not this process's")

@@ -8,8 +8,9 @@ import subprocess
 
 import pytest
 
-from clients import Actor, Connection, ask, assert_refused, assert_says, create, describe
+from clients import Connection, ask, assert_refused, assert_says, create, describe
 from support.harness import EMBERQ, PATIENCE, wait_until
+from support.puppet import Puppet
 
 # Offsets in layout 1.
 VERSION, RING_SIZE, FATE, COUNTERS, HOST_RING = 8, 16, 144, 384, 3 << 16
@@ -48,20 +49,20 @@ def assert_only_q_is_refused(daemon, error, *phrases):
 
 def assert_fresh_mends(daemon):
     create(daemon, "q", fresh=True)
-    Actor(daemon).do("open q", "push x", "acquire").leave()
+    Puppet(daemon).run("open q", "push x", "acquire").leave()
 
 
 @pytest.fixture
 def stocked(daemon):
     for name in "q", "other":
         create(daemon, name)
-        Actor(daemon).do(f"open {name}", "push untouched").leave()
+        Puppet(daemon).run(f"open {name}", "push untouched").leave()
     return daemon
 
 
 @pytest.mark.parametrize("harm", [*SCRIBBLES, *TRUNCATIONS])
 def test_a_member_ruins_its_queue(stocked, harm):
-    actor = Actor(stocked).do("open q", "push x", "acquire", "keep", "push-port q", "write-port x")
+    puppet = Puppet(stocked).run("open q", "push x", "acquire", "keep", "port q", "gpu_push x")
     with Connection(stocked) as connection:
         file, lock = connection.open("q")
     {**SCRIBBLES, **TRUNCATIONS}[harm](file.fileno())
@@ -69,8 +70,8 @@ def test_a_member_ruins_its_queue(stocked, harm):
     assert_only_q_is_refused(stocked, "EBADMSG")
     if harm in SCRIBBLES:
         for call in "push x", "acquire":
-            assert_refused(actor.attempt(call), "EBADMSG", "damaged", "--fresh")
-        actor.leave()
+            assert_refused(puppet.attempt(call), "EBADMSG", "damaged", "--fresh")
+        puppet.leave()
     assert_fresh_mends(stocked)
 
 

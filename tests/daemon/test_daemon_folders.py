@@ -5,8 +5,9 @@ import stat
 
 import pytest
 
-from clients import OWNER, STRANGER, Actor, Mounts, assert_says, needs_root
+from clients import OWNER, STRANGER, Mounts, assert_says, needs_root
 from support.harness import EMBERQ, EMBERQD, wait_until
+from support.puppet import Puppet
 
 RUNTIME = f"/run/user/{OWNER.uid}/emberq"
 SHARED = f"/dev/shm/emberq-{OWNER.uid}"
@@ -20,7 +21,7 @@ def test_a_named_folder_is_made_and_reached(make_daemon, below):
     daemon.dir = daemon.home / below
     daemon.env["EMBERQ_DIR"] = f"{daemon.home}/{below}"
     daemon.start()
-    Actor(daemon).do("open q", "push x", "acquire", "keep").leave()
+    Puppet(daemon).run("open q", "push x", "acquire", "keep").leave()
     assert daemon.emberq("pop", "q").stdout == b"x\n"
     assert [path for path in daemon.home.rglob("*") if path.is_socket()] == [daemon.dir / "socket"]
     assert stat.S_IMODE(daemon.dir.stat().st_mode) == 0o711

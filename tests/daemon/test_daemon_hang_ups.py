@@ -5,9 +5,10 @@ import socket
 
 import pytest
 
-from clients import (Actor, Connection, ask, assert_refused, await_stop, create, describe, line,
-                     pause, resume)
+from clients import (Connection, ask, assert_refused, await_stop, create, describe, line, pause,
+                     resume)
 from support.harness import BUILD, wait_until
+from support.puppet import MILLISECOND, Puppet
 
 REGIONS = pytest.mark.parametrize("tray", [{}, {"slots": 16}], ids=["ring", "tray"])
 
@@ -25,8 +26,8 @@ def test_a_call_that_timed_out_takes_no_effect_later(daemon, request_):
     daemon.emberq("push", "q", "kept")
     before = ask(daemon, "list")
     pause(daemon)
-    call = "hasty " + request_.decode().replace(" ", "").strip()
-    assert_refused(Actor(daemon).attempt(call), "ETIMEDOUT", "does not answer")
+    call = "control " + request_.decode().replace(" ", "").strip()
+    assert_refused(Puppet(daemon).attempt(call, 20 * MILLISECOND), "ETIMEDOUT", "does not answer")
     resume(daemon)
     assert ask(daemon, "list") == before
 

@@ -9,8 +9,9 @@ import time
 
 import pytest
 
-from clients import Actor, ask, assert_says, create, pause, resume, start_on_demand
+from clients import ask, assert_says, create, pause, resume, start_on_demand
 from support.harness import EMBERQD, PATIENCE, wait_until
+from support.puppet import Puppet
 
 
 def await_end(daemon, process, phrase):
@@ -54,7 +55,7 @@ def test_a_second_daemon_does_not_get_in_through_a_deleted_pid_file(daemon):
 def test_it_ends_when_its_folder_has_gone(daemon, script):
     for number in range(50):
         create(daemon, f"q{number}")
-    Actor(daemon).do("open q0")
+    Puppet(daemon).run("open q0")
     daemon.run("sh", "-ec", script, cwd=daemon.home)
     await_end(daemon, daemon.process, "deleted, moved or replaced")
     assert not list(daemon.home.glob("*/socket")) and not list(daemon.home.glob("run/*"))

@@ -8,56 +8,58 @@ from pathlib import Path
 
 import pytest
 
-from clients import (OWNER, STRANGER, Actor, Connection, Mounts, ask, assert_refused, assert_says,
-                     create, describe, folder_bytes, line, needs_root)
+from clients import (OWNER, STRANGER, Connection, Mounts, ask, assert_refused, assert_says, create,
+                     describe, folder_bytes, line, needs_root)
 from support.harness import EMBERQD, PATIENCE, wait_until
+from support.puppet import Puppet
 
 
 def test_handles(daemon):
     create(daemon, "q")
-    actor = Actor(daemon).do(*["open q"] * 510)
+    puppet = Puppet(daemon).run(*["open q"] * 510)
     for _ in "before", "after a restart":
-        assert_refused(actor.attempt("open q"), "EDQUOT", "limit of 510 open handles", "close some")
+        assert_refused(puppet.attempt("open q"), "EDQUOT", "limit of 510 open handles",
+                       "close some")
         assert len(describe(daemon, "q")["clients"]) == 510
         daemon.stop(signal.SIGKILL)
         daemon.start()
-    actor.do("close", "open q", "push last", "acquire").leave()
+    puppet.run("close", "open q", "push last", "acquire").leave()
 
 
 def test_push_ports(daemon):
     create(daemon, "q")
-    actor = Actor(daemon).do(*["push-port q", "write-port x"] * 63)
-    assert_refused(actor.attempt("push-port q"), "EDQUOT", "limit of 63 push ports", "close some")
-    actor.do("close-port", "push-port q", "write-port x").leave()
+    puppet = Puppet(daemon).run(*["port q", "gpu_push x"] * 63)
+    assert_refused(puppet.attempt("port q"), "EDQUOT", "limit of 63 push ports", "close some")
+    puppet.run("port_close", "port q", "gpu_push x").leave()
     assert daemon.emberq("pop", "q", "--all").stdout == b"x\n" * 64
 
 
 def test_trays(daemon):
     create(daemon, "q")
-    actor = Actor(daemon).do(*["open q", "push x", "acquire", "keep"] * 192)
-    assert_refused(actor.attempt("pop-port q"), "EDQUOT", "limit of 192 trays", "close some")
-    actor.do("open q", "push x", "acquire")
-    assert_refused(actor.attempt("keep"), "EDQUOT", "limit of 192 trays")
-    actor.do("ack", "close", "ack", "close", "open q", "push x", "acquire", "keep").leave()
+    puppet = Puppet(daemon).run(*["open q", "push x", "acquire", "keep"] * 192)
+    assert_refused(puppet.attempt("port q 4"), "EDQUOT", "limit of 192 trays", "close some")
+    puppet.run("open q", "push x", "acquire")
+    assert_refused(puppet.attempt("keep"), "EDQUOT", "limit of 192 trays")
+    puppet.run("ack", "close", "ack", "close", "open q", "push x", "acquire", "keep").leave()
     assert daemon.emberq("pop", "q", "--all").stdout == b"x\n" * 192
 
 
 def test_sixteen_ports_of_each_kind(daemon):
     create(daemon, "q")
-    actor = Actor(daemon).do(*["pop-port q", "push-port q", "write-port x"] * 16)
+    puppet = Puppet(daemon).run(*["port q 4", "port q", "gpu_push x"] * 16)
     wait_until(lambda: describe(daemon, "q")["held"] == 16)
-    actor.leave()
+    puppet.leave()
     assert daemon.emberq("pop", "q", "--all").stdout == b"x\n" * 16
 
 
 def test_holds(daemon):
     create(daemon, "q", size="64k")
     daemon.emberq("push", "q", input=b"x\n" * 1100)
-    actor = Actor(daemon).do("open q", *["acquire"] * 256)
-    assert_refused(actor.attempt("acquire"), "ENOBUFS", "256 for a handle", "settle some")
-    actor.do(*["open q", *["acquire"] * 250] * 3, "open q", "acquire")
-    assert_refused(actor.attempt("acquire"), "ENOBUFS", "in all", "settle some")
-    actor.kill()
+    puppet = Puppet(daemon).run("open q", *["acquire"] * 256)
+    assert_refused(puppet.attempt("acquire"), "ENOBUFS", "256 for a handle", "settle some")
+    puppet.run(*["open q", *["acquire"] * 250] * 3, "open q", "acquire")
+    assert_refused(puppet.attempt("acquire"), "ENOBUFS", "in all", "settle some")
+    puppet.kill()
     wait_until(lambda: describe(daemon, "q")["held"] == 0)
     assert daemon.emberq("pop", "q", "--all").stdout == b"x\n" * 1100
 
@@ -100,13 +102,13 @@ def test_memory_in_total(make_daemon):
                        "512k of the daemon's memory limit of 576k", "--max-memory")
         daemon.stop(signal.SIGKILL)
         daemon.start("--max-memory", "576k")
-    actor = Actor(daemon).do("push-port a")
-    for port in "push-port a", "pop-port b":
-        assert_refused(actor.attempt(port), "EDQUOT", "limit of 576k", "--max-memory")
+    puppet = Puppet(daemon).run("port a")
+    for port in "port a", "port b 4":
+        assert_refused(puppet.attempt(port), "EDQUOT", "limit of 576k", "--max-memory")
     create(daemon, "b", fresh=True)
-    actor.do("close-port")
-    wait_until(lambda: actor.attempt("pop-port b")["ok"], "the closed port's memory")
-    actor.leave()
+    puppet.run("port_close")
+    wait_until(lambda: puppet.attempt("port b 4")["ok"], "the closed port's memory")
+    puppet.leave()
     daemon.emberq("delete", "a")
     create(daemon, "c")
 
@@ -129,7 +131,7 @@ def test_memory_of_a_user(make_daemon, options):
     daemon.start(*options)
     phrases = f"user {OWNER.uid}'s memory limit of 512k", "--max-user-memory"
     assert_refused(ask(daemon, "create", "c", OWNER, size="4k"), "EDQUOT", *phrases)
-    assert_refused(Actor(daemon, STRANGER.prefix).attempt("push-port a"), "EDQUOT", *phrases)
+    assert_refused(Puppet(daemon, STRANGER.prefix).attempt("port a"), "EDQUOT", *phrases)
     create(daemon, "c", STRANGER)
     assert ask(daemon, "delete", "a", OWNER)["ok"]
     create(daemon, "d", OWNER)
@@ -150,7 +152,7 @@ def test_the_largest_sizes_can_be_asked_for(make_daemon):
 
 def test_connections(make_daemon):
     daemon = make_daemon().start("--max-connections", 3)
-    Actor(daemon).do(*["open q"] * 5)
+    Puppet(daemon).run(*["open q"] * 5)
     connections = []
     for _ in range(3):
         connections.append(Connection(daemon))
@@ -194,13 +196,13 @@ def test_descriptors_left_unread_count_as_a_connection(make_daemon):
 
 def test_the_daemons_open_files(make_daemon):
     daemon = make_daemon().start("--nofile=40", EMBERQD, program="prlimit")
-    actor = Actor(daemon)
+    puppet = Puppet(daemon)
     for i in range(40):
         create(daemon, f"q{i}")
-    outcomes = [actor.attempt(f"open q{i}") for i in range(40)]
+    outcomes = [puppet.attempt(f"open q{i}") for i in range(40)]
     assert outcomes[0]["ok"]
     assert_refused(outcomes[-1], "EMFILE", "limit of 40 open files", "ulimit -n")
-    actor.leave()
+    puppet.leave()
     assert not any("damage" in queue for queue in ask(daemon, "list")["queues"])
     wait_until(lambda: daemon.emberq("push", "q39", "x", status=None).returncode == 0)
 
@@ -241,7 +243,7 @@ def test_a_tmpfs_that_fills_up_later_brings_no_sigbus(cramped):
     for _ in range(4):
         cramped.emberq("push", "q", input=lap)
         assert cramped.emberq("pop", "q", "--all").stdout == lap
-    assert_refused(Actor(cramped).attempt("push-port q"), "ENOSPC", "0 free of 1M")
+    assert_refused(Puppet(cramped).attempt("port q"), "ENOSPC", "0 free of 1M")
     assert_refused(ask(cramped, "create", "other", size=4096), "ENOSPC", "0 free of 1M")
 
 
@@ -249,9 +251,9 @@ def test_fresh_needs_no_room_for_two(cramped):
     create(cramped, "q", size="512k")
     cramped.emberq("push", "q", "old")
     assert_refused(ask(cramped, "create", "q", size="1M", fresh=True), "ENOSPC", "--shm-size")
-    actor = Actor(cramped).do("open q")
+    puppet = Puppet(cramped).run("open q")
     assert_refused(ask(cramped, "create", "q", size="512k", fresh=True), "ENOSPC", "--shm-size")
-    actor.leave()
+    puppet.leave()
     assert describe(cramped, "q")["messages"] == 1
     create(cramped, "q", size="512k", fresh=True)
     assert describe(cramped, "q")["messages"] == 0

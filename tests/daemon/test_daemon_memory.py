@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from clients import (STAND_IN, Actor, Connection, Mounts, ask, assert_refused, await_stop, create,
-                     line, open_fds, pause, resume)
+from clients import (STAND_IN, Connection, Mounts, ask, assert_refused, await_stop, create, line,
+                     open_fds, pause, resume)
 from support.harness import BUILD, EMBERQD, wait_until
+from support.puppet import Puppet
 
 LARGE = {"size": "32M", "max_message": 1024}
 LARGE_BYTES = (32 << 20) + (256 << 10)
@@ -64,10 +65,10 @@ def assert_freed_aside(daemon, left):
 def test_a_large_queue_is_freed_aside(start_slow, request_, left, in_use):
     daemon = start_slow()
     create(daemon, "q", **LARGE)
-    actor = Actor(daemon).do(*["open q", "push-port q"] * in_use)
+    puppet = Puppet(daemon).run(*["open q", "port q"] * in_use)
     daemon.slow.touch()
     assert Connection(daemon).send(request_).read()["ok"]
-    actor.leave()
+    puppet.leave()
     assert_freed_aside(daemon, left)
 
 
@@ -75,10 +76,10 @@ def test_a_large_queue_is_freed_aside(start_slow, request_, left, in_use):
 def test_so_is_one_that_was_deleted_by_hand(start_slow):
     daemon = start_slow()
     create(daemon, "q", **LARGE)
-    actor = Actor(daemon).do("open q")
+    puppet = Puppet(daemon).run("open q")
     daemon.slow.touch()
     (daemon.dir / "q.queue").unlink()
-    actor.leave()
+    puppet.leave()
     assert_freed_aside(daemon, 0)
 
 
@@ -141,14 +142,14 @@ def test_the_next_creation_goes_on_when_the_first_is_given_up(make_daemon):
     assert second.read() == {"ok": True, "created": True}
 
 
-@pytest.mark.parametrize("ending", [Actor.leave, Actor.kill], ids=["closes", "is killed"])
+@pytest.mark.parametrize("ending", [Puppet.leave, Puppet.kill], ids=["closes", "is killed"])
 @pytest.mark.parametrize("state", ["sound", "taken over", "damaged"])
 def test_a_deleted_queue_is_charged_until_its_last_client_goes(make_daemon, state, ending):
     daemon = make_daemon().start("--max-memory", "48M")
     with Connection(daemon) as connection:
         assert connection.ask("create", "q", **LARGE)["ok"]
         idle = open_fds(daemon) - 1
-    first, last = Actor(daemon).do("open q"), Actor(daemon).do("open q")
+    first, last = Puppet(daemon).run("open q"), Puppet(daemon).run("open q")
     if state == "taken over":
         daemon.stop(signal.SIGKILL)
         daemon.start("--max-memory", "48M")

@@ -5,9 +5,9 @@ import signal
 
 import pytest
 
-from clients import (STAND_IN, STRANGER, Actor, ask, assert_refused, assert_says, describe,
-                     needs_root)
+from clients import STAND_IN, STRANGER, ask, assert_refused, assert_says, describe, needs_root
 from support.harness import EMBERQD
+from support.puppet import Puppet
 
 GVISOR = {"LD_PRELOAD": STAND_IN, "STAND_IN_GVISOR": "1"}
 
@@ -28,7 +28,7 @@ def test_no_daemon_starts_in_a_folder_that_others_can_enter(make_daemon, mode, o
 def test_none_answers_while_its_folder_is_open_to_others(make_daemon):
     daemon = make_daemon().start(env=GVISOR)
     daemon.dir.chmod(0o711)
-    assert_refused(Actor(daemon).attempt("open q"), "EACCES", "who a client is", "0700")
+    assert_refused(Puppet(daemon).attempt("open q"), "EACCES", "who a client is", "0700")
     daemon.dir.chmod(0o700)
     assert ask(daemon, "list")["queues"] == []
 
@@ -36,12 +36,12 @@ def test_none_answers_while_its_folder_is_open_to_others(make_daemon):
 def test_a_private_one_serves_ports_and_trays_across_a_restart(make_daemon):
     daemon = make_daemon().start(env=GVISOR)
     assert daemon.dir.stat().st_mode & 0o777 == 0o700
-    actor = Actor(daemon).do("open q", "push-port q", "write-port x", "acquire")
+    puppet = Puppet(daemon).run("open q", "port q", "gpu_push x", "acquire")
     daemon.stop(signal.SIGKILL)
     daemon.start(env=GVISOR)
-    actor.do("keep", "ack", "pop-port q")
+    puppet.run("keep", "ack", "port q 4")
     assert [client["pid"] for client in describe(daemon, "q")["clients"]] == [0, 0, 0]
-    actor.leave()
+    puppet.leave()
 
 
 def test_run_makes_a_private_one(make_daemon):

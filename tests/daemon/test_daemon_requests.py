@@ -8,9 +8,9 @@ import socket
 
 import pytest
 
-from clients import (Actor, Connection, ask, assert_refused, create, describe, line, open_fds,
-                     private_kib)
+from clients import Connection, ask, assert_refused, create, describe, line, open_fds, private_kib
 from support.harness import PATIENCE, wait_until
+from support.puppet import Puppet
 
 LISTED = {"ok": True, "queues": []}
 
@@ -191,7 +191,7 @@ def test_a_client_that_never_reads_gets_one_seat(daemon):
     with Connection(daemon) as connection:
         fill(connection, line("open", "q"))
         wait_until(lambda: describe(daemon, "q")["clients"])
-        Actor(daemon).do("open q", "push served").leave()
+        Puppet(daemon).run("open q", "push served").leave()
         assert len(describe(daemon, "q")["clients"]) == 1
         assert connection.read()["seat"] == 2
         assert_refused(connection.read(), "EBUSY", "read the reply")

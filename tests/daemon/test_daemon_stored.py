@@ -12,8 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from clients import Actor, create, describe
+from clients import create, describe
 from support.harness import Daemon
+from support.puppet import Puppet
 
 STORED = Path(__file__).with_name("layout1.queue.gz")
 LONG = "".join(f"{i:03} " for i in range(200))
@@ -24,16 +25,16 @@ pytestmark = pytest.mark.skipif(sys.byteorder != "little", reason="the file is l
 def make_stored_queue():
     daemon = Daemon().start()
     create(daemon, "q", producers=2)
-    actor = Actor(daemon).do("open q")
+    puppet = Puppet(daemon).run("open q")
 
     # Up to just short of where both the ring and its 64-bit positions wrap.
-    actor.do(*["push " + "-" * 480, "acquire", "ack"] * 32)
-    actor.do("push kept", "push failed twice", "push held by the dead", "push " + LONG)
-    dying = Actor(daemon).do("open q")
-    actor.do("acquire", "keep", "acquire", "nack", "acquire")
-    dying.do("acquire", "reserve")
-    actor.do("push ", "reserve", "abort", "push last", "nack", "nack")
-    actor.do("push-port q", "write-port from a port", "write-port and another").leave()
+    puppet.run(*["push " + "-" * 480, "acquire", "ack"] * 32)
+    puppet.run("push kept", "push failed twice", "push held by the dead", "push " + LONG)
+    dying = Puppet(daemon).run("open q")
+    puppet.run("acquire", "keep", "acquire", "nack", "acquire")
+    dying.run("acquire", "reserve")
+    puppet.run("push ", "reserve", "abort", "push last", "nack", "nack")
+    puppet.run("port q", "gpu_push from a port", "gpu_push and another").leave()
     daemon.emberq("seal", "q")
     daemon.stop(signal.SIGKILL)
     dying.kill()

@@ -33,7 +33,7 @@ $(eval $(call released_programs,,$$(LINK) $$(CMOCKA_LIBS) $$(CJSON_LIBS)))
 $(eval $(call released_programs,-hip,$$(call link_hip,$$(CMOCKA_LIBS))))
 $(eval $(call released_programs,-cuda,$$(call link_cuda,$$(CMOCKA_LIBS))))
 
-$(RELEASED)/tests/crash/puppet: $(call released_objects,tests/crash/puppet.c tests/crash/verbs_%) \
+$(RELEASED)/tests/puppet: $(patsubst %.c,$(RELEASED_OBJ)/%.o,$(wildcard tests/support/puppet/*.c)) \
 		$(call objects,tests/released/no_naps.c) $(RELEASED)/lib/libemberq.a
 	$(LINK) -Wl,--wrap=syscall $(CJSON_LIBS)
 
@@ -44,7 +44,7 @@ $(RELEASED_OBJ)/roles.o: $(patsubst %,$(RELEASED_OBJ)/tests/soak/%.o,worker prod
 		$(OBJCOPY) --redefine-sym roles=released_roles --keep-global-symbol released_roles $@
 
 TOGETHER_PROGRAMS := $(RELEASED)/soak $(foreach build,$(BUILD) $(RELEASED), \
-	$(addprefix $(build)/,bin/emberq bin/emberqd tests/crash/puppet))
+	$(addprefix $(build)/,bin/emberq bin/emberqd tests/puppet))
 
 .PHONY: test-released
 

@@ -1,7 +1,7 @@
 """The programs of release 0.1.0 beside today's, seen only through calls and commands.
 
-`make test-released` builds the release and runs this file. Each side's client is its own puppet
-(tests/crash/puppet.h), which has its library linked in and its kernels compiled in.
+`make test-released` builds the release and runs this file. Each side's client is the puppet,
+with that side's library linked in and its kernels compiled in.
 """
 
 import base64
@@ -10,43 +10,26 @@ import itertools
 import json
 import select
 import signal
-import subprocess
 
 import pytest
 
 from soak.test_soak import soak
 from support.harness import BUILD, PATIENCE, Daemon, is_asleep, wait_until
+from support.puppet import FOREVER, Puppet
 
 BUILDS = {"old": BUILD / "released", "new": BUILD}
 CROSSED = [("old", "new"), ("new", "old")]
-FOREVER = -1
 SIZE = 48
 RING = 4096
 
 
-class Client:
+class Client(Puppet):
     def __init__(self, daemon, side, *opening, env=None):
-        self.process = daemon.spawn(BUILDS[side] / "tests/crash/puppet", stdin=subprocess.PIPE,
-                                    stdout=subprocess.PIPE, bufsize=0, env=env)
-        self.do(*opening or ["open", "q"], timeout=PATIENCE * 10**9)
-
-    def begin(self, *words, timeout=FOREVER):
-        self.process.stdin.write(" ".join(map(str, [timeout, *words])).encode() + b"\n")
-        return self
+        super().__init__(daemon, program=BUILDS[side] / "tests/puppet", env=env)
+        self.do(*opening or ["open", "q"])
 
     def fileno(self):
-        return self.process.stdout.fileno()
-
-    def end(self, *errors):
-        """The messages of the answer, as (number, deliveries); or None after one of `errors`."""
-        result, *words = first_to_answer([self]).process.stdout.readline().decode().split()
-        if -int(result) in errors:
-            return None
-        assert int(result) >= 0, words
-        return [tuple(map(int, word.split(":"))) for word in words]
-
-    def do(self, *words, timeout=FOREVER, errors=()):
-        return self.begin(*words, timeout=timeout).end(*errors)
+        return self.answers.fileno()
 
     def sleep_in(self, *words):
         """Returns once the call has been read, and waits."""
@@ -55,13 +38,9 @@ class Client:
                 return counts.readline()
 
         before = bytes_read()
-        self.begin(*words)
+        self.begin(*words, timeout=FOREVER)
         wait_until(lambda: bytes_read() != before and is_asleep(self.process), "it to sleep")
         return self
-
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
 
 
 def first_to_answer(clients):
@@ -77,7 +56,7 @@ def messages(*numbers):
 def drain(client):
     """Until the stream ends."""
     found = []
-    while (got := client.do("acquire", 1, errors=[errno.EPIPE])) is not None:
+    while got := client.do("acquire", 1, errors=[errno.EPIPE]).messages:
         found += got
         client.do("ack", got[0][0])
     return found
@@ -156,7 +135,8 @@ def hold(daemon, side, place, number):
     pusher.do("gpu_push" if place == "port's ring" else "push", *messages(number))
     pusher.do("port_close" if place == "port's ring" else "close")
     client = Client(daemon, side, *(["port", "q", 1] if place == "port's tray" else []))
-    assert client.do("gpu_acquire" if place == "port's tray" else "acquire", 1) == [(number, 1)]
+    taken = client.do("gpu_acquire" if place == "port's tray" else "acquire", 1)
+    assert taken.messages == [(number, 1)]
     if place == "tray":
         client.do("keep", number)
     return client
@@ -195,7 +175,8 @@ def test_a_daemon_takes_over_the_others_queue(serve, first, second, clients, how
     ports[2].do("gpu_push", *messages(105))
     ports[2].do("port_close")
     for number, (place, client) in living.items():
-        assert client.do("gpu_ack" if place == "port's tray" else "ack", number) == [(number, 1)]
+        settled = client.do("gpu_ack" if place == "port's tray" else "ack", number)
+        assert settled.messages == [(number, 1)]
         client.do("port_close" if place == "port's tray" else "close")
     daemon.emberq("seal", "q")
     assert sorted(drain(Client(daemon, second))) == [
@@ -224,7 +205,7 @@ def test_what_comes_back_reaches_the_others_waiter(serve, giver, taker, server, 
             holder.do("port_close")
         else:
             holder.do("nack", number)
-        assert waiter.end() == [(number, 2)]
+        assert waiter.end().messages == [(number, 2)]
         waiter.do("gpu_ack" if kernel else "ack", number)
         waiter.do("port_close" if kernel else "close")
 
@@ -233,7 +214,7 @@ def block_producers(daemon, sides):
     """On a ring that messages numbered 1 have filled. Theirs are numbered from 2."""
     daemon.emberq("create", "q", "--size", RING)
     filler = Client(daemon, sides[0])
-    while filler.do("push", *messages(1), timeout=0, errors=[errno.EAGAIN]) is not None:
+    while filler.do("push", *messages(1), timeout=0, errors=[errno.EAGAIN]).result == 0:
         pass
     filler.do("close")
     return [Client(daemon, side, env={"NO_NAPS": "1"}).sleep_in("push", *messages(number))
@@ -273,7 +254,7 @@ def test_no_blocked_producer_is_left_asleep(serve, side, crowd, event, error):
     blocked = block_producers(daemon, crowd.split())
     daemon.emberq(event, "q", *(["--count", len(blocked)] if event == "pop" else []))
     for producer in blocked:
-        assert producer.end(error) == (None if error else [])
+        assert producer.end(error).result == -(error or 0)
 
 
 def test_a_soak_of_both_is_clean():

@@ -1,20 +1,27 @@
 /* The puppet's verbs for a GPU port. Each device call is a kernel on the host back end. */
 #include <errno.h>
 #include <signal.h>
+#include <stdatomic.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
 #include <emberq/gpu.h>
 
-#include "crash/puppet.h"
+#include "support/puppet/puppet.h"
 
-#define PORT_RING_SIZE 32768
 #define NUMBERS_MAX 4096
+
+#ifdef RELEASED
+#define EMBERQ_MARK_RETURNED 0 /* which the release has no use for */
+#endif
 
 enum action {
     ACTION_PUSH,
+    ACTION_FLOOD,
     ACTION_POP,
     ACTION_ACQUIRE,
     ACTION_ACK,
@@ -30,19 +37,24 @@ struct job {
     int *result;
 };
 
-static emberq_port *port;
+static emberq_port *ports[1 + OPEN_MAX];
+static size_t port_count;
 static emberq_stream stream;
-static int has_halted;
 static emberq_gpu_message held[NUMBERS_MAX]; /* by number */
+
+static emberq_slice forbidden; /* the memory that the last stalled wave has touched */
+static atomic_bool has_stalled, may_go_on;
 
 EMBERQ_KERNEL(act, struct job, job)
 {
     int result = 0;
 
-    if (job.action == ACTION_PUSH) {
+    if (job.action == ACTION_PUSH || job.action == ACTION_FLOOD) {
         emberq_slice slice = job.slices[emberq_grid_thread()];
 
-        result = emberq_gpu_push(job.queue, slice.data, slice.size, job.timeout_ns);
+        do
+            result = emberq_gpu_push(job.queue, slice.data, slice.size, job.timeout_ns);
+        while (!result && job.action == ACTION_FLOOD);
     } else if (job.action == ACTION_POP) {
         uint32_t size;
 
@@ -63,7 +75,7 @@ static int job_run(struct job job, size_t threads)
 {
     int result = 0;
 
-    job.queue = emberq_port_gpu(port);
+    job.queue = emberq_port_gpu(ports[port_count]);
     job.result = &result;
     if ((!stream && emberq_stream_create(&stream)) ||
         EMBERQ_LAUNCH(stream, act, 1, threads, &job) || emberq_stream_wait(stream))
@@ -79,77 +91,125 @@ static int do_port(const struct command *command)
 
     queue.daemon_timeout_ns = command->timeout_ns;
     options.queue = &queue;
-    options.ring_size = PORT_RING_SIZE;
     options.prefetch = command_number(command, 1);
-    return emberq_port_open(&port, command->words[0], command->count > 1 ? EMBERQ_POP : EMBERQ_PUSH,
-                            &options);
+    if (port_count == OPEN_MAX)
+        abort();
+
+    int error = emberq_port_open(&ports[port_count + 1], command->words[0],
+                                 command->count > 1 ? EMBERQ_POP : EMBERQ_PUSH, &options);
+
+    port_count += !error;
+    return error;
 }
 
 static int do_finish(const struct command *command)
 {
     (void)command;
-    emberq_port_finish(port);
+    emberq_port_finish(ports[port_count]);
     return 0;
 }
 
 static int do_close(const struct command *command)
 {
     (void)command;
-    emberq_port_close(port);
-    port = NULL;
+    emberq_port_close(ports[port_count]);
+    port_count -= port_count > 0;
     return 0;
 }
 
-static int push(const struct command *command, const emberq_slice *slices)
+void ports_close(void)
 {
-    return job_run(
-        (struct job){.action = ACTION_PUSH, .timeout_ns = command->timeout_ns, .slices = slices},
-        command->count);
+    while (port_count)
+        do_close(NULL);
 }
 
 static int do_push(const struct command *command)
 {
-    return push(command, command_messages(command));
+    return job_run((struct job){.action = ACTION_PUSH,
+                                .timeout_ns = command->timeout_ns,
+                                .slices = command_messages(command)},
+                   command_message_count(command));
 }
 
-static void halt(int signal)
+/* Pages of their own, which are never given back. */
+static void *lasting_copy(const void *data, size_t size)
+{
+    void *copy = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (copy == MAP_FAILED)
+        abort();
+    return memcpy(copy, data, size);
+}
+
+static emberq_slice *lasting_messages(const struct command *command)
+{
+    size_t count = command_message_count(command);
+    emberq_slice *slices = lasting_copy(command_messages(command), count * sizeof *slices);
+
+    for (size_t i = 0; i < count; i++)
+        slices[i].data = lasting_copy(slices[i].data, slices[i].size);
+    return slices;
+}
+
+/* Starts a wave that is not waited for. */
+static int job_start(enum action action, const emberq_slice *slices, size_t lanes)
+{
+    static int result;
+    struct job job = {
+        emberq_port_gpu(ports[port_count]), action, EMBERQ_FOREVER, slices, NULL, &result};
+    emberq_stream own;
+
+    return emberq_stream_create(&own) || EMBERQ_LAUNCH(own, act, 1, lanes, &job) ? -ENODEV : 0;
+}
+
+/* Pushes the same messages for ever. */
+static int do_flood(const struct command *command)
+{
+    return job_start(ACTION_FLOOD, lasting_messages(command), command_message_count(command));
+}
+
+static void on_fault(int signal)
 {
     (void)signal;
-    __atomic_store_n(&has_halted, 1, __ATOMIC_RELEASE);
-    for (;;)
-        pause();
+    has_stalled = true;
+    while (!may_go_on)
+        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
 }
 
-/* Starts a wave whose last lane touches a page that it may not, and never returns from the fault.
- */
-static int stall(enum action action, const emberq_slice *wanted, size_t lanes)
+/* Starts a wave whose last lane touches a page that it may not, and stays in the fault. */
+static int stall(enum action action, const emberq_slice *slices, size_t lanes)
 {
-    static emberq_slice slices[WORDS_MAX];
-    static int result;
-    struct job job = {emberq_port_gpu(port), action, EMBERQ_FOREVER, slices, NULL, &result};
-    emberq_stream own_stream;
+    forbidden = slices[lanes - 1];
+    has_stalled = may_go_on = false;
+    mprotect((void *)forbidden.data, forbidden.size, PROT_NONE);
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = on_fault}, NULL);
 
-    memcpy(slices, wanted, lanes * sizeof *slices);
-    slices[lanes - 1].data = mmap(NULL, MESSAGE_MAX, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    signal(SIGSEGV, halt);
-    if (emberq_stream_create(&own_stream) || EMBERQ_LAUNCH(own_stream, act, 1, lanes, &job))
-        return -ENODEV;
-    while (!__atomic_exchange_n(&has_halted, 0, __ATOMIC_ACQUIRE))
+    int error = job_start(action, slices, lanes);
+
+    while (!error && !has_stalled)
         usleep(100);
-    return 0;
+    return error;
 }
 
 /* Leaves a wave between its reservation and its stamp, while others can push. */
 static int do_stall(const struct command *command)
 {
-    return stall(ACTION_PUSH, command_messages(command), command->count);
+    return stall(ACTION_PUSH, lasting_messages(command), command_message_count(command));
 }
 
-/* Leaves a wave between drawing a ticket and marking it. */
+/* Leaves a wave between drawing a ticket and marking it. The word's message is its buffer. */
 static int do_stall_pop(const struct command *command)
 {
+    return stall(ACTION_POP, lasting_messages(command), 1);
+}
+
+/* For when only one wave has stalled. */
+static int do_go_on(const struct command *command)
+{
     (void)command;
-    return stall(ACTION_POP, &(emberq_slice){NULL, MESSAGE_MAX}, 1);
+    mprotect((void *)forbidden.data, forbidden.size, PROT_READ | PROT_WRITE);
+    may_go_on = true;
+    return 0;
 }
 
 /*
@@ -211,7 +271,7 @@ static int do_nack(const struct command *command)
 /* Leaves the mark of a kernel that found the ticket recalled, which needs no rival and no wait. */
 static int do_return(const struct command *command)
 {
-    emberq_gpu gpu = emberq_port_gpu(port);
+    emberq_gpu gpu = emberq_port_gpu(ports[port_count]);
     emberq_gpu_message *message = &held[command_number(command, 0) % NUMBERS_MAX];
     uint64_t *marks = (uint64_t *)(gpu.data + EMBERQ_TRAY_MARKS(gpu.size));
 
@@ -227,5 +287,6 @@ const struct verb kernel_verbs[] = {
     {"gpu_stall", do_stall},     {"gpu_acquire", do_acquire},
     {"gpu_ack", do_ack},         {"gpu_nack", do_nack},
     {"gpu_return", do_return},   {"gpu_stall_pop", do_stall_pop},
-    {"gpu_outlive", do_outlive}, {NULL, NULL},
+    {"gpu_outlive", do_outlive}, {"gpu_go_on", do_go_on},
+    {"gpu_flood", do_flood},     {NULL, NULL},
 };

@@ -5,10 +5,9 @@
 #include <sys/time.h>
 #include <sys/wait.h>
 
-#include "core/ring.h"
-#include "crash/puppet.h"
 #include "soak/message.h"
 #include "soak/tables.h"
+#include "support/puppet/puppet.h"
 
 #define STREAMS_MAX 256
 
@@ -90,7 +89,7 @@ static int do_tables(const struct command *command)
     /* In bytes, and negative before the wrap. */
     for (int ring = 0; ring < 2; ring++)
         say("\"%s\": %" PRId64 "%s", ring ? "port_head" : "head",
-            (int64_t)position_of(load_relaxed(&tables->counters[ring].head)) /
+            (int64_t)(load_relaxed(&tables->counters[ring].head) & ~EMBERQ_TAG_MASK) /
                 (int64_t)EMBERQ_POSITION(1),
             ring ? "}" : ",");
     tables_unmap(tables);
@@ -107,7 +106,7 @@ static int do_flood(const struct command *command)
     for (; !result && label.number < command_number(command, 1); label.number++) {
         label.size = sizeof label + label.number % (sizeof message - sizeof label);
         message_write(message, label);
-        result = emberq_push(puppet_queue, message, label.size, command->timeout_ns);
+        result = emberq_push(puppet_queue(), message, label.size, command->timeout_ns);
         if (command_number(command, 2))
             usleep(command_number(command, 2));
     }
@@ -123,7 +122,8 @@ static int do_sink(const struct command *command)
     size_t size;
 
     for (uint32_t left = command_number(command, 0); left; left--) {
-        int result = emberq_pop(puppet_queue, message, sizeof message, &size, command->timeout_ns);
+        int result =
+            emberq_pop(puppet_queue(), message, sizeof message, &size, command->timeout_ns);
 
         if (result)
             return result;

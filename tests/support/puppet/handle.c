@@ -3,15 +3,30 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "crash/puppet.h"
+#include "support/puppet/puppet.h"
 
-#define NUMBERS_MAX 4096
+#define HELD_MAX 65536
 
-emberq *puppet_queue;
+struct held {
+    emberq_message message;
+    uint32_t number;
+};
 
-static emberq_message held[NUMBERS_MAX]; /* by number */
-static char buffer[4 * MESSAGE_MAX];
+/* Two stacks. A handle's messages lie above those of the handles before it. */
+static struct {
+    emberq *queue;
+    size_t held_before;
+} handles[1 + OPEN_MAX];
+static struct held held[HELD_MAX];
+static size_t handle_count, held_count;
+
+static char buffer[32768];
 static size_t reserved;
+
+emberq *puppet_queue(void)
+{
+    return handles[handle_count].queue;
+}
 
 static emberq_options command_options(const struct command *command, uint32_t flags)
 {
@@ -25,17 +40,31 @@ static emberq_options command_options(const struct command *command, uint32_t fl
 
 static int do_open(const struct command *command)
 {
-    emberq_options options = command_options(command, EMBERQ_NO_CREATE);
+    emberq_options options = command_options(command, 0);
 
-    return emberq_open(&puppet_queue, command->words[0], &options);
+    if (handle_count == OPEN_MAX)
+        abort();
+
+    int error = emberq_open(&handles[handle_count + 1].queue, command->words[0], &options);
+
+    if (!error)
+        handles[++handle_count].held_before = held_count;
+    return error;
 }
 
 static int do_close(const struct command *command)
 {
     (void)command;
-    emberq_close(puppet_queue);
-    puppet_queue = NULL;
+    emberq_close(puppet_queue());
+    held_count = handles[handle_count].held_before;
+    handle_count -= handle_count > 0;
     return 0;
+}
+
+void handles_close(void)
+{
+    while (handle_count)
+        do_close(NULL);
 }
 
 static int do_create(const struct command *command)
@@ -75,9 +104,9 @@ static int do_push(const struct command *command)
 {
     const emberq_slice *slices = command_messages(command);
 
-    if (command->count == 1)
-        return emberq_push(puppet_queue, slices->data, slices->size, command->timeout_ns);
-    return emberq_push_batch(puppet_queue, slices, command->count, command->timeout_ns);
+    if (command_message_count(command) == 1)
+        return emberq_push(puppet_queue(), slices->data, slices->size, command->timeout_ns);
+    return emberq_push_batch(puppet_queue(), slices, command->count, command->timeout_ns);
 }
 
 /* With room to spare, so that the commit has a pad to write. */
@@ -85,7 +114,7 @@ static int do_reserve(const struct command *command)
 {
     const emberq_slice *slice = command_messages(command);
     void *place;
-    int result = emberq_reserve(puppet_queue, &place, slice->size + 100, command->timeout_ns);
+    int result = emberq_reserve(puppet_queue(), &place, slice->size + 100, command->timeout_ns);
 
     if (result == 0)
         memcpy(place, slice->data, reserved = slice->size);
@@ -95,34 +124,39 @@ static int do_reserve(const struct command *command)
 static int do_commit(const struct command *command)
 {
     (void)command;
-    return emberq_commit(puppet_queue, reserved);
+    return emberq_commit(puppet_queue(), reserved);
 }
 
 static int do_abort(const struct command *command)
 {
     (void)command;
-    return emberq_abort(puppet_queue);
+    return emberq_abort(puppet_queue());
 }
 
 static int do_seal(const struct command *command)
 {
     (void)command;
-    return emberq_seal(puppet_queue);
+    return emberq_seal(puppet_queue());
 }
 
 static int do_wait(const struct command *command)
 {
-    return emberq_wait_empty(puppet_queue, command->timeout_ns);
+    return emberq_wait_empty(puppet_queue(), command->timeout_ns);
+}
+
+static size_t wanted_count(const struct command *command)
+{
+    return command->count ? command_number(command, 0) : 1;
 }
 
 static int do_pop(const struct command *command)
 {
     size_t sizes[WORDS_MAX];
-    size_t count = command_number(command, 0);
+    size_t count = wanted_count(command);
     const char *message = buffer;
     int result = count == 1
-                     ? emberq_pop(puppet_queue, buffer, sizeof buffer, sizes, command->timeout_ns)
-                     : emberq_pop_batch(puppet_queue, buffer, sizeof buffer, sizes, count,
+                     ? emberq_pop(puppet_queue(), buffer, sizeof buffer, sizes, command->timeout_ns)
+                     : emberq_pop_batch(puppet_queue(), buffer, sizeof buffer, sizes, count,
                                         command->timeout_ns);
 
     for (int i = 0; i < result + (count == 1); message += sizes[i++])
@@ -133,35 +167,51 @@ static int do_pop(const struct command *command)
 static int do_acquire(const struct command *command)
 {
     emberq_message messages[WORDS_MAX];
-    int result = emberq_acquire_batch(puppet_queue, messages, command_number(command, 0),
-                                      command->timeout_ns);
+
+    if (wanted_count(command) > WORDS_MAX || held_count > HELD_MAX - WORDS_MAX)
+        abort();
+
+    int result =
+        emberq_acquire_batch(puppet_queue(), messages, wanted_count(command), command->timeout_ns);
 
     for (const emberq_message *message = messages; message < messages + result; message++)
-        held[say_message(message->data, message->size, message->deliveries) % NUMBERS_MAX] =
-            *message;
+        held[held_count++] =
+            (struct held){*message, say_message(message->data, message->size, message->deliveries)};
     return result;
 }
 
-static emberq_message *held_message(const struct command *command, size_t index)
+static struct held *find_held(const struct command *command, size_t index)
 {
-    return &held[command_number(command, index) % NUMBERS_MAX];
+    for (size_t at = held_count; at--;)
+        if (!command->count || held[at].number == command_number(command, index))
+            return &held[at];
+    abort();
 }
 
 /* Reports the messages as they are now, to show that they stayed whole while they were held. */
-static void gather(const struct command *command, emberq_message *messages)
+static size_t gather(const struct command *command, emberq_message *messages)
 {
-    for (size_t i = 0; i < command->count; i++) {
-        messages[i] = *held_message(command, i);
+    size_t count = command->count ? command->count : 1;
+
+    for (size_t i = 0; i < count; i++) {
+        messages[i] = find_held(command, i)->message;
         say_message(messages[i].data, messages[i].size, messages[i].deliveries);
     }
+    return count;
 }
 
 static int settle(const struct command *command, int verdict)
 {
     emberq_message messages[WORDS_MAX];
+    size_t count = gather(command, messages);
+    int error = emberq_settle(puppet_queue(), messages, count, verdict);
 
-    gather(command, messages);
-    return emberq_settle(puppet_queue, messages, command->count, verdict);
+    for (size_t i = 0; !error && i < count; i++) {
+        struct held *settled = find_held(command, i);
+
+        memmove(settled, settled + 1, (&held[--held_count] - settled) * sizeof *held);
+    }
+    return error;
 }
 
 static int do_ack(const struct command *command)
@@ -182,13 +232,11 @@ static int do_unread(const struct command *command)
 static int do_keep(const struct command *command)
 {
     emberq_message messages[WORDS_MAX];
+    size_t count = gather(command, messages);
+    int result = emberq_keep(puppet_queue(), messages, count);
 
-    gather(command, messages);
-
-    int result = emberq_keep(puppet_queue, messages, command->count);
-
-    for (size_t i = 0; i < command->count; i++)
-        *held_message(command, i) = messages[i];
+    for (size_t i = 0; i < count; i++)
+        find_held(command, i)->message = messages[i];
     return result;
 }
 

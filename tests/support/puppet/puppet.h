@@ -4,18 +4,22 @@
  *
  *   TIMEOUT_NS VERB [WORD...]
  *
- * Messages to push are written NUMBER:SIZE, held ones are named by NUMBER, and those that arrive
- * are reported as NUMBER:DELIVERIES, where a torn one has the number 0 and a copy 0 deliveries.
+ * It uses the newest handle or port that is open, and closes them all at the end of its input.
+ *
+ * Messages to push are written NUMBER:SIZE, or else the rest of the line is the one message. Held
+ * ones are named by NUMBER, and no word means the newest. Those that arrive are reported as
+ * NUMBER:DELIVERIES, where a torn one or a text has the number 0, and a copy 0 deliveries.
  */
 #pragma once
 
 #include <emberq/emberq.h>
 
 #define WORDS_MAX 32
-#define MESSAGE_MAX 8192
+#define OPEN_MAX 1024 /* handles, and ports */
 
 struct command {
     int64_t timeout_ns;
+    const char *rest; /* of the line, after the verb */
     char *words[WORDS_MAX];
     size_t count;
 };
@@ -30,10 +34,16 @@ extern const struct verb handle_verbs[];
 extern const struct verb kernel_verbs[];
 extern const struct verb process_verbs[];
 
-extern emberq *puppet_queue;
+/* The newest handle, or NULL. */
+emberq *puppet_queue(void);
+
+void handles_close(void);
+void ports_close(void);
 
 /* 0 for a word that is missing. */
 uint32_t command_number(const struct command *command, size_t index);
+
+size_t command_message_count(const struct command *command);
 
 /* Writes the messages that the words describe. They last until the next call. */
 const emberq_slice *command_messages(const struct command *command);

@@ -1,4 +1,4 @@
-#include "crash/puppet.h"
+#include "support/puppet/puppet.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -15,16 +15,26 @@ uint32_t command_number(const struct command *command, size_t index)
     return index < command->count ? strtoul(command->words[index], NULL, 10) : 0;
 }
 
+size_t command_message_count(const struct command *command)
+{
+    return strchr(command->rest, ':') ? command->count : 1;
+}
+
 const emberq_slice *command_messages(const struct command *command)
 {
-    static char messages[WORDS_MAX][MESSAGE_MAX];
+    static char *messages[WORDS_MAX];
     static emberq_slice slices[WORDS_MAX];
 
+    if (!strchr(command->rest, ':')) {
+        *slices = (emberq_slice){command->rest, strlen(command->rest)};
+        return slices;
+    }
     for (size_t i = 0; i < command->count; i++) {
         const char *colon = strchr(command->words[i], ':');
         uint32_t size = colon ? strtoul(colon + 1, NULL, 10) : 0;
 
-        if (size < sizeof(struct label) || size > MESSAGE_MAX)
+        free(messages[i]);
+        if (size < sizeof(struct label) || !(messages[i] = malloc(size)))
             abort();
         message_write(messages[i],
                       (struct label){.number = command_number(command, i), .size = size});
@@ -61,7 +71,7 @@ static int command_run(const struct command *command, const char *name)
 
     for (size_t i = 0; i < sizeof tables / sizeof(const struct verb *); i++)
         for (const struct verb *verb = tables[i]; verb->name; verb++)
-            if (name && !strcmp(verb->name, name))
+            if (!strcmp(verb->name, name))
                 return verb->run(command);
     return -ENOSYS;
 }
@@ -82,12 +92,19 @@ int main(void)
     char line[1024];
 
     while (read_line(line, sizeof line)) {
+        char words[sizeof line];
         char *rest = line;
         struct command command = {.timeout_ns = strtoll(line, &rest, 10)};
-        const char *name = strtok(rest, " \n");
 
-        for (char *word; command.count < WORDS_MAX && (word = strtok(NULL, " \n"));)
-            command.words[command.count++] = word;
+        rest[strcspn(rest, "\n")] = '\0';
+        rest += strspn(rest, " ");
+
+        const char *name = strsep(&rest, " ");
+
+        command.rest = rest ? rest : "";
+        rest = memcpy(words, command.rest, strlen(command.rest) + 1);
+        while (command.count < WORDS_MAX && rest && *rest)
+            command.words[command.count++] = strsep(&rest, " ");
         answer_length = 0;
 
         int result = command_run(&command, name);
@@ -97,5 +114,7 @@ int main(void)
         printf("%d%.*s\n", result, (int)answer_length, answer);
         fflush(stdout);
     }
+    ports_close();
+    handles_close();
     return 0;
 }

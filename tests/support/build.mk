@@ -1,0 +1,6 @@
+# The remote-controlled client. See puppet/puppet.h.
+
+TEST_PROGRAMS += $(BUILD)/tests/puppet
+
+$(BUILD)/tests/puppet: $(call objects,$(wildcard tests/support/puppet/*.c)) $(STATIC_LIB)
+	$(LINK) $(CJSON_LIBS)

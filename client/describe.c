@@ -43,9 +43,16 @@ const char *describe_state(const emberq_stats *queue)
 {
     if (queue->damage)
         return "damaged";
+    if (queue->refusal)
+        return "refused";
     if (queue->ended)
         return "ended";
     return queue->sealed ? "sealed" : "open";
+}
+
+const char *describe_fault(const emberq_stats *queue)
+{
+    return queue->damage ? queue->damage : queue->refusal;
 }
 
 const char *describe_role(const emberq_client *client)

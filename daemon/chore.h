@@ -10,7 +10,7 @@
 #include "quota.h"
 
 struct chore {
-    void (*work)(const struct chore *chore); /* may be NULL; uses nothing but the chore */
+    void (*work)(const struct chore *chore); /* may be NULL; touches nothing that the loop does */
     void (*then)(void *context);             /* may be NULL; runs on the loop again */
     void *context;
     int fd; /* closed after the work, or -1 */

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,6 +14,8 @@
 #include "core/recover.h"
 #include "guard.h"
 #include "log.h"
+
+#define UNMAP_STEP (8ULL << 20)
 
 struct use {
     struct queue *queue;
@@ -58,10 +61,11 @@ int queue_set_damage(struct queue *queue, int error, const char *format, ...)
     if (queue->error)
         return queue->error;
     queue->error = error;
+    queue->is_damaged = true;
     va_start(arguments, format);
-    vsnprintf(queue->damage, sizeof queue->damage, format, arguments);
+    vsnprintf(queue->reason, sizeof queue->reason, format, arguments);
     va_end(arguments);
-    log_line(LOG_WARNING, "queue '%s' is refused: %s", queue->name, queue->damage);
+    log_line(LOG_WARNING, "queue '%s' is refused: %s", queue->name, queue->reason);
     if (queue->mapping && queue->mapping->occupants)
         guard_run(condemn, &queue->mapping->file);
     return error;
@@ -146,6 +150,10 @@ int queue_use(struct queue *queue, int (*action)(struct queue *queue, void *cont
 
     if (!result && !queue->mapping)
         result = queue_map(queue);
+    if ((result == -ENOMEM || result == -EMFILE) && !queue->error && chores_are_pending()) {
+        chores_await(); /* they may be unmapping this very queue */
+        result = queue_map(queue);
+    }
     if (!result)
         result = guard_run(check_and_act, &(struct use){queue, action, context});
     if (result == -EFAULT)
@@ -161,9 +169,12 @@ int queue_refuse(const struct queue *queue, int error, struct refusal *refusal)
         return refuse(refusal, EIDRM, "queue '%s' was deleted or replaced", queue->name);
     if (!queue->error)
         return refuse_system(refusal, -error, "use the queue's file");
+    if (!queue->is_damaged)
+        return refuse(refusal, -queue->error, "queue '%s' is refused%s: %s", queue->name,
+                      queue->is_due ? " for now" : "", queue->reason);
     return refuse(refusal, -queue->error,
                   "queue '%s' is refused: %s; to drop it and start again: emberq create %s --fresh",
-                  queue->name, queue->damage, queue->name);
+                  queue->name, queue->reason, queue->name);
 }
 
 void queue_recharge(struct queue *queue)
@@ -213,22 +224,49 @@ int queue_trim(struct queue *queue, void *unused)
     return 0;
 }
 
+/* A little at a time, since munmap would keep the loop from mapping anything until it is done. */
+static void unmap_gently(char *data, uint64_t length)
+{
+    for (uint64_t at = 0; at < length; at += UNMAP_STEP)
+        madvise(data + at, length - at < UNMAP_STEP ? length - at : UNMAP_STEP, MADV_DONTNEED);
+    munmap(data, length);
+}
+
+static void unmap_all(const struct chore *chore)
+{
+    const struct file *file = &((const struct mapping *)chore->context)->file;
+
+    for (uint32_t index = 1; index < EMBERQ_REGIONS; index++)
+        if (file->regions[index])
+            unmap_gently(file->regions[index]->data, file->regions[index]->length);
+    unmap_gently((char *)file->shared, header_file_length(&file->header));
+}
+
+static void free_mapping(void *context)
+{
+    struct mapping *mapping = context;
+
+    file_forget(&mapping->file);
+    free(mapping->obstacles);
+    free(mapping);
+}
+
 void queue_unmap(struct queue *queue)
 {
-    struct stat status;
-
     if (!queue->mapping)
         return;
 
-    bool was_deleted_by_hand = fstat(queue->mapping->file.fd, &status) == 0 && !status.st_nlink;
-    int remains = was_deleted_by_hand ? queue_take_file(queue) : -1;
+    struct chore chore = {unmap_all, free_mapping, queue->mapping, .fd = queue_take_file(queue),
+                          .length = queue->charge.bytes};
+    struct stat status;
 
-    file_close(&queue->mapping->file);
-    if (was_deleted_by_hand)
-        chore_close(remains, &queue->charge);
-    free(queue->mapping->obstacles);
-    free(queue->mapping);
+    /* If somebody else has deleted the file, its memory goes with this. */
+    if (fstat(chore.fd, &status) == 0 && !status.st_nlink) {
+        chore.charge = queue->charge;
+        queue->charge.bytes = 0;
+    }
     queue->mapping = NULL;
+    chore_start(chore);
 }
 
 void queue_release(struct queue *queue)

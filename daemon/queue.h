@@ -33,8 +33,10 @@ struct queue {
     struct charge charge;
     uint64_t length; /* that the file is known to have */
     uint32_t inode;  /* its low half; tells this queue from one that replaces it */
-    int error;       /* 0, or -EBADMSG or -EPROTO for a queue that is refused */
-    char damage[128];
+    int error;       /* 0, or that with which the queue is refused */
+    char reason[128];
+    bool is_damaged;
+    bool is_due; /* to be taken over */
     struct mapping *mapping;
     uint32_t jobs;      /* requests in progress, which keep it mapped and allocated */
     uint32_t suspicion; /* quick looks still due, after a sign that a client has gone */

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/resource.h>
 
+#include "common/units.h"
 #include "common/wire.h"
 
 int refuse(struct refusal *refusal, int error, const char *format, ...)
@@ -30,6 +31,12 @@ int refuse_system(struct refusal *refusal, int error, const char *what)
                       "the daemon is at its limit of %ju open files; raise its `ulimit -n` or "
                       "LimitNOFILE",
                       (uintmax_t)files.rlim_cur);
+    if (error == ENOMEM && getrlimit(RLIMIT_AS, &size) == 0 && size.rlim_cur != RLIM_INFINITY)
+        return refuse(
+            refusal, error,
+            "the daemon would pass its limit of %s of address space; raise its `ulimit -v` "
+            "or LimitAS",
+            units_size(size.rlim_cur).text);
     if (error == EFBIG && getrlimit(RLIMIT_FSIZE, &size) == 0 && size.rlim_cur != RLIM_INFINITY)
         return refuse(refusal, EDQUOT,
                       "the queue's file would pass the daemon's limit of %ju bytes; raise its "

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "log.h"
+#include "takeover.h"
 
 struct verb {
     const char *name;
@@ -140,6 +141,7 @@ int request_find_queue(struct request *request, enum right right)
                       queue->access.uid, name);
     request->queue = queue;
     queue->jobs++;
+    takeover_attempt(queue);
     return 0;
 }
 

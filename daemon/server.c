@@ -183,7 +183,6 @@ static int server_start(struct server *server)
         error = uv_async_init(loop, &server->connections.next_step, on_next_step);
     if (error)
         return error;
-    chores_report_to(ask_for_next_step, &server->connections.next_step);
     uv_timer_init(loop, &server->sweep);
     uv_timer_init(loop, &server->quick_sweep);
     uv_timer_init(loop, &server->watchdog);
@@ -191,6 +190,8 @@ static int server_start(struct server *server)
     if (watchdog_ms)
         uv_timer_start(&server->watchdog, on_watchdog, watchdog_ms, watchdog_ms);
     watch_files(server);
+    store_sweep(server->connections.store, false); /* last, as it may take any descriptors left */
+    chores_report_to(ask_for_next_step, &server->connections.next_step);
     return uv_poll_start(&server->listener, UV_READABLE, on_connection);
 }
 

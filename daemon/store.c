@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -15,6 +16,7 @@
 #include "guard.h"
 #include "log.h"
 #include "seats.h"
+#include "takeover.h"
 
 size_t store_index_after(const struct store *store, const char *name)
 {
@@ -83,17 +85,16 @@ static int write_access(const struct store *store, const char *name, const struc
     return error;
 }
 
-/* Without a sound record, the queue is the daemon's user's alone. */
-static struct access read_access(const struct store *store, const char *name)
+/* Without a sound record, `access` stays as it is. */
+static int read_access(const struct store *store, const char *name, struct access *access)
 {
-    struct access access = {geteuid(), getegid(), 0600};
     int fd = openat(store->folder, queue_file_name(name, ACCESS_SUFFIX).text,
                     O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     struct stat status;
     char text[48] = "";
 
     if (fd < 0)
-        return access;
+        return -errno;
     if (fstat(fd, &status) == 0 && status.st_uid == geteuid() &&
         read(fd, text, sizeof text - 1) > 0) {
         char *rest = text;
@@ -103,44 +104,9 @@ static struct access read_access(const struct store *store, const char *name)
         found.gid = strtoul(rest, &rest, 10);
         found.mode = strtoul(rest, &rest, 8) & 0666;
         if (found.mode && !strcmp(rest, "\n"))
-            access = found;
+            *access = found;
     }
     close(fd);
-    return access;
-}
-
-/* Makes the daemon's own copy of what the file is. */
-static int inspect(struct queue *queue, int fd)
-{
-    struct stat status;
-
-    if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) || status.st_uid != geteuid())
-        return queue_set_damage(queue, -EBADMSG,
-                                "its file is not a plain one of the daemon's user");
-    queue->length = status.st_size;
-    queue->inode = (uint32_t)status.st_ino;
-    charge_set(&queue->charge, (uint64_t)status.st_blocks * 512);
-
-    struct emberq_header header;
-    int error = header_read(&header, fd);
-
-    if (error == -EPROTO)
-        return queue_set_damage(queue, error,
-                                "it has layout version %u, and this daemon reads version %u",
-                                header.version, EMBERQ_LAYOUT_VERSION);
-    if (error)
-        return queue_set_damage(queue, error, "its header is damaged, or its file cut short");
-    queue->header = header;
-
-    /* A file that was copied here may have holes. So may one whose header a client has forged. */
-    if (!queue_may_take(queue, header_file_length(&header)))
-        return queue_set_damage(queue, -EBADMSG, "filling its holes would pass the memory limit");
-    while (queue->charge.bytes < header_file_length(&header) &&
-           (error = posix_fallocate(fd, 0, (off_t)header_file_length(&header))) == EINTR)
-        continue;
-    if (error)
-        return queue_set_damage(queue, -EBADMSG, "its file cannot be allocated: %s",
-                                strerror(error));
     return 0;
 }
 
@@ -154,41 +120,27 @@ static bool was_being_deleted(int fd)
     return fstat(fd, &status) == 0 && status.st_mode & S_ISVTX;
 }
 
-/* Returns whether a daemon died while it was deleting this queue. */
-static bool queue_load(struct queue *queue)
-{
-    int fd = queue_open_file(queue);
-
-    if (fd < 0) {
-        queue_set_damage(queue, -EBADMSG, "its file cannot be opened: %s", strerror(-fd));
-        return false;
-    }
-
-    bool deleted = inspect(queue, fd) == 0 && was_being_deleted(fd);
-
-    close(fd);
-    return deleted;
-}
-
 static int condemn(void *file)
 {
     file_condemn(file, EIDRM);
     return 0;
 }
 
-/* Through a file of its own, since the queue need not be mapped, nor sound. */
+/* The queue need not be mapped, nor sound, and there may be no room to map more than its tables. */
 static void tell_clients(struct queue *queue)
 {
-    struct file file;
-    int fd = queue->mapping ? -1 : fcntl(queue->remains, F_DUPFD_CLOEXEC, 0);
+    struct emberq_header header;
 
     if (queue->mapping) {
         guard_run(condemn, &queue->mapping->file);
-    } else if (fd >= 0 && file_open(&file, fd) == 0) {
-        guard_run(condemn, &file);
-        file_close(&file);
-    } else if (fd >= 0) {
-        close(fd);
+    } else if (header_read(&header, queue->remains) == 0) {
+        struct emberq_shared *shared =
+            mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED, queue->remains, 0);
+
+        if (shared == MAP_FAILED)
+            return;
+        guard_run(condemn, &(struct file){.shared = shared, .host.counters = shared->counters});
+        munmap(shared, sizeof *shared);
     }
 }
 
@@ -230,7 +182,7 @@ void store_free_deleted(struct store *store)
     }
 }
 
-int store_adopt(struct store *store, const char *draft, const char *name,
+int store_adopt(struct store *store, const char *draft, int fd, const char *name,
                 const struct access *access)
 {
     struct queue *old = store_find(store, name);
@@ -256,7 +208,7 @@ int store_adopt(struct store *store, const char *draft, const char *name,
     }
     STEP(create_named);
     enter(store, queue);
-    queue_load(queue);
+    takeover_inspect(queue, fd);
     return 0;
 }
 
@@ -270,25 +222,38 @@ bool store_name_of(const char *file, const char *suffix, char name[NAME_MAX_LENG
     return name_is_valid(name);
 }
 
-static int take_over(struct store *store, const char *name)
+static bool is_shortage(int error)
 {
-    struct access access = read_access(store, name);
+    return error == -EMFILE || error == -ENFILE || error == -ENOMEM;
+}
+
+/* A shortage here would leave the daemon unable to serve at all, so it fails to start. */
+static int load_queue(struct store *store, const char *name)
+{
+    struct access access = {geteuid(), getegid(), 0600};
+    int error = read_access(store, name, &access);
+
+    if (is_shortage(error))
+        return error;
+
     struct queue *queue = queue_new(store, name, &access);
 
     if (!queue)
         return -ENOMEM;
     enter(store, queue);
-    if (queue_load(queue)) {
-        store_remove(store, queue);
+
+    int fd = queue_open_file(queue);
+
+    if (is_shortage(fd))
+        return fd;
+    if (fd < 0) {
+        queue_set_damage(queue, -EBADMSG, "its file cannot be opened: %s", strerror(-fd));
         return 0;
     }
-
-    /* Unless it has been swept, a queue whose clients are alive would look empty of them. */
-    int error = queue_use(queue, seats_take_over, NULL);
-
-    if (error)
-        queue_set_damage(queue, -EBADMSG, "it could not be taken over: %s", strerror(-error));
-    queue_release(queue);
+    queue->is_due = takeover_inspect(queue, fd) == 0;
+    if (queue->is_due && was_being_deleted(fd))
+        store_remove(store, queue);
+    close(fd);
     return 0;
 }
 
@@ -297,12 +262,12 @@ static bool has_file(const struct store *store, const char *name)
     return faccessat(store->folder, queue_file_name(name, QUEUE_SUFFIX).text, F_OK, 0) == 0;
 }
 
-static int take_over_file(struct store *store, const char *file)
+static int load_file(struct store *store, const char *file)
 {
     char name[NAME_MAX_LENGTH + 1];
 
     if (store_name_of(file, QUEUE_SUFFIX, name))
-        return take_over(store, name);
+        return load_queue(store, name);
     if (leftover_is_draft(file) ||
         (store_name_of(file, ACCESS_SUFFIX, name) && !has_file(store, name) &&
          leftover_is_record(store->folder, file)))
@@ -321,18 +286,18 @@ int store_open(struct store *store, const char *path, int folder, const struct l
         return -errno;
     for (int i = 0; i < count; i++) {
         if (!error)
-            error = take_over_file(store, files[i]->d_name);
+            error = load_file(store, files[i]->d_name);
         free(files[i]);
     }
     free(files);
     return error;
 }
 
-/* A file that is refused has no clients to tell, and need not be a queue at all. */
+/* A file that is refused for good has no clients to tell, and need not be a queue at all. */
 static void remove_queues(struct store *store)
 {
     for (size_t i = store->count; i--;)
-        if (!store->queues[i]->error)
+        if (!store->queues[i]->error || store->queues[i]->is_due)
             store_remove(store, store->queues[i]);
 
     int error = leftovers_remove_queues(store->folder);
@@ -373,6 +338,8 @@ bool store_sweep(struct store *store, bool only_suspected)
     for (size_t i = 0; i < store->count; i++) {
         struct queue *queue = store->queues[i];
 
+        if (!only_suspected)
+            takeover_attempt(queue);
         if (!queue->mapping || (only_suspected && !queue->suspicion))
             continue;
         queue->suspicion -= queue->suspicion > 0;

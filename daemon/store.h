@@ -18,7 +18,7 @@ struct store {
     bool is_doomed;           /* the queues are to end with the daemon */
 };
 
-/* Takes over the queues in the folder. One that cannot be served is listed, and left as it is. */
+/* Lists the queues in the folder. The first sweep takes them over. */
 int store_open(struct store *store, const char *path, int folder, const struct limits *limits);
 
 /* Leaves the files for the next daemon, unless the store is doomed. */
@@ -29,8 +29,8 @@ struct queue *store_find(const struct store *store, const char *name);
 /* The index of the first queue whose name sorts after `name`. */
 size_t store_index_after(const struct store *store, const char *name);
 
-/* Makes the complete file `draft` the queue `name`, in place of any other of that name. */
-int store_adopt(struct store *store, const char *draft, const char *name,
+/* Makes the complete file `draft`, open as `fd`, the queue `name`, in place of any other. */
+int store_adopt(struct store *store, const char *draft, int fd, const char *name,
                 const struct access *access);
 
 /* Ends all use of the queue, and deletes its files. It stays charged until it is freed. */

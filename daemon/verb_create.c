@@ -182,7 +182,8 @@ static int finish_draft(struct request *request, const struct settings *settings
     int error = write_tables(request->allocation.fd, settings->header);
 
     if (!error)
-        error = store_adopt(request->store, request->draft.text, name, &settings->access);
+        error = store_adopt(request->store, request->draft.text, request->allocation.fd, name,
+                            &settings->access);
     if (error)
         return refuse_system(&request->refusal, -error, "write the queue's files");
     allocation_end(&request->allocation);
@@ -239,18 +240,30 @@ int verb_create(struct request *request)
 
 static int check_opener(struct request *request)
 {
-    uint64_t layout = value_or(request, FIELD_LAYOUT, EMBERQ_LAYOUT_VERSION);
+    uint64_t layout = value_or(request, FIELD_LAYOUT, LAYOUT_PLAIN);
 
-    if (layout != EMBERQ_LAYOUT_VERSION)
+    if (layout != LAYOUT_PLAIN && layout != LAYOUT_WITH_FEATURES)
         return refuse(&request->refusal, EPROTO,
                       "the client is for layout version %" PRIu64
                       " and the daemon for version %u; upgrade the older one",
-                      layout, EMBERQ_LAYOUT_VERSION);
+                      layout, LAYOUT_WITH_FEATURES);
 
     /* Descriptors in flight count against the daemon's own limit. */
     if (request->has_unread_files)
         return refuse(&request->refusal, EBUSY, "read the reply to one \"open\" before the next");
     return 0;
+}
+
+static int check_layout(struct request *request)
+{
+    const struct queue *queue = request->queue;
+
+    if (queue->header.version <= value_or(request, FIELD_LAYOUT, LAYOUT_PLAIN))
+        return 0;
+    return refuse(&request->refusal, EPROTO,
+                  "queue '%s' has layout version %u, which this client cannot read; upgrade the "
+                  "client's libemberq",
+                  queue->name, queue->header.version);
 }
 
 static int take_seat(struct queue *queue, void *context)
@@ -277,5 +290,7 @@ int verb_open(struct request *request)
         result = provide_queue(request, &settings);
     if (!result)
         result = request_find_queue(request, RIGHT_TO_OPEN);
+    if (!result)
+        result = check_layout(request);
     return result ? result : request_use_queue(request, take_seat, request);
 }

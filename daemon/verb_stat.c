@@ -72,7 +72,7 @@ static void put_census(struct request *request, cJSON *object, const struct queu
 
     put_text(request, object, "name", queue->name);
     if (queue->error)
-        put_text(request, object, "damage", queue->damage);
+        put_text(request, object, queue->is_damaged ? "damage" : "refusal", queue->reason);
     for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
         put_number(request, object, numbers[i].key, numbers[i].value);
     snprintf(mode, sizeof mode, "%04o", queue->access.mode);
@@ -86,7 +86,7 @@ static void put_census(struct request *request, cJSON *object, const struct queu
         put_client(request, append_object(request, clients), queue, census, &census->clients[i]);
 }
 
-/* A damaged queue is no error here: this is where it gets reported. */
+/* A refused queue is no error here: this is where it gets reported. */
 static int put_queue(struct request *request, cJSON *object, struct queue *queue)
 {
     static struct census census;
@@ -109,6 +109,8 @@ int verb_stat(struct request *request)
 
     if (error)
         return error;
+    if (request->queue->error && !request->queue->is_damaged)
+        return queue_refuse(request->queue, request->queue->error, &request->refusal);
     return put_queue(request,
                      put_checked(request, cJSON_AddObjectToObject(request->reply, "queue")),
                      request->queue);
@@ -160,7 +162,7 @@ int verb_info(struct request *request)
     if (!account)
         return refuse_system(&request->refusal, ENOMEM, "open an account");
     put_text(request, reply, "version", EMBERQ_VERSION);
-    put_number(request, reply, "layout", EMBERQ_LAYOUT_VERSION);
+    put_number(request, reply, "layout", LAYOUT_PLAIN);
     put_number(request, reply, "pid", getpid());
     put_number(request, reply, "uid", geteuid());
     put_text(request, reply, "dir", store->path);

@@ -72,6 +72,9 @@ static void print_metric(const struct metric *metric, const emberq_stats *queues
         struct sample sample = take_sample(queue);
         uint64_t value;
 
+        if (queue->refusal)
+            continue; /* its figures are unknown, and not 0 */
+
         /* No character of a queue's name needs escaping. */
         memcpy(&value, (const char *)&sample + metric->offset, sizeof value);
         output_printf("emberq_%s{queue=\"%s\"} ", metric->name, queue->name);

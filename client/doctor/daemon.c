@@ -161,6 +161,9 @@ static bool check_queue(struct doctor *doctor, const emberq_stats *queue)
     if (queue->damage) {
         find(doctor, VERDICT_FAIL, "'%s' is damaged: %s", queue->name, queue->damage);
         prescribe("emberq create %s --fresh", queue->name);
+    } else if (queue->refusal) {
+        find(doctor, VERDICT_FAIL, "'%s' is refused: %s", queue->name, queue->refusal);
+        prescribe("see to that; its messages are kept meanwhile");
     } else if (blocker) {
         find(doctor, VERDICT_WARN, "'%s' is held up: %s", queue->name,
              describe_blocker(blocker).text);

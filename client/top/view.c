@@ -101,15 +101,16 @@ static int row_lines(const struct row *row)
 {
     const emberq_stats *queue = row->queue;
 
-    return 1 + (queue->damage || find_lasting_blocker(queue) || find_lasting_full_port(queue));
+    return 1 +
+           (describe_fault(queue) || find_lasting_blocker(queue) || find_lasting_full_port(queue));
 }
 
 static void draw_trouble(struct screen *screen, const emberq_stats *queue)
 {
     const emberq_client *blocker = find_lasting_blocker(queue);
 
-    if (queue->damage)
-        screen_print(screen, RED, "  damaged: %s", queue->damage);
+    if (describe_fault(queue))
+        screen_print(screen, RED, "  %s: %s", describe_state(queue), describe_fault(queue));
     else if (blocker)
         screen_print(screen, RED, "  held up: %s", describe_blocker(blocker).text);
     else
@@ -124,7 +125,7 @@ static void draw_row(struct screen *screen, const struct row *row, struct widths
     double in = peak(&row->in, widths.spark), out = peak(&row->out, widths.spark);
 
     draw_name(screen, queue->name, widths.name);
-    screen_print(screen, queue->damage ? RED : (queue->sealed ? YELLOW : PLAIN), " %-7s",
+    screen_print(screen, describe_fault(queue) ? RED : (queue->sealed ? YELLOW : PLAIN), " %-7s",
                  describe_state(queue));
     draw_fill(screen, queue, widths.bar);
     screen_print(screen, PLAIN, " %5s %5s", describe_amount((double)queue->messages).text,

@@ -1,5 +1,6 @@
 #include "api/handle.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -75,8 +76,13 @@ static int handle_init(emberq *queue, struct call *call, const emberq_options *o
 
     int error = file_open(&queue->file, call->file);
 
+    if (error == -EPROTO)
+        return fail(error,
+                    "queue '%s' needs features (%#" PRIx64
+                    ") that libemberq %s lacks; upgrade the library",
+                    queue->name, queue->file.header.features & ~FEATURES_KNOWN, EMBERQ_VERSION);
     if (error)
-        return handle_result(queue, error == -EPROTO ? -EBADMSG : error);
+        return handle_result(queue, error);
     call->file = -1;
     queue->seat_mapping = call->seat;
     call->seat = NULL;
@@ -90,7 +96,8 @@ static int handle_init(emberq *queue, struct call *call, const emberq_options *o
     return 0;
 }
 
-static int ask_to_open(struct call *call, const char *name, const emberq_options *options)
+static int ask_to_open(struct call *call, const char *name, const emberq_options *options,
+                       uint32_t layout)
 {
     cJSON *request;
 
@@ -101,7 +108,7 @@ static int ask_to_open(struct call *call, const char *name, const emberq_options
 
     if (error)
         return error;
-    request_add_number(&request, "layout", EMBERQ_LAYOUT_VERSION);
+    request_add_number(&request, "layout", layout);
     if (!(options->flags & EMBERQ_NO_CREATE)) {
         request_add_true(&request, "create");
         error = request_add_settings(&request, call, options);
@@ -128,7 +135,13 @@ int emberq_open(emberq **queue, const char *name, const emberq_options *options)
     if (!handle)
         return fail_out_of_memory();
     call_begin(&call, settings.dir, settings.daemon_timeout_ns);
-    error = ask_to_open(&call, name, &settings);
+
+    /* The daemon of release 0.1.0 refuses any other layout, whatever the queue. */
+    error = ask_to_open(&call, name, &settings, LAYOUT_PLAIN);
+    if (error == -EPROTO) {
+        call_end(&call);
+        error = ask_to_open(&call, name, &settings, LAYOUT_WITH_FEATURES);
+    }
     if (!error) {
         memcpy(handle->name, name, strlen(name) + 1);
         error = handle_init(handle, &call, &settings);

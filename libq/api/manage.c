@@ -163,6 +163,7 @@ static bool read_stats(emberq_stats **link, const cJSON *object)
         stats->fill = percent_of(stats->used, stats->capacity);
     return copy_text(&stats->name, object, "name", "") &&
            copy_text(&stats->damage, object, "damage", NULL) &&
+           copy_text(&stats->refusal, object, "refusal", NULL) &&
            read_clients(&stats->clients, cJSON_GetObjectItemCaseSensitive(object, "clients"));
 }
 
@@ -227,6 +228,7 @@ void emberq_stats_free(emberq_stats *stats)
         next = (emberq_stats *)stats->next;
         free((char *)stats->name);
         free((char *)stats->damage);
+        free((char *)stats->refusal);
         free(stats);
     }
 }

@@ -30,23 +30,32 @@ bool ring_size_is_valid(uint64_t size, uint64_t max_message)
            max_message <= MESSAGE_SIZE_MAX && EMBERQ_SPAN(max_message) <= size;
 }
 
-static uint64_t header_checksum(const struct emberq_header *header)
+static uint64_t mix(uint64_t sum, const emberq_u64 *words, size_t count)
 {
-    const uint64_t words[] = {header->producers, header->ring_size, header->max_message,
-                              header->salt};
-    uint64_t sum = EMBERQ_MAGIC;
-
-    for (size_t i = 0; i < sizeof words / sizeof *words; i++) {
+    for (size_t i = 0; i < count; i++) {
         sum = (sum ^ words[i]) * 0x9e3779b97f4a7c15ULL;
         sum ^= sum >> 32;
     }
     return sum;
 }
 
+/* With the unused words, so that a feature may take some and still be told from damage. */
+static uint64_t header_checksum(const struct emberq_header *header)
+{
+    const emberq_u64 plain[] = {header->producers, header->ring_size, header->max_message,
+                                header->salt};
+    uint64_t sum = mix(EMBERQ_MAGIC, plain, sizeof plain / sizeof *plain);
+
+    if (header->version == LAYOUT_PLAIN)
+        return sum;
+    sum = mix(sum, &header->features, 1);
+    return mix(sum, header->unused, sizeof header->unused / sizeof *header->unused);
+}
+
 void header_finish(struct emberq_header *header)
 {
     header->magic = EMBERQ_MAGIC;
-    header->version = EMBERQ_LAYOUT_VERSION;
+    header->version = header->features ? LAYOUT_WITH_FEATURES : LAYOUT_PLAIN;
     header->checksum = header_checksum(header);
 }
 
@@ -62,10 +71,13 @@ int header_read(struct emberq_header *header, int fd)
 {
     if (pread(fd, header, sizeof *header, 0) != sizeof *header || header->magic != EMBERQ_MAGIC)
         return -EBADMSG;
-    if (header->version != EMBERQ_LAYOUT_VERSION)
+    if (header->version != LAYOUT_PLAIN && header->version != LAYOUT_WITH_FEATURES)
         return -EPROTO;
-    if (header->checksum != header_checksum(header) ||
-        !ring_size_is_valid(header->ring_size, header->max_message) ||
+    if (header->checksum != header_checksum(header))
+        return -EBADMSG;
+    if (header->version == LAYOUT_WITH_FEATURES && header->features & ~FEATURES_KNOWN)
+        return -EPROTO;
+    if (!ring_size_is_valid(header->ring_size, header->max_message) ||
         !extent_exists(fd, 0, header_file_length(header)))
         return -EBADMSG;
     return 0;

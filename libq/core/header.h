@@ -6,6 +6,13 @@
 
 #include <emberq/detail/layout.h>
 
+/* The versions of a file. A queue has the lowest that will do, so that older programs can use it.
+ */
+#define LAYOUT_PLAIN 1U
+#define LAYOUT_WITH_FEATURES 2U
+
+#define FEATURES_KNOWN UINT64_C(0)
+
 #define RING_SIZE_MIN (4ULL << 10)
 #define RING_SIZE_MAX (64ULL << 30)
 #define MESSAGE_SIZE_MAX (1ULL << 30)
@@ -37,7 +44,7 @@ bool ring_size_is_valid(uint64_t size, uint64_t max_message);
 /* Fills in the magic, the version and the checksum. */
 void header_finish(struct emberq_header *header);
 
-/* Returns -EPROTO for another layout version, with the header read, and -EBADMSG for damage. */
+/* -EPROTO for an unknown version or feature, with the header read, and -EBADMSG for damage. */
 int header_read(struct emberq_header *header, int fd);
 
 /* Whether the file is long enough for that part of it. */

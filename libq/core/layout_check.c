@@ -70,6 +70,7 @@ AT(emberq_header, ring_size, 16);
 AT(emberq_header, max_message, 24);
 AT(emberq_header, salt, 32);
 AT(emberq_header, checksum, 40);
+AT(emberq_header, features, 48);
 
 SIZE(emberq_shared, 172416);
 AT(emberq_shared, changes, 128);

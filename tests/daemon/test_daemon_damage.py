@@ -98,14 +98,15 @@ def test_truncation_while_the_daemon_is_reading(stocked):
 
 
 @pytest.mark.parametrize("harm, error, phrase", [
-    (overwrite(VERSION, struct.pack("<I", 2)), "EPROTO", "layout version 2, and this daemon reads"),
+    (overwrite(VERSION, struct.pack("<I", 3)), "EPROTO", "layout version 3, and this daemon reads"),
+    (overwrite(VERSION, struct.pack("<I", 2)), "EBADMSG", "header is damaged"),
     (overwrite(0, b"not a queue"), "EBADMSG", "header is damaged"),
     (SCRIBBLES["ring size"], "EBADMSG", "header is damaged"),
     (SCRIBBLES["tables of noise"], "EBADMSG", "memory is damaged"),
     (SCRIBBLES["records"], "EBADMSG", "memory is damaged"),
     (truncate(0), "EBADMSG", "cut short"),
     (truncate(HOST_RING), "EBADMSG", "cut short"),
-], ids=["newer", "foreign", "header", "tables", "records", "empty", "short"])
+], ids=["newer", "version", "foreign", "header", "tables", "records", "empty", "short"])
 def test_a_file_that_cannot_be_served_is_left_as_it_is(stocked, harm, error, phrase):
     path = stocked.dir / "q.queue"
     stocked.stop(signal.SIGKILL)
@@ -154,14 +155,3 @@ def test_a_file_that_was_removed_by_hand(stocked):
     (stocked.dir / "q.queue").unlink()
     assert_only_q_is_refused(stocked, "EBADMSG", "its file is gone")
     assert_fresh_mends(stocked)
-
-
-def test_a_file_with_holes_is_not_filled_past_the_memory_limit(stocked):
-    create(stocked, "q", size="64M", fresh=True)
-    stocked.stop()
-    path = stocked.dir / "q.queue"
-    size = path.stat().st_size
-    os.truncate(path, HOST_RING)
-    os.truncate(path, size)
-    assert_only_q_is_refused(stocked.start("--max-memory", "32M"), "EBADMSG", "memory limit")
-    assert path.stat().st_blocks * 512 == HOST_RING

@@ -84,6 +84,18 @@ def test_so_is_one_that_was_deleted_by_hand(start_slow):
 
 
 @pytest.mark.plain_only
+def test_a_large_queue_is_unmapped_aside(start_slow):
+    daemon = start_slow()
+    maps = Path(f"/proc/{daemon.process.pid}/maps")
+    create(daemon, "q", **LARGE)
+    daemon.slow.touch()
+    assert ask(daemon, "purge", "q")["ok"] and ask(daemon, "info")["ok"]
+    assert "q.queue" in maps.read_text()
+    daemon.slow.unlink()
+    wait_until(lambda: "q.queue" not in maps.read_text() and threads(daemon) == 1)
+
+
+@pytest.mark.plain_only
 def test_so_is_one_that_was_given_up_half_made(start_slow):
     daemon = start_slow(program=BUILD / "crash/emberqd", env={"EMBERQ_STEPS": "allocated:5:stop"})
     daemon.slow.touch()

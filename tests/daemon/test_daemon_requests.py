@@ -118,8 +118,8 @@ def test_large_integers_are_printed_exactly(make_daemon):
 
 
 def test_a_client_of_another_layout_is_refused(daemon):
-    assert_refused(ask(daemon, "open", "q", create=True, layout=2), "EPROTO", "version 2",
-                   "version 1", "upgrade")
+    assert_refused(ask(daemon, "open", "q", create=True, layout=3), "EPROTO", "version 3",
+                   "version 2", "upgrade")
     assert ask(daemon, "list") == LISTED
 
 

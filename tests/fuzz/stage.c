@@ -88,8 +88,10 @@ void stage_start(void)
 {
     static const struct limits limits = {.memory = 2 << 20, .queues = 3};
 
-    if (!is_running)
-        REQUIRE(store_open(&stage_store, path, folder, &limits) == 0);
+    if (is_running)
+        return;
+    REQUIRE(store_open(&stage_store, path, folder, &limits) == 0);
+    store_sweep(&stage_store, false);
     is_running = true;
 }
 

@@ -251,6 +251,8 @@ typedef struct emberq_stats {
     uint32_t mode;
     const emberq_client *clients;
     uint32_t fill; /* percent in use of the fullest ring; 0 only if all are empty */
+    const char
+        *refusal; /* emberq_list: as `damage`, for a sound queue that the daemon cannot serve */
 } emberq_stats;
 
 EMBERQ_API int emberq_stat(emberq_stats **stats, const char *name, const emberq_options *options);

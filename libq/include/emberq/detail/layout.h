@@ -13,6 +13,8 @@
 #include <emberq/detail/base.h>
 
 #define EMBERQ_MAGIC 0x0a717265626d657fUL /* "\177emberq\n" */
+
+/* Of a kernel's argument. Each queue's file has a version of its own, in its header. */
 #define EMBERQ_LAYOUT_VERSION 1U
 
 #define EMBERQ_SEATS 512U
@@ -161,8 +163,9 @@ struct emberq_header {
     emberq_u64 ring_size;
     emberq_u64 max_message;
     emberq_u64 salt;
-    emberq_u64 checksum; /* of the words above */
-    emberq_u64 unused[10];
+    emberq_u64 checksum; /* of the words above, and in version 2 of those below too */
+    emberq_u64 features; /* version 2: a bit for each that whoever uses the queue has to know */
+    emberq_u64 unused[9];
 };
 
 struct emberq_shared {

@@ -8,6 +8,7 @@
 
 #include <cjson/cJSON.h>
 
+#include "common/figures.h"
 #include "common/units.h"
 #include "core/file.h"
 
@@ -16,19 +17,19 @@ typedef int field_reader(struct arguments *arguments, enum field field, const cJ
 
 static field_reader read_verb, read_name, read_size, read_mode, read_number, read_flag;
 
+#define SETTING_FIELD(field, key, name, kind, most) [FIELD_##name] = {key, read_##kind, 1, most},
+
 static const struct {
     const char *key;
     field_reader *read;
     uint64_t least;
     uint64_t most;
 } fields[FIELD_COUNT] = {
-    [FIELD_REQUEST] = {"request", read_verb, 0, 0},
+    QUEUE_FIGURES(SKIP, SKIP, SETTING_FIELD) /* and the rest: */
+        [FIELD_REQUEST] = {"request", read_verb, 0, 0},
     [FIELD_NAME] = {"name", read_name, 0, 0},
-    [FIELD_SIZE] = {"size", read_size, 1, RING_SIZE_MAX},
-    [FIELD_MAX_MESSAGE] = {"max_message", read_size, 1, MESSAGE_SIZE_MAX},
     [FIELD_MODE] = {"mode", read_mode, 0, 0},
     [FIELD_GROUP] = {"group", read_number, 0, UINT32_MAX - 1},
-    [FIELD_PRODUCERS] = {"producers", read_number, 1, 1000000000},
     [FIELD_FRESH] = {"fresh", read_flag, 0, 0},
     [FIELD_CREATE] = {"create", read_flag, 0, 0},
     [FIELD_LAYOUT] = {"layout", read_number, 0, UINT32_MAX},

@@ -1,6 +1,7 @@
 /* Counting what is in a queue while it is in use. */
 #pragma once
 
+#include "common/figures.h"
 #include "queue.h"
 
 struct census_client {
@@ -11,18 +12,10 @@ struct census_client {
     char command[sizeof((struct emberq_seat *)0)->command];
 };
 
+#define FIGURE_MEMBER(field, ...) uint64_t field;
+
 struct census {
-    uint64_t messages;
-    uint64_t held;
-    uint64_t pushed;
-    uint64_t popped;
-    uint64_t purged;
-    uint64_t used;
-    uint64_t capacity;
-    uint64_t producer_deaths;
-    uint64_t consumer_deaths;
-    uint32_t fill; /* of the fullest ring */
-    uint32_t seals;
+    QUEUE_FIGURES(FIGURE_MEMBER, FIGURE_MEMBER, SKIP)
     bool sealed;
     bool ended;
     uint32_t client_count;

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "chore.h"
+#include "common/figures.h"
 #include "common/units.h"
 #include "core/region.h"
 #include "log.h"
@@ -61,17 +62,19 @@ static int read_settings(struct request *request, struct settings *settings)
     return 0;
 }
 
+#define COMPARE_SETTING(field, ...) is_same &= queue->header.field == settings->header.field;
+
 static int compare_settings(struct request *request, const struct settings *settings)
 {
     const struct queue *queue = request->queue;
     const struct emberq_header *has = &queue->header;
-    const struct emberq_header *asked = &settings->header;
+    bool is_same = queue->access.mode == settings->access.mode &&
+                   queue->access.gid == value_or(request, FIELD_GROUP, queue->access.gid);
 
     if (queue->error)
         return queue_refuse(queue, queue->error, &request->refusal);
-    if (has->ring_size == asked->ring_size && has->max_message == asked->max_message &&
-        has->producers == asked->producers && queue->access.mode == settings->access.mode &&
-        queue->access.gid == value_or(request, FIELD_GROUP, queue->access.gid))
+    QUEUE_FIGURES(SKIP, SKIP, COMPARE_SETTING)
+    if (is_same)
         return 0;
     return refuse(&request->refusal, EEXIST,
                   "queue '%s' exists with other settings (size %s, max message %s, mode %04o, "

@@ -43,38 +43,21 @@ static void put_client(struct request *request, cJSON *object, const struct queu
         put_number(request, object, "full_ms", full_ms);
 }
 
+#define PUT_FIGURE(field, ...) put_number(request, object, #field, census->field);
+#define PUT_SETTING(field, key, ...) put_number(request, object, key, queue->header.field);
+
 static void put_census(struct request *request, cJSON *object, const struct queue *queue,
-                       const struct census *census)
+                       struct census *census)
 {
-    const struct {
-        const char *key;
-        uint64_t value;
-    } numbers[] = {
-        {"messages", census->messages},
-        {"held", census->held},
-        {"pushed", census->pushed},
-        {"popped", census->popped},
-        {"purged", census->purged},
-        {"size", queue->header.ring_size},
-        {"max_message", queue->header.max_message},
-        {"used", census->used},
-        {"capacity", census->capacity},
-        {"fill", census->fill},
-        {"memory", queue->charge.bytes},
-        {"producers", queue->header.producers},
-        {"seals", census->seals},
-        {"producer_deaths", census->producer_deaths},
-        {"consumer_deaths", census->consumer_deaths},
-        {"uid", queue->access.uid},
-        {"gid", queue->access.gid},
-    };
     char mode[16];
 
     put_text(request, object, "name", queue->name);
     if (queue->error)
         put_text(request, object, queue->is_damaged ? "damage" : "refusal", queue->reason);
-    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
-        put_number(request, object, numbers[i].key, numbers[i].value);
+    census->memory = queue->charge.bytes;
+    QUEUE_FIGURES(PUT_FIGURE, PUT_FIGURE, PUT_SETTING)
+    put_number(request, object, "uid", queue->access.uid);
+    put_number(request, object, "gid", queue->access.gid);
     snprintf(mode, sizeof mode, "%04o", queue->access.mode);
     put_text(request, object, "mode", mode);
     put_flag(request, object, "sealed", census->sealed);

@@ -11,6 +11,7 @@
 #include "cli/report.h"
 #include "cli/table.h"
 #include "commands.h"
+#include "common/figures.h"
 #include "common/units.h"
 #include "describe.h"
 #include "format/json.h"
@@ -103,10 +104,7 @@ static struct phrase group_name(uint32_t gid)
     return name_or_number(group ? group->gr_name : NULL, gid);
 }
 
-static void print_figure(const char *label, uint64_t value)
-{
-    output_printf("%-16s %" PRIu64 "\n", label, value);
-}
+#define PRINT_COUNT(field, label, ...) output_printf("%-16s %" PRIu64 "\n", label, queue->field);
 
 static void print_queue(const emberq_stats *queue)
 {
@@ -116,13 +114,7 @@ static void print_queue(const emberq_stats *queue)
     else if (queue->producers > 1)
         output_printf(" (%" PRIu32 " of %" PRIu32 " seals)", queue->seals, queue->producers);
     output_printf("\n");
-    print_figure("messages", queue->messages);
-    print_figure("held", queue->held);
-    print_figure("pushed", queue->pushed);
-    print_figure("popped", queue->popped);
-    print_figure("purged", queue->purged);
-    print_figure("producer deaths", queue->producer_deaths);
-    print_figure("consumer deaths", queue->consumer_deaths);
+    QUEUE_FIGURES(PRINT_COUNT, SKIP, SKIP)
     output_printf(
         queue->capacity > queue->ring_size ? "%-16s %u%% (the fullest ring; %s of %s in all)\n"
                                            : "%-16s %u%% (%s of %s)\n",

@@ -5,6 +5,7 @@
 #include "cli/output.h"
 #include "cli/report.h"
 #include "commands.h"
+#include "common/figures.h"
 #include "describe.h"
 
 /* A queue's own figures, and those that are worked out from them. */
@@ -20,15 +21,10 @@ struct metric {
 };
 
 #define AT(field) offsetof(struct sample, field)
+#define COUNT_METRIC(field, label, name, help) {name, AT(queue.field), help},
 
 static const struct metric metrics[] = {
-    {"messages", AT(queue.messages), "Messages waiting."},
-    {"held_messages", AT(queue.held), "Messages that consumers hold and have not acknowledged."},
-    {"pushed_total", AT(queue.pushed), "Messages pushed."},
-    {"popped_total", AT(queue.popped), "Messages acknowledged."},
-    {"purged_total", AT(queue.purged), "Messages dropped by purges."},
-    {"producer_deaths_total", AT(queue.producer_deaths), "Producers that died without closing."},
-    {"consumer_deaths_total", AT(queue.consumer_deaths), "Consumers that died without closing."},
+    QUEUE_FIGURES(COUNT_METRIC, SKIP, SKIP) /* and those that only this command has: */
     {"used_bytes", AT(queue.used), "Bytes in use, in all rings."},
     {"capacity_bytes", AT(queue.capacity), "Bytes of all rings."},
     {"fill_ratio", AT(fill), "Share of the fullest ring that is in use."},

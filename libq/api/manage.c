@@ -6,6 +6,7 @@
 #include "api/control.h"
 #include "api/error.h"
 #include "api/options.h"
+#include "common/figures.h"
 #include "common/percent.h"
 
 static int begin(struct call *call, emberq_options *options, const emberq_options *given)
@@ -129,6 +130,9 @@ static bool read_clients(const emberq_client **link, const cJSON *array)
     return true;
 }
 
+#define READ_SETTING(field, key, ...) stats->field = reply_number(object, key);
+#define READ_FIGURE(field, ...) stats->field = reply_number(object, #field);
+
 /* Sets `*link` even when it fails half way, so that the chain can be freed. */
 static bool read_stats(emberq_stats **link, const cJSON *object)
 {
@@ -138,27 +142,13 @@ static bool read_stats(emberq_stats **link, const cJSON *object)
     if (!stats)
         return false;
     *stats = (emberq_stats){
-        .messages = reply_number(object, "messages"),
-        .held = reply_number(object, "held"),
-        .pushed = reply_number(object, "pushed"),
-        .popped = reply_number(object, "popped"),
-        .purged = reply_number(object, "purged"),
-        .ring_size = reply_number(object, "size"),
-        .max_message = reply_number(object, "max_message"),
-        .used = reply_number(object, "used"),
-        .capacity = reply_number(object, "capacity"),
-        .memory = reply_number(object, "memory"),
-        .producer_deaths = reply_number(object, "producer_deaths"),
-        .consumer_deaths = reply_number(object, "consumer_deaths"),
-        .producers = reply_number(object, "producers"),
-        .seals = reply_number(object, "seals"),
         .sealed = reply_number(object, "sealed"),
         .ended = reply_number(object, "ended"),
         .uid = reply_number(object, "uid"),
         .gid = reply_number(object, "gid"),
         .mode = mode ? strtoul(mode, NULL, 8) : 0,
-        .fill = reply_number(object, "fill"),
     };
+    QUEUE_FIGURES(READ_FIGURE, READ_FIGURE, READ_SETTING)
     if (!stats->fill) /* a daemon of release 0.1 tells only the sums */
         stats->fill = percent_of(stats->used, stats->capacity);
     return copy_text(&stats->name, object, "name", "") &&

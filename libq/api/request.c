@@ -7,6 +7,7 @@
 
 #include "api/control.h"
 #include "api/error.h"
+#include "common/figures.h"
 #include "common/units.h"
 #include "common/wire.h"
 
@@ -69,6 +70,10 @@ static int find_group(const char *name, uint64_t *gid)
     return 0;
 }
 
+#define ADD_SETTING(field, key, ...)                                                               \
+    if (options->field)                                                                            \
+        request_add_number(request, key, options->field);
+
 int request_add_settings(cJSON **request, struct call *call, const emberq_options *options)
 {
     if (options->group) {
@@ -87,12 +92,7 @@ int request_add_settings(cJSON **request, struct call *call, const emberq_option
         snprintf(octal, sizeof octal, "%04o", options->mode);
         request_add_text(request, "mode", octal);
     }
-    if (options->ring_size)
-        request_add_number(request, "size", options->ring_size);
-    if (options->max_message)
-        request_add_number(request, "max_message", options->max_message);
-    if (options->producers)
-        request_add_number(request, "producers", options->producers);
+    QUEUE_FIGURES(SKIP, SKIP, ADD_SETTING)
     call->bytes = options->ring_size | options->max_message * 4;
     return 0;
 }

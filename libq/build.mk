@@ -17,7 +17,9 @@ SYMBOL_MAP := $(wildcard libq/libemberq.map)
 
 PRODUCTS += $(STATIC_LIB) $(SHARED_LIB)
 
-$(LIB_OBJECTS): ALL_CFLAGS += -fPIC -fvisibility=hidden -fno-semantic-interposition
+LIB_CFLAGS := -fPIC -fvisibility=hidden -fno-semantic-interposition
+
+$(LIB_OBJECTS): ALL_CFLAGS += $(LIB_CFLAGS)
 
 # Under -flto, gcc has to be told to make machine code here, where clang does so by itself.
 PARTIAL_LINK = $(CC) $(filter-out -fsanitize% -fprofile% --coverage,$(CFLAGS)) -r -nostdlib $(shell \

@@ -28,7 +28,7 @@ $(RELEASED_OBJ)/%.o: ALL_CPPFLAGS = -w -D_GNU_SOURCE -DRELEASED \
 	$(addprefix -I$(RELEASED_TREE)/,libq/include libq client tests) -Itests \
 	$(CPPFLAGS) $(LIBRARY_CPPFLAGS)
 
-$(RELEASED_LIB_OBJECTS): ALL_CFLAGS += -fPIC -fvisibility=hidden -fno-semantic-interposition
+$(RELEASED_LIB_OBJECTS): ALL_CFLAGS += $(LIB_CFLAGS)
 
 $(RELEASED)/lib/libemberq.a: $(RELEASED_LIB_OBJECTS)
 	$(call quiet,AR) mkdir -p $(@D) && $(PARTIAL_LINK) -o $(RELEASED_OBJ)/emberq.o $^ && \

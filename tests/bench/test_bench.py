@@ -210,4 +210,4 @@ def test_the_driver_measures_and_fills_in_the_manual(tmp_path):
     driver("--only", "one-push", "--rounds", "1", "--against", BUILD)
     [row] = json.loads((tmp_path / "r.json").read_text())["rows"]
     assert [(one["other"], one["control"]["count"]) for one in row["comparisons"]] == [
-        (BUILD.name, 1)]
+        (str(BUILD), 1)]

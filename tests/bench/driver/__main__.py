@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Sequence
 
 from bench.driver import tables
-from bench.driver.builds import RELEASE, with_builds
+from bench.driver.builds import RELEASE, with_builds, without
 from bench.driver.chart import chart
 from bench.driver.model import Build, Row
 from bench.driver.results import Results, results_gather, row_result
@@ -38,9 +38,11 @@ def arguments_parse(rows: Sequence[Row]) -> argparse.Namespace:
     parser.add_argument("--list", action="store_true", help="name the rows")
     parser.add_argument("--only", action="append", default=[], metavar="NAME",
                         help="run this row, or those that match a pattern; may be repeated")
-    parser.add_argument("--against", action="append", default=[], metavar="BUILD",
-                        help=f"run no peers, only emberq beside {RELEASE.name} or the build in this"
-                        " folder; may be repeated")
+    parser.add_argument("--against", action="append", default=[], type=build_named,
+                        metavar="BUILD", help=f"run no peers, only emberq beside {RELEASE.name} or"
+                        " the build in this folder; may be repeated")
+    parser.add_argument("--without", action="append", dest="against", type=without, metavar="NAME",
+                        help="the same, beside the library that lacks this heuristic")
     parser.add_argument("--rounds", type=int, metavar="N", help="instead of each row's own number")
     parser.add_argument("--json", type=Path, metavar="FILE",
                         help="default: build/bench/results.json, or partial.json for a part")
@@ -75,23 +77,23 @@ def docs_write(source: Path, folder: Path) -> None:
     print(f"Wrote {page} and {page.with_suffix('.svg')}.")
 
 
-def builds_find(names: Sequence[str]) -> list[Build]:
-    builds = []
-    for name in names or [RELEASE.name]:
-        build = RELEASE if name == RELEASE.name else Build(Path(name).name, Path(name).resolve())
-        if (build.folder / "bench" / "trial").exists():
-            builds.append(build)
-        elif build is RELEASE:
-            print(f"Skipped: release {name}, which make builds only from git's whole history.")
-        else:
-            sys.exit(f"bench: {name} has no bench/trial; run make bench-release for that build")
-    return builds
+def build_named(name: str) -> Build:
+    return RELEASE if name == RELEASE.name else Build(name, Path(name).resolve())
+
+
+def is_built(build: Build) -> bool:
+    if (build.folder / "bench" / "trial").exists():
+        return True
+    if build is not RELEASE:
+        sys.exit(f"bench: {build.folder} has no bench/trial; make that first")
+    print(f"Skipped: release {build.name}, which make builds only from git's whole history.")
+    return False
 
 
 def measure(rows: Sequence[Row], arguments: argparse.Namespace) -> int:
     if len(ALLOWED) < 2:
         print("Only one CPU is allowed here, so the figures say little.")
-    builds = builds_find(arguments.against)
+    builds = [build for build in arguments.against or [RELEASE] if is_built(build)]
     if arguments.against and not builds:
         return 0
     if not arguments.against:
@@ -99,6 +101,8 @@ def measure(rows: Sequence[Row], arguments: argparse.Namespace) -> int:
     done = []
     for row in rows:
         row = with_builds(replace(row, rivals=()) if arguments.against else row, builds)
+        if arguments.against and not row.builds:
+            continue
         done.append(row_result(row, row_run(row, arguments.rounds or row.rounds, probe)))
         if arguments.against:
             done[-1]["verdicts"] = []

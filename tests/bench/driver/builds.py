@@ -1,6 +1,7 @@
 """Today's emberq beside other builds of it, and beside itself, which shows the noise."""
 
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from statistics import median, quantiles
 from typing import Optional, Sequence, TypedDict
 
@@ -10,6 +11,21 @@ from bench.driver.schedule import PLACEMENTS, Sample
 
 RELEASE = Build("0.1.0", TODAY.folder / "released", TODAY.folder / "released" / "source")
 CONTROL = replace(TODAY, name="itself")
+
+# The rows that each heuristic can affect. One that is not named here runs them all.
+STREAMS = "single-* batch-64 copy-1k zero-copy-* crowd"
+PACED = f"{STREAMS} trip-* scale-blocked wait-idle wait-200"
+AFFECTED = {
+    "TAKE_OVER": "single-* batch-64 copy-1k crowd",
+    "COPY_FIRST": "copy-1k",
+    "LOOK_AHEAD": f"{STREAMS} trip-spinning",
+    "STRIDE": "batch-64",
+    "LULL_WHEN_EMPTY": STREAMS,
+    "LULL_WHEN_FULL": f"{STREAMS} scale-blocked",
+    "GIVE_WAY": f"{STREAMS} scale-blocked",
+    "SPIN": f"{STREAMS} trip-waiting trip-sleeping scale-blocked wait-idle wait-200",
+    "SPIN_LESS": "crowd trip-waiting trip-sleeping scale-blocked wait-idle wait-200",
+}
 
 
 class Spread(TypedDict):
@@ -32,6 +48,11 @@ class Comparison(TypedDict):
     control: Optional[Spread]
 
 
+def without(heuristic: str) -> Build:
+    return Build(f"no {heuristic}", TODAY.folder / "pace" / heuristic,
+                 rows=AFFECTED.get(heuristic, PACED))
+
+
 def on_build(subject: Contender, build: Build) -> Contender:
     def run(_: Build) -> Run:
         try:
@@ -44,8 +65,10 @@ def on_build(subject: Contender, build: Build) -> Contender:
 
 
 def with_builds(row: Row, builds: Sequence[Build]) -> Row:
+    fitting = [build for build in builds
+               if any(fnmatchcase(row.name, pattern) for pattern in build.rows.split())]
     return replace(row, builds=[on_build(row.subject, build)
-                                for build in (builds and [*builds, CONTROL])])
+                                for build in fitting and [*fitting, CONTROL]])
 
 
 def pairs_of(row: Row, other: str, samples: Sequence[Sample],

@@ -25,6 +25,7 @@ class Build:
     name: str
     folder: Path  # with bin, lib and bench in it
     source: Path = ROOT  # for the Python package
+    rows: str = "*"  # patterns for the names of those that it runs
 
 
 TODAY = Build("emberq", BUILD)

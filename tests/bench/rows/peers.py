@@ -70,6 +70,8 @@ ROWS = [
     race("trip-spinning", "Round trip, 64 B, spinning", "roundtrip --size 64",
          SPINNING, [Goal(P50, 1, PEERS, what="p50"), Goal(P99, 1, PEERS, what="p99")],
          wait="spin", charted=True),
+    race("trip-waiting", "Round trip, 64 B, with each one's own wait", "roundtrip --size 64",
+         only(SLEEPING, "futex", "pipe"), [Goal(P50, 1, ["futex", "pipe"], what="p50")]),
     race("trip-sleeping", "Round trip, 64 B, sleeping", "roundtrip --ring 4k --gap 0.3ms",
          SLEEPING, [Goal(P50, 1.2, ["futex"], what="p50")]),
     race("crowd", "4 producers and 4 consumers on 2 cores, 64 B",

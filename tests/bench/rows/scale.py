@@ -39,7 +39,7 @@ ROWS = [
     tenfold("kept-memory", "Memory for each of {} kept messages of 8 B", "hoard --count {}",
             100_000, 1_000_000, {"": BYTES}, rounds=3, more=[Goal(BYTES, 256)]),
     tenfold("blocked", "{} producers blocked on a full ring",
-            "blocked --count {} --ring 64k --time 100ms", 50, 500,
+            "blocked --count {} --ring 64k --time 250ms", 50, 500,
             {"a message": COST[""], "one pop": Metric("wakes", "wakes")}, rounds=3),
     tenfold("dead-ports", "{} dead push ports with 32 messages each", "dead --count {}", 6, 60,
             DEAD),

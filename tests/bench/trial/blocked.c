@@ -10,9 +10,7 @@
 #define QUEUE "full"
 #define WORDS 8
 #define LARGE (1 << 20)
-#define LONE_POPS 4
-#define QUIET_NS (20 * MILLISECOND) /* with no wake for this long, all are asleep */
-#define QUIET_TRIES 10
+#define LONE_POPS 25
 
 struct pusher {
     pthread_t thread;
@@ -76,17 +74,6 @@ static long sleeps(void)
     return all.ru_nvcsw - own.ru_nvcsw;
 }
 
-static long sleeps_once_quiet(void)
-{
-    long before = -1;
-
-    for (int tries = 0; tries < QUIET_TRIES && sleeps() != before; tries++) {
-        before = sleeps();
-        crew_nap(QUIET_NS);
-    }
-    return sleeps();
-}
-
 static void pushers_start(void)
 {
     private_create(QUEUE, settings.ring);
@@ -97,7 +84,7 @@ static void pushers_start(void)
         pushers[i].queue = private_open(QUEUE, EMBERQ_PUSH);
     for (uint64_t i = 0; i < settings.count; i++)
         pushers[i].thread = thread_start(pusher_main, &pushers[i]);
-    sleeps_once_quiet();
+    crew_nap(2 * settings.time_ns);
 }
 
 static void pushers_audit(void)
@@ -113,18 +100,30 @@ static void pushers_audit(void)
     report_figure("checked", (double)total);
 }
 
+/* Producers may also wake by their own timers, so a window with no pops is taken off. */
+static double wakes_of_a_pop(void)
+{
+    long wakes = 0;
+
+    for (int has_pops = 0; has_pops < 2; has_pops++) {
+        long before = sleeps();
+        int64_t start = now_ns();
+
+        for (int i = 1; i <= LONE_POPS; i++) {
+            if (has_pops)
+                pop_one();
+            crew_nap(start + i * settings.time_ns / LONE_POPS - now_ns());
+        }
+        wakes = sleeps() - before - wakes;
+    }
+    return (double)wakes / LONE_POPS;
+}
+
 const char *blocked_run(void)
 {
     pushers_start();
 
-    long before = sleeps_once_quiet();
-    long after = before;
-
-    for (int i = 0; i < LONE_POPS; i++) {
-        pop_one();
-        after = sleeps_once_quiet();
-    }
-    report_figure("wakes", (double)(after - before) / LONE_POPS);
+    report_figure("wakes", wakes_of_a_pop());
     report_figure("cost_ns", cost_of(pop_one));
     checked(emberq_seal(consumer));
     while (pop_checked())

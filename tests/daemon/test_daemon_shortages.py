@@ -7,9 +7,9 @@ import subprocess
 
 import pytest
 
-from clients import (Actor, Connection, Mounts, ask, assert_refused, assert_says, create, describe,
-                     line)
+from clients import Connection, Mounts, ask, assert_refused, assert_says, create, describe, line
 from support.harness import EMBERQ, EMBERQD, PATIENCE, wait_until
+from support.puppet import Puppet
 
 TABLES = 3 << 16
 
@@ -37,13 +37,13 @@ def restart_with_little_address_space(daemon):
 @pytest.mark.plain_only
 def test_address_space(daemon):
     create(daemon, "q", size="64M")
-    holder = Actor(daemon).do("open q", "push held", "acquire")
+    holder = Puppet(daemon).run("open q", "push held", "acquire")
     daemon.emberq("push", "small", "x")
     restart_with_little_address_space(daemon)
     assert_refused_for_now(daemon, "q", "ENOMEM", "48M of address space", "ulimit -v")
     assert_refused(ask(daemon, "create", "other", size="64M"), "ENOMEM", "ulimit -v")
     assert daemon.emberq("pop", "small").stdout == b"x\n"
-    holder.do("push later").kill()
+    holder.run("push later").kill()
     resource.prlimit(daemon.process.pid, resource.RLIMIT_AS, resource.getrlimit(resource.RLIMIT_AS))
     wait_until(lambda: "'q' is served again" in daemon.log.read_text())
     assert daemon.emberq("pop", "q", "--all").stdout == b"held\nlater\n"
@@ -69,19 +69,19 @@ def test_room_to_map_a_queue_once_is_enough(daemon):
 
 def test_descriptors(daemon):
     names = [f"q{i:02}" for i in range(40)]
-    actor = Actor(daemon)
+    puppet = Puppet(daemon)
     for name in reversed(names):
         create(daemon, name)
-        actor.do(f"open {name}", "push kept")
+        puppet.run(f"open {name}", "push kept")
     daemon.stop(signal.SIGKILL)
     daemon.start("--nofile=40", EMBERQD, program="prlimit")
     assert_refused_for_now(daemon, names[-1], "EMFILE", "limit of 40 open files", "ulimit -n")
     assert daemon.emberq("pop", names[0]).stdout == b"kept\n"
-    actor.do(*["close"] * 30)
+    puppet.run(*["close"] * 30)
     wait_until(lambda: f"'{names[-1]}' is served again" in daemon.log.read_text())
     assert len(describe(daemon, names[-1])["clients"]) == 1
     assert daemon.emberq("pop", names[-1]).stdout == b"kept\n"
-    actor.leave()
+    puppet.leave()
 
 
 def make_holes(path):

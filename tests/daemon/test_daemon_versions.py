@@ -2,33 +2,14 @@
 
 import json
 import socket
-import struct
 import subprocess
 
 import pytest
 
-from clients import Actor, ask, assert_refused, assert_says, create
+from clients import ask, assert_refused, assert_says, create
 from support.harness import EMBERQ, PATIENCE
-
-HEADER = struct.Struct("<QIIQQQQ10Q")
-FEATURES = 48
-
-
-def checksum(*words):
-    total, *rest = words
-    for word in rest:
-        total = (total ^ word) * 0x9e3779b97f4a7c15 % 2**64
-        total ^= total >> 32
-    return total
-
-
-def convert(path, *later):
-    """Gives a file layout 2, with these as its features and the words after them."""
-    later += (0,) * (10 - len(later))
-    with open(path, "r+b") as file:
-        magic, _, *plain = HEADER.unpack(file.read(HEADER.size))[:6]
-        file.seek(0)
-        file.write(HEADER.pack(magic, 2, *plain, checksum(magic, *plain, *later), *later))
+from support.layout import FEATURES, HEADER, checksum, convert
+from support.puppet import Puppet
 
 
 @pytest.fixture
@@ -53,9 +34,8 @@ def test_layout_2_is_served_only_to_clients_that_read_it(daemon, path):
     for fields in {}, {"layout": 1}, {"layout": 1, "create": True}:
         assert_refused(ask(daemon, "open", "q", **fields), "EPROTO", "layout version 2",
                        "upgrade the client")
-    Actor(daemon).do("push-port q", "write-port from a port").leave()
-    assert sorted(daemon.emberq("pop", "q", "--all").stdout.splitlines()) == [b"from a port",
-                                                                              b"kept"]
+    Puppet(daemon).run("port q", "gpu_push port").leave()
+    assert sorted(daemon.emberq("pop", "q", "--all").stdout.splitlines()) == [b"kept", b"port"]
 
 
 @pytest.mark.parametrize("later", [(1,), (1 << 63, 7, 0, 0, 0, 0, 0, 0, 0, 9)])

@@ -15,6 +15,7 @@ import pytest
 
 from soak.test_soak import soak
 from support.harness import BUILD, PATIENCE, Daemon, is_asleep, wait_until
+from support.layout import convert
 from support.puppet import FOREVER, Puppet
 
 BUILDS = {"old": BUILD / "released", "new": BUILD}
@@ -255,6 +256,21 @@ def test_no_blocked_producer_is_left_asleep(serve, side, crowd, event, error):
     daemon.emberq(event, "q", *(["--count", len(blocked)] if event == "pop" else []))
     for producer in blocked:
         assert producer.end(error).result == -(error or 0)
+
+
+def test_the_release_refuses_layout_2_and_leaves_it_alone(serve):
+    daemon = serve("old")
+    command(daemon, "old", "push", "q", "kept")
+    daemon.stop()
+    convert(daemon.dir / "q.queue")
+    daemon.start()
+    assert b"upgrade the older one" in daemon.run(BUILDS["new"] / "bin/emberq", "pop", "q",
+                                                  status=1).stderr
+    daemon.stop()
+    daemon.start(program=BUILDS["new"] / "bin/emberqd")
+    assert b"upgrade the client" in daemon.run(BUILDS["old"] / "bin/emberq", "pop", "q",
+                                               status=1).stderr
+    assert command(daemon, "new", "pop", "q") == b"kept\n"
 
 
 def test_a_soak_of_both_is_clean():

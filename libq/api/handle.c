@@ -88,9 +88,9 @@ static int handle_init(emberq *queue, struct call *call, const emberq_options *o
     call->seat = NULL;
     queue->generation = process_generation;
     queue->daemon_timeout_ns = options->daemon_timeout_ns;
-    queue->waiter.pace.is_busy = options->flags & EMBERQ_BUSY_POLL;
     writer_init(&queue->writer, &queue->file, &queue->file.shared->seats[seat]);
     reader_init(&queue->reader, &queue->file, seat);
+    pace_init(&queue->waiter.pace, &queue->reader, options->flags & EMBERQ_BUSY_POLL);
     queue->file.visiting = &queue->writer.seat->visiting[0];
     introduce(queue->writer.seat, options->role);
     return 0;

@@ -67,11 +67,11 @@ static void give_way(struct pace *pace, int64_t lull_ns)
     pace->met_at = now;
 }
 
-static void choose_habits(struct reader *reader, bool takes_over)
+void pace_init(struct pace *pace, struct reader *reader, bool is_busy)
 {
+    pace->is_busy = is_busy;
     reader->habits = (struct habits){
         .copy_first_max = USES(COPY_FIRST) ? COPY_FIRST_MAX : SHORT_MESSAGE,
-        .takes_over = USES(TAKE_OVER) && takes_over,
         .looks_ahead = USES(LOOK_AHEAD),
         .strides = USES(STRIDE),
     };
@@ -85,12 +85,13 @@ void pace_before_pop(struct pace *pace, struct reader *reader, bool may_wait)
         if (may_wait)
             give_way(pace, lull(reader->file, 0));
     }
-    choose_habits(reader, pace->streak >= STREAK_TO_TAKE_OVER);
+    reader->habits.takes_over = USES(TAKE_OVER) && pace->streak >= STREAK_TO_TAKE_OVER;
 }
 
 void pace_before_take(const struct pace *pace, struct reader *reader, const struct want *want)
 {
-    choose_habits(reader, want->exact <= SHORT_MESSAGE || pace->streak >= STREAK_TO_TAKE_OVER);
+    reader->habits.takes_over =
+        USES(TAKE_OVER) && (want->exact <= SHORT_MESSAGE || pace->streak >= STREAK_TO_TAKE_OVER);
 }
 
 void pace_note_take(struct pace *pace, const struct want *want, int count)
@@ -105,7 +106,7 @@ int64_t pace_note_empty(struct pace *pace, struct reader *reader)
     uint64_t streak = pace->streak;
 
     pace->streak = 0;
-    choose_habits(reader, false);
+    reader->habits.takes_over = false;
     if (!USES(LULL_WHEN_EMPTY) || streak < 2)
         return 0;
     return (int64_t)lesser(streak * LULL_FOR_EACH_NS, lull(reader->file, pace->lent));

@@ -16,6 +16,8 @@ struct pace {
     bool is_busy;    /* EMBERQ_BUSY_POLL: it only ever spins */
 };
 
+void pace_init(struct pace *pace, struct reader *reader, bool is_busy);
+
 ALWAYS_INLINE void pace_note_pop(struct pace *pace)
 {
     pace->streak++;

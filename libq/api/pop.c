@@ -114,21 +114,12 @@ int emberq_pop_records(emberq *queue, void *records, size_t size, size_t count, 
     return take(queue, &want, timeout_ns);
 }
 
-static NEVER_INLINE int pop_in_turn(emberq *queue, void *buffer, size_t capacity, size_t *size,
-                                    int64_t timeout_ns)
+/* Follows any outcome of the short path but a message. */
+static NEVER_INLINE int pop_slowly(emberq *queue, void *buffer, size_t capacity, size_t *size,
+                                   int64_t timeout_ns, enum popped outcome)
 {
-    if (handle_is_usable(queue) && buffer) {
-        pace_before_pop(&queue->waiter.pace, &queue->reader, timeout_ns);
-
-        enum popped outcome = reader_pop(&queue->reader, buffer, capacity, size);
-
-        if (outcome == POPPED) {
-            pace_note_pop(&queue->waiter.pace);
-            return 0;
-        }
-        if (outcome == POPPED_NONE && !timeout_ns)
-            return report_empty(queue);
-    }
+    if (outcome == POPPED_NONE && !timeout_ns && !queue->reader.sources.sealed)
+        return report_empty(queue);
 
     struct want want = {1, capacity, ANY_SIZE, .buffer = buffer, .sizes = size};
     int result = take(queue, &want, timeout_ns);
@@ -136,27 +127,57 @@ static NEVER_INLINE int pop_in_turn(emberq *queue, void *buffer, size_t capacity
     return result < 0 ? result : 0;
 }
 
-static NEVER_INLINE int pop_after_loss(emberq *queue, void *buffer, size_t capacity, size_t *size,
-                                       int64_t timeout_ns)
+static NEVER_INLINE int pop_from_host(emberq *queue, void *buffer, size_t capacity, size_t *size,
+                                      int64_t timeout_ns, enum popped outcome)
 {
-    bell_ring_next(&queue->file.shared->writable);
-    return pop_in_turn(queue, buffer, capacity, size, timeout_ns);
+    if (outcome == POP_LOST)
+        bell_ring_next(&queue->file.shared->writable);
+    pace_before_pop(&queue->waiter.pace, &queue->reader, timeout_ns);
+    outcome = reader_pop_host(&queue->reader, buffer, capacity, size);
+    if (outcome != POPPED)
+        return pop_slowly(queue, buffer, capacity, size, timeout_ns, outcome);
+    pace_note_pop(&queue->waiter.pace);
+    return 0;
 }
 
-/* Every call in here is a tail call, which spares saving registers. */
-int emberq_pop(emberq *queue, void *buffer, size_t capacity, size_t *size, int64_t timeout_ns)
+static NEVER_INLINE int pop_in_turn(emberq *queue, void *buffer, size_t capacity, size_t *size,
+                                    int64_t timeout_ns, uint32_t left)
 {
     enum popped outcome =
-        likely(handle_is_usable(queue) && buffer)
-            ? reader_pop_alone(&queue->reader, &queue->file, buffer, capacity, size)
-            : POP_DECLINED;
+        reader_pop_next_port(&queue->reader, &queue->file, buffer, capacity, size);
 
-    if (unlikely(outcome == POP_LOST))
-        return pop_after_loss(queue, buffer, capacity, size, timeout_ns);
+    if (unlikely(outcome == POPPED_NONE && left > 1))
+        return pop_in_turn(queue, buffer, capacity, size, timeout_ns, left - 1);
+    if (unlikely(outcome == POP_HOSTS_TURN))
+        return pop_from_host(queue, buffer, capacity, size, timeout_ns, outcome);
     if (unlikely(outcome != POPPED))
-        return pop_in_turn(queue, buffer, capacity, size, timeout_ns);
+        return pop_slowly(queue, buffer, capacity, size, timeout_ns, outcome);
+    pace_note_pop(&queue->waiter.pace);
+    return 0;
+}
+
+static NEVER_INLINE int pop_alone(emberq *queue, void *buffer, size_t capacity, size_t *size,
+                                  int64_t timeout_ns)
+{
+    enum popped outcome = reader_pop_alone(&queue->reader, &queue->file, buffer, capacity, size);
+
+    if (unlikely(outcome != POPPED))
+        return pop_from_host(queue, buffer, capacity, size, timeout_ns, outcome);
     pace_note_pop(&queue->waiter.pace);
     return bell_ring_next(&queue->file.shared->writable);
+}
+
+/* Each way is a function of its own and a tail call, so that none saves another's registers. */
+int emberq_pop(emberq *queue, void *buffer, size_t capacity, size_t *size, int64_t timeout_ns)
+{
+    if (unlikely(!handle_is_usable(queue) || !buffer))
+        return pop_slowly(queue, buffer, capacity, size, timeout_ns, POP_DECLINED);
+    if (queue->reader.sources.ring_count > 1)
+        return pop_in_turn(queue, buffer, capacity, size, timeout_ns,
+                           queue->reader.sources.ring_count);
+    if (queue->reader.habits.takes_over)
+        return pop_alone(queue, buffer, capacity, size, timeout_ns);
+    return pop_from_host(queue, buffer, capacity, size, timeout_ns, POP_HOSTS_TURN);
 }
 
 int emberq_acquire_batch(emberq *queue, emberq_message *messages, size_t count, int64_t timeout_ns)

@@ -196,30 +196,6 @@ int file_region(struct file *file, uint32_t index, struct region **region)
     return error;
 }
 
-static int visit_region(struct file *file, uint32_t index, struct region **region)
-{
-    file_visit(file, index);
-    return file_region(file, index, region);
-}
-
-int file_ring(struct file *file, uint32_t index, const struct ring **ring)
-{
-    struct region *region = NULL;
-    int error = index ? visit_region(file, index, &region) : 0;
-
-    *ring = region ? &region->ring : index ? NULL : &file->host;
-    return error;
-}
-
-int file_tray(struct file *file, uint32_t index, const struct tray **tray)
-{
-    struct region *region;
-    int error = visit_region(file, index, &region);
-
-    *tray = region ? &region->tray : NULL;
-    return error;
-}
-
 void file_announce(struct file *file, uint64_t change)
 {
     STEP(announce_due);

@@ -87,8 +87,32 @@ ALWAYS_INLINE void file_end_visit(const struct file *file)
 bool file_is_visited(const struct file *file, uint32_t index);
 
 /* These visit, and then look up. Ring 0 is the host ring. */
-int file_ring(struct file *file, uint32_t index, const struct ring **ring);
-int file_tray(struct file *file, uint32_t index, const struct tray **tray);
+static inline int file_ring(struct file *file, uint32_t index, const struct ring **ring)
+{
+    struct region *region;
+
+    *ring = &file->host;
+    if (index == 0)
+        return 0;
+    file_visit(file, index);
+
+    int error = file_region(file, index, &region);
+
+    *ring = region ? &region->ring : NULL;
+    return error;
+}
+
+static inline int file_tray(struct file *file, uint32_t index, const struct tray **tray)
+{
+    struct region *region;
+
+    file_visit(file, index);
+
+    int error = file_region(file, index, &region);
+
+    *tray = region ? &region->tray : NULL;
+    return error;
+}
 
 /* Gives a region's memory back to the system. */
 void file_punch(const struct file *file, uint64_t offset, uint64_t length);

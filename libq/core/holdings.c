@@ -279,8 +279,8 @@ bool holdings_has(struct holdings *holdings, const emberq_message *message)
 }
 
 /* Reads the hold's record at `position`, if that is where `message` is. */
-static bool hold_step(const struct hold *hold, const emberq_message *message, uint64_t position,
-                      struct record *record)
+ALWAYS_INLINE bool hold_step(const struct hold *hold, const emberq_message *message,
+                             uint64_t position, struct record *record)
 {
     return position != hold->end && message->private_position == position &&
            message_region(message) == hold->ring->index &&

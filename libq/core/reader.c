@@ -20,45 +20,52 @@ struct look {
     const struct ring *ring;
     uint64_t end; /* where it starts; afterwards, how far it came */
     uint64_t limit;
-    size_t longest;      /* it ends before a longer message */
-    char *buffer;        /* for copies, or NULL */
+    size_t longest; /* it ends before a longer message */
+    bool copies;
     emberq_message form; /* what messages in place have in common */
     struct record last;  /* what it ended at */
     enum record_kind kind;
 };
 
-/*
- * Fills what is wanted, and returns the count. With a `stride`, the next record's place does not
- * depend on this one's header, so the loads of many can be in flight at once.
- */
-ALWAYS_INLINE int fill_by(struct look *look, const struct want *want, uint64_t stride)
+enum manner {
+    DESCRIBE, /* in `messages`, if there are any */
+    COPY,
+    STRIDE, /* a copy of records of one size: no load has to wait for the header before it */
+};
+
+ALWAYS_INLINE int fill_by(struct look *look, const struct want *want, enum manner manner)
 {
     const struct ring ring = *look->ring;
     const struct want wanted = *want;
-    const struct look from = *look;
+    const uint64_t limit = look->limit;
+    const size_t longest = look->longest;
     enum record_kind kind = RECORD_MISSING;
     struct record record = {0};
-    uint64_t position = from.end;
+    uint64_t position = look->end;
     size_t filled = 0;
     size_t count = 0;
 
-    for (; count < wanted.count && position_before(position, from.limit); count++) {
+    for (; count < wanted.count && position_before(position, limit); count++) {
         const char *payload = ring_payload(&ring, position);
 
         kind = ring_read(&ring, position, &record);
-        if (kind != RECORD_MESSAGE || !want_accepts(&wanted, record.size, filled) ||
-            record.size > from.longest)
+        if (kind != RECORD_MESSAGE ||
+            (manner == STRIDE
+                 ? record.size != wanted.exact
+                 : !want_accepts(&wanted, record.size, filled) || record.size > longest))
             break;
-        if (stride || from.buffer) {
-            copy_payload(from.buffer + filled, payload, record.size);
-            if (!stride && wanted.sizes)
-                wanted.sizes[count] = record.size;
-        } else if (wanted.messages) {
-            wanted.messages[count] = (emberq_message){payload, record.size, from.form.deliveries,
-                                                      from.form.private_region, position};
-        }
-        filled += !stride && wanted.messages ? EMBERQ_ALIGN16(record.size) : record.size;
-        position = stride ? position + stride : record.next;
+
+        size_t size = manner == STRIDE ? wanted.exact : record.size;
+
+        if (manner != DESCRIBE)
+            copy_payload(wanted.buffer + filled, payload, size);
+        if (manner == COPY && wanted.sizes)
+            wanted.sizes[count] = size;
+        if (manner == DESCRIBE && wanted.messages)
+            wanted.messages[count] = (emberq_message){payload, size, look->form.deliveries,
+                                                      look->form.private_region, position};
+        filled += manner == DESCRIBE && wanted.messages ? EMBERQ_ALIGN16(size) : size;
+        position += position_span(size);
     }
     look->end = position;
     look->last = record;
@@ -66,10 +73,18 @@ ALWAYS_INLINE int fill_by(struct look *look, const struct want *want, uint64_t s
     return (int)count;
 }
 
-static int fill(const struct reader *reader, struct look *look, struct want *want)
+static NEVER_INLINE int fill_with_copies(const struct reader *reader, struct look *look,
+                                         const struct want *want)
 {
-    bool strides = look->buffer && want->exact != ANY_SIZE && reader->habits.strides;
-    int count = strides ? fill_by(look, want, position_span(want->exact)) : fill_by(look, want, 0);
+    if (want->exact <= SHORT_MESSAGE && reader->habits.strides)
+        return fill_by(look, want, STRIDE);
+    return fill_by(look, want, COPY);
+}
+
+/* Fills what is wanted, and returns the count. */
+ALWAYS_INLINE int fill(const struct reader *reader, struct look *look, struct want *want)
+{
+    int count = look->copies ? fill_with_copies(reader, look, want) : fill_by(look, want, DESCRIBE);
 
     want->refused = look->last.size;
     return count;
@@ -167,7 +182,7 @@ static int look_at(const struct reader *reader, const struct ring *ring, uint64_
         .end = start,
         .limit = want->until && position_before(*want->until, tail) ? *want->until : tail,
         .longest = want->buffer ? reader->habits.copy_first_max : SIZE_MAX,
-        .buffer = want->buffer,
+        .copies = want->buffer,
         .form = message_form(ring->index, reader->holdings.serial, 0),
     };
     speculation_begin();
@@ -176,7 +191,7 @@ static int look_at(const struct reader *reader, const struct ring *ring, uint64_
 
     if (!count && look->kind == RECORD_MESSAGE && look->last.size > look->longest) {
         look->longest = SIZE_MAX;
-        look->buffer = NULL;
+        look->copies = false;
         count = fill(reader, look, want);
     }
     speculation_end();
@@ -208,7 +223,7 @@ static int finish(struct reader *reader, const struct look *look, uint64_t start
 {
     const struct ring *ring = look->ring;
 
-    if (!spare || look->buffer) {
+    if (!spare || look->copies) {
         reader_release(reader, ring, start, look->end, spare, count);
         if (ring->index == 0)
             bell_ring_next(&reader->file->shared->writable);
@@ -248,8 +263,8 @@ int reader_take_from(struct reader *reader, uint32_t index, struct want *want)
         if (count < 0)
             return count;
 
-        bool needs_hold = count && !look.buffer && (want->messages || want->buffer);
-        bool takes_over = count && look.buffer && index == 0 && reader->habits.takes_over;
+        bool needs_hold = count && !look.copies && (want->messages || want->buffer);
+        bool takes_over = count && look.copies && index == 0 && reader->habits.takes_over;
 
         if (!spare && (needs_hold || takes_over) &&
             (spare = holdings_find_spare(&reader->holdings)) && GUARD(hold_is_older_than_head))
@@ -268,19 +283,14 @@ int reader_take_from(struct reader *reader, uint32_t index, struct want *want)
     }
 }
 
-static uint32_t ring_in_turn(struct reader *reader)
-{
-    if (reader->turn >= reader->sources.ring_count)
-        reader->turn = 0;
-    return reader->sources.rings[reader->turn];
-}
-
 static int take_from_rings(struct reader *reader, struct want *want)
 {
     int count = -EAGAIN;
 
     for (uint32_t left = reader->sources.ring_count; left && count == -EAGAIN; left--) {
-        count = reader_take_from(reader, ring_in_turn(reader), want);
+        if (reader->turn >= reader->sources.ring_count)
+            reader->turn = 0;
+        count = reader_take_from(reader, reader->sources.rings[reader->turn], want);
         reader->turn += count != -EMSGSIZE; /* then the caller comes back for the same message */
     }
     return count;
@@ -323,63 +333,22 @@ int reader_take(struct reader *reader, struct want *want)
     return result == -EAGAIN ? reader_why_none(reader) : result;
 }
 
-static size_t longest_copy(const struct reader *reader, const struct ring *ring)
-{
-    return lesser(reader->habits.copy_first_max, ring->max_message);
-}
-
-ALWAYS_INLINE enum popped pop_from_host(struct reader *reader, void *buffer, size_t capacity,
-                                        size_t *size)
+enum popped reader_pop_host(struct reader *reader, void *buffer, size_t capacity, size_t *size)
 {
     const struct ring ring = reader_host_ring(reader->file);
     uint32_t spare = reader->habits.takes_over ? holdings_spare(&reader->holdings) : 0;
     uint64_t head = reader->host_head = load_acquire(&ring.counters->head); /* [head] */
 
-    if (reader->habits.takes_over && !spare)
+    if (!sources_are_rings(&reader->sources, reader->file) || (reader->habits.takes_over && !spare))
         return POP_DECLINED;
     if (reader->habits.looks_ahead)
         ring_expect(&ring, position_of(head));
 
     enum popped outcome = reader_pop_from(reader, ring, head, spare, buffer, capacity, size,
-                                          longest_copy(reader, &ring));
+                                          lesser(reader->habits.copy_first_max, ring.max_message));
 
+    reader->turn = outcome == POPPED || outcome == POPPED_NONE;
     if (outcome == POPPED || outcome == POP_LOST)
         bell_ring_next(&reader->file->shared->writable);
-    return outcome;
-}
-
-/* Only a ring that is as it was last looked up, and has no holes. */
-ALWAYS_INLINE enum popped pop_from_port(struct reader *reader, const struct region *region,
-                                        void *buffer, size_t capacity, size_t *size)
-{
-    enum popped outcome = POP_DECLINED;
-
-    if (!region || region->ring.phase == EMBERQ_REGION_ABANDONED)
-        return outcome;
-    file_visit(reader->file, region->index);
-
-    uint64_t head = load_acquire(&region->ring.counters->head); /* [head] */
-
-    if (load_seq_cst(&region->shared->state) == region->state) /* [region], [visit] */
-        outcome = reader_pop_from(reader, region->ring, head, 0, buffer, capacity, size,
-                                  longest_copy(reader, &region->ring));
-    file_end_visit(reader->file);
-    return outcome;
-}
-
-enum popped reader_pop(struct reader *reader, void *buffer, size_t capacity, size_t *size)
-{
-    enum popped outcome = POPPED_NONE;
-
-    if (!sources_are_rings(&reader->sources, reader->file))
-        return POP_DECLINED;
-    for (uint32_t left = reader->sources.ring_count; left && outcome == POPPED_NONE; left--) {
-        uint32_t index = ring_in_turn(reader);
-
-        outcome = index
-                      ? pop_from_port(reader, reader->file->regions[index], buffer, capacity, size)
-                      : pop_from_host(reader, buffer, capacity, size);
-        reader->turn += outcome == POPPED || outcome == POPPED_NONE;
-    }
-    return outcome == POPPED_NONE && reader->sources.sealed ? POP_DECLINED : outcome;
+    return outcome == POPPED_NONE && reader->sources.ring_count > 1 ? POP_DECLINED : outcome;
 }

@@ -127,6 +127,7 @@ enum popped {
     POPPED,
     POPPED_NONE, /* the ring is empty */
     POP_LOST,    /* to a rival */
+    POP_HOSTS_TURN,
     POP_DECLINED,
 };
 
@@ -177,20 +178,62 @@ ALWAYS_INLINE bool reader_has_rival(const struct reader *reader, const struct fi
 }
 
 /*
- * The short path at its shortest, for a reader that has the host ring to itself, and no other. The
- * caller rings `writable`, after a loss too.
+ * The short path at its shortest, for a reader that takes lines over, and has only the host ring.
+ * The caller rings `writable`, after a loss too.
  */
 ALWAYS_INLINE enum popped reader_pop_alone(struct reader *reader, const struct file *file,
                                            void *buffer, size_t capacity, size_t *size)
 {
     uint32_t spare = reader->holdings.spare;
 
-    if (unlikely(!reader->habits.takes_over || !spare || reader->sources.ring_count != 1 ||
-                 !sources_are_rings(&reader->sources, file) || reader_has_rival(reader, file)))
+    if (unlikely(!spare || !sources_are_rings(&reader->sources, file) ||
+                 reader_has_rival(reader, file)))
         return POP_DECLINED;
     return reader_pop_from(reader, reader_host_ring(file), reader->host_head, spare, buffer,
                            capacity, size, SHORT_MESSAGE);
 }
 
-/* Tries the short path on each ring in turn. It has rung `writable` where that is due. */
-enum popped reader_pop(struct reader *reader, void *buffer, size_t capacity, size_t *size);
+/* The short path for the host ring, in its turn. It has rung `writable` where that is due. */
+enum popped reader_pop_host(struct reader *reader, void *buffer, size_t capacity, size_t *size);
+
+/* Only from a ring that is as it was last looked up, and has no holes. */
+ALWAYS_INLINE enum popped reader_pop_port(struct reader *reader, const struct file *file,
+                                          const struct region *region, void *buffer,
+                                          size_t capacity, size_t *size)
+{
+    enum popped outcome = POP_DECLINED;
+
+    if (unlikely(!region || region->ring.phase == EMBERQ_REGION_ABANDONED))
+        return outcome;
+    file_visit(file, region->index);
+
+    uint64_t head = load_acquire(&region->ring.counters->head); /* [head] */
+
+    if (likely(load_seq_cst(&region->shared->state) == region->state)) /* [region], [visit] */
+        outcome = reader_pop_from(reader, region->ring, head, 0, buffer, capacity, size,
+                                  lesser(SHORT_MESSAGE, region->ring.max_message));
+    file_end_visit(file);
+    return outcome;
+}
+
+/* The short path for the next port's ring. It passes the host ring only if that is empty. */
+ALWAYS_INLINE enum popped reader_pop_next_port(struct reader *reader, const struct file *file,
+                                               void *buffer, size_t capacity, size_t *size)
+{
+    const struct emberq_counters *host = file->host.counters;
+    uint32_t turn = reader->turn;
+
+    if (unlikely(!sources_are_rings(&reader->sources, file)))
+        return POP_DECLINED;
+    if (turn == 0 || turn >= reader->sources.ring_count) {
+        if (position_of(load_relaxed(&host->head) ^ load_relaxed(&host->tail)))
+            return POP_HOSTS_TURN;
+        turn = 1;
+    }
+
+    enum popped outcome = reader_pop_port(reader, file, file->regions[reader->sources.rings[turn]],
+                                          buffer, capacity, size);
+
+    reader->turn = turn + (outcome == POPPED || outcome == POPPED_NONE);
+    return outcome;
+}

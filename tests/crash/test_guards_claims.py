@@ -42,17 +42,13 @@ def test_a_dead_winner_whom_head_has_left(stage):
 
 
 @replays("previous_winner_is_marked")
-def test_a_dead_winner_whom_a_streak_has_passed(stage):
-    """The same, when the next pop is one of a streak, which has not noticed the rival."""
-    stage.supply(*[SHORT] * (STREAK + 4))
-    popper = stage.client()
-    for _ in range(STREAK):
-        popper.take("pop")
-    stage.stop_in(popper, "take_acknowledged", "pop", 2)
+def test_a_dead_winner_whose_name_another_has_replaced(stage):
+    """The same, when the next claim has a hold of its own, and puts that name in `head`."""
+    stage.supply(SHORT, SHORT)
     winner = unmarked_winner(stage)
-    stage.complete(popper)
-    popper.take("pop")
+    stage.other.take("acquire")
     stage.bury(winner)
+    stage.other.settle("ack", stage.ledger.held_by(stage.other))
 
 
 @replays("claim_is_read_again")

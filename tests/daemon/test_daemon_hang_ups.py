@@ -67,7 +67,7 @@ def test_a_creation_is_dropped_half_way(make_daemon):
         await_stop(daemon)
     resume(daemon)
     wait_until(lambda: sorted(os.listdir(daemon.dir)) == ["pid", "socket"])
-    assert ask(daemon, "info")["memory"] == 0
+    wait_until(lambda: ask(daemon, "info")["memory"] == 0, "its memory to be freed")
 
 
 def test_a_purge_that_has_begun_is_finished(make_daemon):

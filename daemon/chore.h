@@ -13,8 +13,7 @@ struct chore {
     void (*work)(const struct chore *chore); /* may be NULL; touches nothing that the loop does */
     void (*then)(void *context);             /* may be NULL; runs on the loop again */
     void *context;
-    int fd; /* closed after the work, or -1 */
-    uint64_t offset;
+    int fd;               /* closed after the work, or -1 */
     uint64_t length;      /* the bytes that it deals with */
     struct charge charge; /* given back at the end */
 };

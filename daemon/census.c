@@ -18,6 +18,7 @@ struct tally {
     uint64_t host;     /* waiting in the host ring */
     uint64_t ports;    /* in the other rings */
     uint64_t returned; /* in orphans */
+    uint64_t in_holds; /* whoever owns them */
     uint64_t end;      /* of the last message in a port's ring */
     bool host_is_complete;
 };
@@ -36,7 +37,7 @@ static int count_message(void *context, const struct sighting *seen)
         tally->census->held++;
         tally->census->held_by[who]++;
     }
-    return seen->hold && tally->returned + tally->census->held > CLAIMED_MAX;
+    return seen->hold && ++tally->in_holds > CLAIMED_MAX;
 }
 
 static void count_room(struct census *census, uint64_t used, uint64_t size)

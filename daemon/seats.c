@@ -232,7 +232,8 @@ int seats_sweep(struct queue *queue, void *unused)
     tend_regions(queue);
 
     /* The writer whose part it is to wake the next may have been stopped. */
-    if (!(load_relaxed(&mapping->file.shared->writable) & 1))
+    if (!(load_relaxed(&mapping->file.shared->writable) & 1) ||
+        load_relaxed(&mapping->file.shared->turn))
         bell_wake_one(&mapping->file.shared->writable, UINT32_MAX);
     return note_obstacles(mapping);
 }

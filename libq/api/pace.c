@@ -145,13 +145,22 @@ int64_t pace_nap(enum wake wake, int64_t last, uint32_t crowd)
 {
     if (wake == WAKE_CERTAIN)
         return -1;
+
+    /* However long the line is, it soon wakes about as often in all. */
+    if (wake == WAKE_IN_LINE || (wake == WAKE_LIKELY_IN_LINE && last > 0))
+        return last < NAP_MAX_NS ? NAP_MAX_NS
+                                 : (int64_t)lesser(2 * last, NAP_MAX_NS * (1 + crowd / 16ULL));
     if (last <= 0)
         return FIRST_NAP_NS;
-    if (wake == WAKE_IN_LINE) /* however long the line is, it wakes about as often in all */
-        return (int64_t)lesser(8 * last, NAP_MAX_NS * (1 + crowd / 16ULL));
     if (wake == WAKE_LIKELY)
         return (int64_t)lesser(2 * last, NAP_MAX_NS);
     return (int64_t)lesser(2 * last, wake == WAKE_IMPOSSIBLE ? NAP_WITH_PORT_NS : NAP_UNWOKEN_NS);
+}
+
+static void begin_spell(struct patience *patience, const struct writer *writer, int64_t now,
+                        int64_t length, bool wants_turn)
+{
+    *patience = (struct patience){length, now + length, writer->tail, writer->limit, wants_turn};
 }
 
 /*
@@ -162,18 +171,16 @@ int64_t pace_nap(enum wake wake, int64_t last, uint32_t crowd)
 int64_t pace_turn(struct patience *patience, const struct writer *writer)
 {
     int64_t now = monotonic_ns();
+    bool room_was_made = writer->limit != patience->limit;
+    bool was_overtaken = room_was_made && writer->tail != patience->tail;
+    bool is_due = now >= patience->until;
+    int64_t length = patience->length;
 
-    if (!patience->length) {
-        *patience = (struct patience){FIRST_TURN_NS, now + FIRST_TURN_NS, writer->tail, 0, false};
-    } else if (patience->wants_turn && writer->limit != patience->limit) {
-        patience->until = now + patience->length;
-    } else if (now >= patience->until && (patience->wants_turn || writer->tail != patience->tail)) {
-        patience->wants_turn = !patience->wants_turn;
-        if (patience->wants_turn)
-            patience->length = (int64_t)lesser(2 * patience->length, TURN_MAX_NS);
-        patience->until = now + patience->length;
-        patience->tail = writer->tail;
-    }
-    patience->limit = writer->limit;
+    if (!length)
+        begin_spell(patience, writer, now, FIRST_TURN_NS, false);
+    else if (patience->wants_turn && (room_was_made || is_due))
+        begin_spell(patience, writer, now, length, room_was_made);
+    else if (is_due && was_overtaken)
+        begin_spell(patience, writer, now, (int64_t)lesser(2 * length, TURN_MAX_NS), true);
     return patience->wants_turn ? patience->until : 0;
 }

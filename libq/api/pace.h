@@ -46,7 +46,7 @@ int64_t pace_nap(enum wake wake, int64_t last, uint32_t crowd);
 struct patience {
     int64_t length; /* of a turn in which no room is made, and of the time between turns */
     int64_t until;
-    uint64_t tail; /* the writer's, when the last turn ended */
+    uint64_t tail; /* the writer's two counters, when `until` was set */
     uint64_t limit;
     bool wants_turn;
 };

@@ -140,15 +140,15 @@ static NEVER_INLINE int pop_from_host(emberq *queue, void *buffer, size_t capaci
     return 0;
 }
 
-static NEVER_INLINE int pop_in_turn(emberq *queue, void *buffer, size_t capacity, size_t *size,
-                                    int64_t timeout_ns, uint32_t left)
+static NEVER_INLINE int pop_from_next(emberq *queue, void *buffer, size_t capacity, size_t *size,
+                                      int64_t timeout_ns, uint32_t left)
 {
     enum popped outcome =
         reader_pop_next_port(&queue->reader, &queue->file, buffer, capacity, size);
 
     if (unlikely(outcome == POPPED_NONE && left > 1))
-        return pop_in_turn(queue, buffer, capacity, size, timeout_ns, left - 1);
-    if (unlikely(outcome == POP_HOSTS_TURN))
+        return pop_from_next(queue, buffer, capacity, size, timeout_ns, left - 1);
+    if (unlikely(outcome == POP_HOST_IS_NEXT))
         return pop_from_host(queue, buffer, capacity, size, timeout_ns, outcome);
     if (unlikely(outcome != POPPED))
         return pop_slowly(queue, buffer, capacity, size, timeout_ns, outcome);
@@ -173,11 +173,11 @@ int emberq_pop(emberq *queue, void *buffer, size_t capacity, size_t *size, int64
     if (unlikely(!handle_is_usable(queue) || !buffer))
         return pop_slowly(queue, buffer, capacity, size, timeout_ns, POP_DECLINED);
     if (queue->reader.sources.ring_count > 1)
-        return pop_in_turn(queue, buffer, capacity, size, timeout_ns,
-                           queue->reader.sources.ring_count);
+        return pop_from_next(queue, buffer, capacity, size, timeout_ns,
+                             queue->reader.sources.ring_count);
     if (queue->reader.habits.takes_over)
         return pop_alone(queue, buffer, capacity, size, timeout_ns);
-    return pop_from_host(queue, buffer, capacity, size, timeout_ns, POP_HOSTS_TURN);
+    return pop_from_host(queue, buffer, capacity, size, timeout_ns, POP_HOST_IS_NEXT);
 }
 
 int emberq_acquire_batch(emberq *queue, emberq_message *messages, size_t count, int64_t timeout_ns)

@@ -28,18 +28,25 @@ static int try_push(const struct pushing *pushing)
 static int attempt_push(void *context)
 {
     struct blocked *blocked = context;
+    struct writer *writer = blocked->pushing.writer;
     int result = try_push(&blocked->pushing);
-    int64_t until = result == -EAGAIN ? pace_turn(&blocked->patience, blocked->pushing.writer) : 0;
 
-    if (until)
-        writer_take_turn(blocked->pushing.writer, blocked->pushing.size, until);
-    else
-        writer_end_turn(blocked->pushing.writer);
+    if (result != -EAGAIN)
+        return result;
+
+    int64_t until = pace_turn(&blocked->patience, writer);
+
+    if (until) {
+        writer_take_turn(writer, blocked->pushing.size, until);
+    } else if (writer->turn) {
+        writer_end_turn(writer);
+        bell_wake_next(blocked->wait.bell);
+    }
     return result;
 }
 
-/* Each power of two of a span has its own place in line. */
-static uint32_t place_of(uint64_t span)
+/* Each power of two of a span has its own band in the line. */
+static uint32_t band_of(uint64_t span)
 {
     return round_up_to_power_of_two(span / 16);
 }
@@ -48,15 +55,15 @@ static enum wake join_line(void *context)
 {
     struct blocked *blocked = context;
     struct writer *writer = blocked->pushing.writer;
-    uint32_t place = place_of(EMBERQ_SPAN(blocked->pushing.size));
+    uint32_t band = band_of(EMBERQ_SPAN(blocked->pushing.size));
 
     /* What is too little for this one may do for another. */
     if (blocked->wait.was_woken && writer->room && !writer->turn)
-        bell_wake_one(blocked->wait.bell, lesser(place, 2 * place_of(writer->room)) - 1);
-    blocked->wait.place = writer->turn ? BELL_OUT_OF_LINE : place;
+        bell_wake_one(blocked->wait.bell, lesser(band, 2 * band_of(writer->room)) - 1);
+    blocked->wait.band = writer->turn ? BELL_OUT_OF_LINE : band;
 
-    /* Nobody is woken when a turn's time is up. */
-    return writer->met_turn || writer->turn ? WAKE_NOT_WORTH_IT : WAKE_IN_LINE;
+    /* Nobody wakes it when its turn is up. */
+    return writer->turn ? WAKE_NOT_WORTH_IT : writer_wake(writer);
 }
 
 static int wait_for_room(emberq *queue, const struct pushing *pushing, int64_t lull_ns,
@@ -77,7 +84,7 @@ static int wait_for_room(emberq *queue, const struct pushing *pushing, int64_t l
     int result = waiter_wait(&queue->waiter, &blocked.wait, timeout_ns);
 
     writer_end_turn(&queue->writer);
-    if (blocked.wait.place)
+    if (blocked.wait.band || blocked.patience.wants_turn)
         bell_wake_next(blocked.wait.bell);
     return result;
 }

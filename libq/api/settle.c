@@ -40,7 +40,7 @@ static uint64_t clamp(uint64_t value, uint64_t least, uint64_t most)
 }
 
 /* Room for `messages`, and twice the largest tray in whatever has run out. */
-static int add_tray(emberq *queue, const emberq_message *messages, size_t count, bool lacks_slots)
+static int add_tray(emberq *queue, const emberq_message *messages, size_t count, bool for_slots)
 {
     uint64_t slots = FIRST_TRAY_SLOTS;
     uint64_t size = FIRST_TRAY_SIZE;
@@ -48,9 +48,9 @@ static int add_tray(emberq *queue, const emberq_message *messages, size_t count,
     struct region *region;
 
     for (const struct filler *filler = queue->fillers; filler; filler = filler->next) {
-        slots = clamp((uint64_t)filler->slots << lacks_slots, slots, TRAY_SLOTS_MAX);
+        slots = clamp((uint64_t)filler->slots << for_slots, slots, TRAY_SLOTS_MAX);
         size =
-            clamp(lacks_slots ? size + filler->bytes : 2 * filler->tray->size, size, RING_SIZE_MAX);
+            clamp(for_slots ? size + filler->bytes : 2 * filler->tray->size, size, RING_SIZE_MAX);
     }
     for (size_t i = 0; i < count; i++)
         needed += EMBERQ_ALIGN16(messages[i].size);
@@ -71,19 +71,23 @@ static int add_tray(emberq *queue, const emberq_message *messages, size_t count,
     return 0;
 }
 
+static bool lacks_slots(const struct filler *filler)
+{
+    return filler->used > filler->slots / 2;
+}
+
 /*
  * Collects each tray, and moves messages into the first that has room, which then goes to the
  * front. A collection passes every message in the tray. So that this does not happen for each new
- * one, `spares_crowded` passes over a tray in which it has freed less than half.
+ * one, `spares_crowded` passes over a tray that it has left over half full.
  */
 static int collect_and_move(emberq *queue, emberq_message *messages, size_t count,
                             bool spares_crowded)
 {
     for (struct filler **link = &queue->fillers, *filler; (filler = *link); link = &filler->next) {
-        uint32_t before = filler->used;
-
         filler_collect(filler);
-        if (spares_crowded && filler->used > FIRST_TRAY_SLOTS && filler->used > before / 2)
+        if (spares_crowded && filler->used > FIRST_TRAY_SLOTS &&
+            (lacks_slots(filler) || filler->bytes > filler->tray->size / 2))
             continue;
 
         int moved = holdings_move(&queue->reader.holdings, filler, messages, count);
@@ -103,14 +107,13 @@ static int keep_some(emberq *queue, emberq_message *messages, size_t count)
 {
     struct filler *first = queue->fillers;
     int moved = first ? holdings_move(&queue->reader.holdings, first, messages, count) : 0;
-    bool lacks_slots = first && first->used == first->slots;
 
     if (!moved)
         moved = collect_and_move(queue, messages, count, true);
     if (moved)
         return handle_result(queue, moved);
 
-    int error = add_tray(queue, messages, count, lacks_slots);
+    int error = add_tray(queue, messages, count, first && lacks_slots(first));
 
     moved = collect_and_move(queue, messages, count, false);
     if (moved)

@@ -64,7 +64,7 @@ static int sleep_until(struct waiter *waiter, struct wait *wait, int64_t deadlin
         if (now >= deadline)
             return -ETIMEDOUT;
         nap = pace_nap(wait->wake(wait->context), wait->was_woken ? 0 : nap, wait->crowd);
-        wait->was_woken = bell_sleep(wait->bell, key, wait->place ? wait->place : BELL_OUT_OF_LINE,
+        wait->was_woken = bell_sleep(wait->bell, key, wait->band ? wait->band : BELL_OUT_OF_LINE,
                                      earlier(deadline_after(now, nap), deadline));
 
         /* Before arming again, which would cost the other side a needless wake. */

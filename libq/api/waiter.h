@@ -17,7 +17,7 @@ struct wait {
     uint32_t *bell;
     bool spins;
     int64_t lull_ns; /* between the first attempt and the next */
-    uint32_t place;  /* in line, or 0; see core/bell.h */
+    uint32_t band;   /* in line, or 0; see core/bell.h */
     uint32_t crowd;  /* at most how many are in that line */
     bool was_woken;  /* from its last sleep */
 };

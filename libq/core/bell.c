@@ -9,13 +9,13 @@
 
 #include "core/step.h"
 
-bool bell_sleep(uint32_t *bell, uint32_t key, uint32_t place, int64_t until)
+bool bell_sleep(uint32_t *bell, uint32_t key, uint32_t band, int64_t until)
 {
     struct timespec time = {until / 1000000000, until % 1000000000};
 
     STEP(sleep_armed);
     return syscall(SYS_futex, bell, FUTEX_WAIT_BITSET, key, until == INT64_MAX ? NULL : &time, NULL,
-                   place) == 0;
+                   band) == 0;
 }
 
 /* Two wakers at once leave the word odd again, which costs the next one a needless call. */
@@ -32,9 +32,9 @@ int bell_wake(uint32_t *bell)
     return 0;
 }
 
-void bell_wake_one(uint32_t *bell, uint32_t places)
+void bell_wake_one(uint32_t *bell, uint32_t bands)
 {
-    syscall(SYS_futex, bell, FUTEX_WAKE_BITSET, 1, NULL, NULL, places);
+    syscall(SYS_futex, bell, FUTEX_WAKE_BITSET, 1, NULL, NULL, bands);
 }
 
 int bell_wake_next(uint32_t *bell)

@@ -6,9 +6,8 @@
  * the other [bell]. The kernel moves the word on and wakes everybody in one step, so a waker that
  * dies or is stopped cannot leave a sleeper behind an even word.
  *
- * Room in a ring is soon used up, so writers sleep in line instead. A ring wakes the first, and
- * that one wakes the next as it leaves. All their sleeps are timed, since it may die before it
- * does.
+ * Room in a ring is soon used up, so writers sleep in line instead. Ringing wakes the first, who
+ * wakes the next as it leaves. It may die before that, so all their sleeps are timed.
  */
 #pragma once
 
@@ -18,10 +17,11 @@
 /* Whether a sleeper will be woken when what it waits for comes. */
 enum wake {
     WAKE_CERTAIN,
-    WAKE_LIKELY,       /* it can be missed in a race at the start of the sleep */
-    WAKE_IN_LINE,      /* the same, and it may be passed on late */
-    WAKE_IMPOSSIBLE,   /* it may come from a GPU, whose stores wake nobody */
-    WAKE_NOT_WORTH_IT, /* it would cost the other side a system call for each message */
+    WAKE_LIKELY,         /* it can be missed in a race at the start of the sleep */
+    WAKE_IN_LINE,        /* it can be lost with whoever should pass it on */
+    WAKE_LIKELY_IN_LINE, /* both */
+    WAKE_IMPOSSIBLE,     /* it may come from a GPU, whose stores wake nobody */
+    WAKE_NOT_WORTH_IT,   /* it would cost the other side a system call for each message */
 };
 
 /* Returns the key to sleep on. */
@@ -34,11 +34,11 @@ static inline uint32_t bell_arm(uint32_t *bell)
     return key;
 }
 
-/* A sleeper's place is one bit. The others are for sizes, so that a wake can pass over some. */
-#define BELL_OUT_OF_LINE (1U << 31) /* any ring wakes it, like a writer of release 0.1.0 */
+/* A sleeper's band is one bit: this one, or one for its size, so that a wake can pass over it. */
+#define BELL_OUT_OF_LINE (1U << 31) /* any ringing wakes it, like a writer of release 0.1.0 */
 
 /* Sleeps until a wake, a signal or a time, where INT64_MAX is never. True after a wake. */
-bool bell_sleep(uint32_t *bell, uint32_t key, uint32_t place, int64_t until);
+bool bell_sleep(uint32_t *bell, uint32_t key, uint32_t band, int64_t until);
 
 /* Wakes everybody. */
 int bell_wake(uint32_t *bell);
@@ -46,8 +46,8 @@ int bell_wake(uint32_t *bell);
 /* Wakes all who are out of line, and the first in it. */
 int bell_wake_next(uint32_t *bell);
 
-/* Wakes the first who has one of these places. */
-void bell_wake_one(uint32_t *bell, uint32_t places);
+/* Wakes the first who has one of these bands. */
+void bell_wake_one(uint32_t *bell, uint32_t bands);
 
 /*
  * For use after a read-modify-write, where it costs one load, or where sleepers also time out. It

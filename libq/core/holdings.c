@@ -145,9 +145,9 @@ static struct hold *hold_split(struct holdings *holdings, struct hold *hold, uin
     store_release(&hold_at(holdings, front.index)->start, front.start); /* [hold] */
     move_run(holdings->file, holdings->seat,
              &(struct emberq_move){
-                 .from = move_place(0, hold->index),
+                 .from = move_end(0, hold->index),
                  .from_start = position,
-                 .to = move_place(0, front.index),
+                 .to = move_end(0, front.index),
                  .to_value = claim_word(front.ring->index, position, EMBERQ_CLAIM_WON),
              });
     hold->start = position;
@@ -256,19 +256,24 @@ static struct hold *find_hold(struct holdings *holdings, const emberq_message *m
     return NULL;
 }
 
+/* Any other tray may have been punched out, and reading it would need memory. */
+static const struct tray *tray_in_use(const struct holdings *holdings, uint32_t index)
+{
+    return holdings->file->users[index] ? &holdings->file->regions[index]->tray : NULL;
+}
+
 /* The tray in which the seat has that message, or NULL. */
 static const struct tray *find_tray(const struct holdings *holdings, const emberq_message *message)
 {
-    const struct region *region = holdings->file->regions[message_region(message)];
-    const struct emberq_entry *entry =
-        region ? tray_entry(&region->tray, message->private_position) : NULL;
+    const struct tray *tray = tray_in_use(holdings, message_region(message));
+    const struct emberq_entry *entry = tray ? tray_entry(tray, message->private_position) : NULL;
 
     if (!entry ||
         (uint32_t)load_relaxed(&entry->owner) !=
             entry_owner(holdings, 0, message_serial(message)) ||
         load_relaxed(&entry->ticket) != message->private_position)
         return NULL;
-    return &region->tray;
+    return tray;
 }
 
 bool holdings_has(struct holdings *holdings, const emberq_message *message)
@@ -416,7 +421,7 @@ static void commit_to_tray(struct holdings *holdings, struct filler *filler, uin
              &(struct emberq_move){
                  .from = from,
                  .from_start = from_start,
-                 .to = move_place(filler->tray->index, 0),
+                 .to = move_end(filler->tray->index, 0),
                  .to_value = filler->next_ticket,
              });
 }
@@ -430,7 +435,7 @@ static int move_entry(struct holdings *holdings, struct filler *filler, emberq_m
         return -EINVAL;
     if (!filler_stage(filler, message, 1, owner_word(holdings->who, message->deliveries - 1)))
         return 0;
-    commit_to_tray(holdings, filler, move_place(tray->index, ticket), 0);
+    commit_to_tray(holdings, filler, move_end(tray->index, ticket), 0);
     store_release(&tray_entry(tray, ticket)->owner, EMBERQ_OWNER_NONE); /* [owner] */
     count_entries(holdings, tray->index, -1);
     count_entries(holdings, filler->tray->index, 1);
@@ -449,7 +454,7 @@ static int move_records(struct holdings *holdings, struct filler *filler, struct
         return 0;
     if (moved < count)
         end = messages[moved].private_position;
-    commit_to_tray(holdings, filler, move_place(0, hold->index), end);
+    commit_to_tray(holdings, filler, move_end(0, hold->index), end);
     count_entries(holdings, filler->tray->index, (int)moved);
     hold_release(holdings, hold, end);
     return (int)moved;
@@ -484,9 +489,12 @@ int holdings_move_taken(struct holdings *holdings, struct filler *filler, emberq
     return move_records(holdings, filler, find_hold(holdings, messages), messages, count);
 }
 
-static void hand_back_entries(struct holdings *holdings, const struct tray *tray)
+static void hand_back_entries(struct holdings *holdings, uint32_t index)
 {
-    for (uint32_t slot = 0; holdings->entries && slot < tray->slots; slot++)
+    const struct tray *tray;
+
+    for (uint32_t slot = 0;
+         holdings->entries && (tray = tray_in_use(holdings, index)) && slot < tray->slots; slot++)
         if (owner_who(load_relaxed(&tray_entry(tray, slot)->owner)) == holdings->who)
             holdings_settle_entry(holdings, tray, slot, EMBERQ_NACK);
 }
@@ -495,8 +503,7 @@ void holdings_leave(struct holdings *holdings)
 {
     if (holdings->entries) {
         for (uint32_t index = EMBERQ_RINGS; index < EMBERQ_REGIONS; index++)
-            if (holdings->file->regions[index])
-                hand_back_entries(holdings, &holdings->file->regions[index]->tray);
+            hand_back_entries(holdings, index);
         file_announce(holdings->file, CHANGE_NOTED);
     }
     while (holdings->count)

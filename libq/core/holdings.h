@@ -63,8 +63,7 @@ int holdings_adopt_entry(struct holdings *holdings, const struct tray *tray, uin
 /* Keeps an adopted hold's records before `position`, and hands the rest back unread. */
 int holdings_shorten(struct holdings *holdings, struct hold *hold, uint64_t position);
 
-/* Acknowledges a hold's first `count` messages, up to `position`, and hands the rest back unread.
- */
+/* Acknowledges a hold's first `count` messages, up to `position`. The rest goes back unread. */
 void holdings_consume(struct holdings *holdings, struct hold *hold, uint64_t position,
                       size_t count);
 

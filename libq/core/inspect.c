@@ -112,7 +112,7 @@ static bool sighting_stands(const struct file *file, const struct sighting *seen
 
 struct peek {
     const struct file *file;
-    emberq_visitor *visit;
+    emberq_visitor *show;
     void *context;
     char *copy;
     size_t capacity;
@@ -139,13 +139,13 @@ static int show_copy(void *context, const struct sighting *seen)
     emberq_message message = {peek->copy, seen->size, owner_earlier(seen->owner) + 1, 0, 0};
 
     if (sighting_stands(peek->file, seen))
-        peek->verdict = peek->visit(peek->context, &message);
+        peek->verdict = peek->show(peek->context, &message);
     return peek->verdict != 0;
 }
 
-int inspect_waiting(struct file *file, emberq_visitor *visit, void *context, int *verdict)
+int inspect_waiting(struct file *file, emberq_visitor *show, void *context, int *verdict)
 {
-    struct peek peek = {.file = file, .visit = visit, .context = context};
+    struct peek peek = {.file = file, .show = show, .context = context};
     int result = file_fate(file);
 
     if (!result)

@@ -29,5 +29,5 @@ int inspect_claimed(struct file *file, inspector *inspect, void *context);
 /* One ring, as far as the walk goes. */
 int inspect_walk(struct walk *walk, inspector *inspect, void *context);
 
-/* Shows copies of the waiting messages. `*verdict` is what ended that, if `visit` did. */
-int inspect_waiting(struct file *file, emberq_visitor *visit, void *context, int *verdict);
+/* Shows copies of the waiting messages. `*verdict` is what ended that, if `show` did. */
+int inspect_waiting(struct file *file, emberq_visitor *show, void *context, int *verdict);

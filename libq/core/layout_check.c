@@ -87,7 +87,7 @@ AT(emberq_shared, turn, 176);
 AT(emberq_shared, moves, 256);
 AT(emberq_shared, producer_deaths, 264);
 AT(emberq_shared, consumer_deaths, 272);
-AT(emberq_shared, first_turns, 280);
+AT(emberq_shared, first_rings, 280);
 AT(emberq_shared, counters, 384);
 AT(emberq_shared, regions, 24960);
 AT(emberq_shared, seats, 41344);

@@ -6,7 +6,7 @@
 
 #include "core/file.h"
 
-static inline uint64_t move_place(uint32_t region, uint32_t index)
+static inline uint64_t move_end(uint32_t region, uint32_t index)
 {
     return (uint64_t)region << 32 | index;
 }

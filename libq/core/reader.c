@@ -288,10 +288,11 @@ static int take_from_rings(struct reader *reader, struct want *want)
     int count = -EAGAIN;
 
     for (uint32_t left = reader->sources.ring_count; left && count == -EAGAIN; left--) {
-        if (reader->turn >= reader->sources.ring_count)
-            reader->turn = 0;
-        count = reader_take_from(reader, reader->sources.rings[reader->turn], want);
-        reader->turn += count != -EMSGSIZE; /* then the caller comes back for the same message */
+        if (reader->next_ring >= reader->sources.ring_count)
+            reader->next_ring = 0;
+        count = reader_take_from(reader, reader->sources.rings[reader->next_ring], want);
+        reader->next_ring +=
+            count != -EMSGSIZE; /* then the caller comes back for the same message */
     }
     return count;
 }
@@ -321,7 +322,7 @@ int reader_take(struct reader *reader, struct want *want)
 
     /* Or readers that take once and leave would all serve the host ring. */
     if (unlikely(is_first && sources->ring_count > 1))
-        reader->turn = fetch_add(&shared->first_turns, 1) % sources->ring_count;
+        reader->next_ring = fetch_add(&shared->first_rings, 1) % sources->ring_count;
 
     /* The end is final, even if a dead port's GPU publishes once more. */
     if (sources->sealed && load_acquire(&shared->ended)) /* [ended] */
@@ -347,7 +348,7 @@ enum popped reader_pop_host(struct reader *reader, void *buffer, size_t capacity
     enum popped outcome = reader_pop_from(reader, ring, head, spare, buffer, capacity, size,
                                           lesser(reader->habits.copy_first_max, ring.max_message));
 
-    reader->turn = outcome == POPPED || outcome == POPPED_NONE;
+    reader->next_ring = outcome == POPPED || outcome == POPPED_NONE;
     if (outcome == POPPED || outcome == POP_LOST)
         bell_ring_next(&reader->file->shared->writable);
     return outcome == POPPED_NONE && reader->sources.ring_count > 1 ? POP_DECLINED : outcome;

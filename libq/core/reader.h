@@ -4,8 +4,8 @@
  * Every ring is read in the same three steps, by pops and acquires alike.
  *
  *   look     Read `head`, then the records there. A pop copies them now, before it owns them.
- *   claim    Move `head` past them. If it has not moved meanwhile, nobody can have overwritten
- * them. release  Let the ring's room go: a pop at once, and an acquire when it is settled.
+ *   claim    Move `head` past them. If it had not moved, nobody can have overwritten them.
+ *   release  Let the ring's room go: a pop at once, and an acquire when it is settled.
  *
  * Whatever is read after its claim is claimed into a hold, which keeps the bytes until the release.
  * reader_pop_from() is the short path: the three steps for one copied message, inlined. It declines
@@ -36,7 +36,7 @@ struct reader {
     struct file *file;
     struct habits habits;
     uint64_t host_head; /* as this reader last saw it; any other value shows a rival */
-    uint32_t turn;      /* among the sources' rings */
+    uint32_t next_ring; /* among the sources' rings */
     struct holdings holdings;
     struct sources sources;
 };
@@ -99,8 +99,7 @@ ALWAYS_INLINE bool ring_claim(struct emberq_hold *holds, const struct ring *ring
     return false;
 }
 
-/* The release of what was copied before its claim. For the host ring, the caller rings `writable`.
- */
+/* Releases what was copied before its claim. For the host ring, the caller rings `writable`. */
 ALWAYS_INLINE void reader_release(struct reader *reader, const struct ring *ring, uint64_t start,
                                   uint64_t end, uint32_t hold, uint64_t count)
 {
@@ -127,7 +126,7 @@ enum popped {
     POPPED,
     POPPED_NONE, /* the ring is empty */
     POP_LOST,    /* to a rival */
-    POP_HOSTS_TURN,
+    POP_HOST_IS_NEXT,
     POP_DECLINED,
 };
 
@@ -193,7 +192,7 @@ ALWAYS_INLINE enum popped reader_pop_alone(struct reader *reader, const struct f
                            capacity, size, SHORT_MESSAGE);
 }
 
-/* The short path for the host ring, in its turn. It has rung `writable` where that is due. */
+/* The short path for the host ring, when it is next. It has rung `writable` where that is due. */
 enum popped reader_pop_host(struct reader *reader, void *buffer, size_t capacity, size_t *size);
 
 /* Only from a ring that is as it was last looked up, and has no holes. */
@@ -221,19 +220,19 @@ ALWAYS_INLINE enum popped reader_pop_next_port(struct reader *reader, const stru
                                                void *buffer, size_t capacity, size_t *size)
 {
     const struct emberq_counters *host = file->host.counters;
-    uint32_t turn = reader->turn;
+    uint32_t next = reader->next_ring;
 
     if (unlikely(!sources_are_rings(&reader->sources, file)))
         return POP_DECLINED;
-    if (turn == 0 || turn >= reader->sources.ring_count) {
+    if (next == 0 || next >= reader->sources.ring_count) {
         if (position_of(load_relaxed(&host->head) ^ load_relaxed(&host->tail)))
-            return POP_HOSTS_TURN;
-        turn = 1;
+            return POP_HOST_IS_NEXT;
+        next = 1;
     }
 
-    enum popped outcome = reader_pop_port(reader, file, file->regions[reader->sources.rings[turn]],
+    enum popped outcome = reader_pop_port(reader, file, file->regions[reader->sources.rings[next]],
                                           buffer, capacity, size);
 
-    reader->turn = turn + (outcome == POPPED || outcome == POPPED_NONE);
+    reader->next_ring = next + (outcome == POPPED || outcome == POPPED_NONE);
     return outcome;
 }

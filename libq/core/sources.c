@@ -15,7 +15,7 @@ int sources_refresh(struct sources *sources)
     if (sources->known && changes == sources->changes)
         return 0;
     if ((changes - sources->changes) % CHANGE_NOTED)
-        memset(sources->leads, 0, sizeof sources->leads);
+        memset(sources->trails, 0, sizeof sources->trails);
     sources->changes = changes;
     sources->has_orphans = true;
     sources->has_open_port = false;
@@ -44,19 +44,19 @@ static bool is_orphan(const uint64_t *owner)
 }
 
 /* One return costs one look. Several start a new search. */
-static struct emberq_entry *follow_lead(struct lead *lead, const struct tray *tray)
+static struct emberq_entry *follow_trail(struct trail *trail, const struct tray *tray)
 {
     uint64_t returns = load_acquire(&tray->shared->returns); /* [owner] */
-    struct emberq_entry *before = tray_entry(tray, lead->returns);
+    struct emberq_entry *before = tray_entry(tray, trail->returns);
     struct emberq_entry *last = tray_entry(tray, returns);
     struct emberq_entry *found;
 
-    if (returns != lead->returns && (returns_count(returns) - returns_count(lead->returns) > 1 ||
-                                     (before != last && is_orphan(&before->owner))))
-        lead->search.step = 0;
-    lead->returns = returns;
-    while ((found = tray_search(tray, &lead->search)) && !is_orphan(&found->owner))
-        lead->search.step++;
+    if (returns != trail->returns && (returns_count(returns) - returns_count(trail->returns) > 1 ||
+                                      (before != last && is_orphan(&before->owner))))
+        trail->search.step = 0;
+    trail->returns = returns;
+    while ((found = tray_search(tray, &trail->search)) && !is_orphan(&found->owner))
+        trail->search.step++;
     if (is_orphan(&last->owner) &&
         (!found || load_relaxed(&last->ticket) < load_relaxed(&found->ticket)))
         return last;
@@ -98,7 +98,8 @@ int sources_find_orphan(struct sources *sources, struct orphan *orphan)
         if (!tray || tray->index == sources->own_tray)
             continue;
 
-        struct emberq_entry *entry = follow_lead(&sources->leads[tray->index - EMBERQ_RINGS], tray);
+        struct emberq_entry *entry =
+            follow_trail(&sources->trails[tray->index - EMBERQ_RINGS], tray);
 
         if (entry) {
             *orphan = (struct orphan){tray, entry - tray->entries};

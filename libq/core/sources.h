@@ -8,7 +8,7 @@
 #include "core/hold.h"
 
 /* Where one tray may have orphans: ahead of the search, and in the slot that `returns` names. */
-struct lead {
+struct trail {
     struct search search;
     uint64_t returns; /* the tray's word, as last seen */
 };
@@ -24,7 +24,7 @@ struct sources {
     uint8_t rings[EMBERQ_RINGS];
     uint32_t tray;     /* those before it have no orphans */
     uint32_t own_tray; /* a feeder's, whose orphans it knows without a search; or 0 */
-    struct lead leads[EMBERQ_REGIONS - EMBERQ_RINGS];
+    struct trail trails[EMBERQ_REGIONS - EMBERQ_RINGS];
 };
 
 /* An entry of `tray`, or else a hold. */

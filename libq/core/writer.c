@@ -31,6 +31,15 @@ static uint64_t kept_by(struct writer *writer, uint64_t turn)
     return 0;
 }
 
+/* A reader that clears a hold looks at the bell without a fence, and may miss it [bell]. */
+enum wake writer_wake(const struct writer *writer)
+{
+    const struct emberq_counters *counters = writer->file->host.counters;
+    bool is_held_up = load_seq_cst(&counters->freed) != position_of(load_seq_cst(&counters->head));
+
+    return is_held_up ? WAKE_LIKELY_IN_LINE : WAKE_IN_LINE;
+}
+
 void writer_take_turn(struct writer *writer, size_t size, int64_t until)
 {
     uint64_t *shared = &writer->file->shared->turn;
@@ -65,11 +74,9 @@ static int refresh(struct writer *writer, uint64_t wanted)
             fetch_or(&writer->seat->role, EMBERQ_PUSH);
         limit = position_of(ring_reclaim(writer->file, ring)) + size;
         if (limit - tail <= size) {
-            uint64_t turn = load_relaxed(&writer->file->shared->turn);
-
-            limit -= lesser(limit - tail, kept_by(writer, turn));
+            limit -=
+                lesser(limit - tail, kept_by(writer, load_relaxed(&writer->file->shared->turn)));
             writer->room = EMBERQ_BYTES(limit - tail);
-            writer->met_turn = turn;
             break;
         }
 
@@ -88,8 +95,7 @@ static int refresh(struct writer *writer, uint64_t wanted)
     return 0;
 }
 
-/* A sleeper who armed the bell after the place was taken saw `tail` ahead, and sleeps with a
- * timeout. */
+/* A sleeper who armed the bell after the place was taken saw `tail` ahead, and only naps. */
 static void publish(struct writer *writer, uint64_t position, size_t messages)
 {
     writer_publish(writer, &writer->file->host, position, messages);

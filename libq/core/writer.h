@@ -24,7 +24,6 @@ struct writer {
     uint64_t room;        /* the bytes that were free when it last worked `freed` out */
     uint64_t turn;        /* the word that it last took the turn with, or 0 */
     bool reserving;
-    bool met_turn; /* its own or another's, when it last worked `freed` out */
     bool has_lost; /* a place, to a rival; the caller clears it */
 };
 
@@ -100,6 +99,9 @@ int writer_push(struct writer *writer, const struct batch *batch);
 int writer_reserve(struct writer *writer, size_t size, void **data);
 void writer_commit(struct writer *writer, size_t size);
 void writer_abort(struct writer *writer);
+
+/* For a writer who has armed the bell, and then found no room. */
+enum wake writer_wake(const struct writer *writer);
 
 #define TURN_MAX_NS 2000000000
 

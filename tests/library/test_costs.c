@@ -36,7 +36,7 @@ static void assert_no_search_follows(emberq *queue, emberq_message *message)
 
     nack_and_acquire(queue, message);
     for (size_t i = 0; i < EMBERQ_REGIONS - EMBERQ_RINGS; i++)
-        sources->leads[i].search.first = 0;
+        sources->trails[i].search.first = 0;
     nack_and_acquire(queue, message);
 
     emberq *passer_by = open_again();
@@ -46,7 +46,7 @@ static void assert_no_search_follows(emberq *queue, emberq_message *message)
     assert_stat(held, KEPT + 1); /* the daemon has seen it leave */
     nack_and_acquire(queue, message);
     for (size_t i = 0; i < EMBERQ_REGIONS - EMBERQ_RINGS; i++)
-        assert_int_equal(sources->leads[i].search.first, 0);
+        assert_int_equal(sources->trails[i].search.first, 0);
 }
 
 static void neither_a_nack_nor_a_close_starts_a_search_of_the_trays(void **state)
@@ -91,6 +91,43 @@ static void a_nearly_full_tray_is_not_collected_for_each_keep(void **state)
     assert_in_range(collections, 1, 2);
 }
 
+static void memory_follows_what_is_kept_and_not_what_has_passed(void **state)
+{
+    static const char large[MAX_MESSAGE];
+    emberq_message message;
+    emberq_stats *stats;
+
+    for (int i = 0; i < KEPT; i++) {
+        keep_one(*state, &kept[i]);
+        assert_int_equal(emberq_push(*state, large, sizeof large, 0), 0);
+        assert_int_equal(emberq_acquire(*state, &message, 0), 0);
+        assert_int_equal(emberq_keep(*state, &message, 1), 0);
+        assert_int_equal(emberq_ack(*state, &message), 0);
+    }
+    assert_int_equal(emberq_stat(&stats, NAME, NULL), 0);
+    assert_in_range(stats->memory, KEPT * 56, KEPT * 512);
+    emberq_stats_free(stats);
+}
+
+static void stat_reads_only_so_much_of_overwritten_holds(void **state)
+{
+    emberq *queue = open_fresh(4 << 20, 1);
+    struct emberq_shared *shared = queue->file.shared;
+    uint64_t head = shared->counters[0].head;
+    uint32_t last = 100;
+
+    (void)state;
+    fill(queue, 0);
+    for (uint32_t hold = 1; hold <= last; hold++) {
+        shared->holds[hold].start = head + (hold == last) * position_span(0);
+        shared->holds[hold].claim = claim_word(0, shared->counters[0].tail, EMBERQ_CLAIM_WON);
+        shared->holds[hold].owner = hold == last ? queue->reader.holdings.who : EMBERQ_SEATS + 1;
+    }
+    shared->holds_used = last + 1;
+    assert_stat(held, 0);
+    emberq_close(queue);
+}
+
 static void readers_that_take_once_serve_every_ring(void **state)
 {
     struct bare_port port;
@@ -119,6 +156,8 @@ int main(void)
         queue_test(neither_a_nack_nor_a_close_starts_a_search_of_the_trays),
         queue_test(small_kept_messages_take_little_memory),
         queue_test(a_nearly_full_tray_is_not_collected_for_each_keep),
+        queue_test(memory_follows_what_is_kept_and_not_what_has_passed),
+        cmocka_unit_test(stat_reads_only_so_much_of_overwritten_holds),
         queue_test(readers_that_take_once_serve_every_ring),
     };
 

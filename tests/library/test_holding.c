@@ -1,6 +1,8 @@
 /* Acquiring, settling, keeping and peeking. */
 #include <signal.h>
+#include <sys/stat.h>
 
+#include "api/handle.h"
 #include "checks.h"
 #include "core/holdings.h"
 
@@ -117,6 +119,42 @@ static void trays_grow_and_go(void **state)
     }
     assert_stat(memory, before->memory);
     emberq_stats_free(before);
+}
+
+static long blocks_of(const emberq *queue)
+{
+    struct stat status;
+
+    assert_int_equal(fstat(queue->file.fd, &status), 0);
+    return status.st_blocks;
+}
+
+/* Reading a page that was punched out takes a new one, or is SIGBUS on a full tmpfs. */
+static void a_tray_that_has_gone_is_not_read(void **state)
+{
+    emberq *keeper = open_again();
+    emberq *adopter = open_again();
+    emberq_message gone, kept;
+
+    acquire_letters(keeper, "a", &gone);
+    assert_int_equal(emberq_keep(keeper, &gone, 1), 0);
+    acquire_letters(adopter, "b", &kept);
+    assert_int_equal(emberq_keep(adopter, &kept, 1), 0);
+
+    long with_both = blocks_of(*state);
+
+    emberq_close(keeper);
+    assert_int_equal(emberq_acquire(adopter, &gone, 0), 0);
+    assert_int_equal(emberq_ack(adopter, &gone), 0);
+    assert_stat(held, 1); /* the daemon has swept */
+
+    long with_one = blocks_of(*state);
+
+    assert_true(with_one < with_both);
+    assert_int_equal(emberq_ack(adopter, &gone), -EINVAL);
+    assert_int_equal(blocks_of(*state), with_one);
+    emberq_close(adopter);
+    assert_int_equal(blocks_of(*state), with_one);
 }
 
 static void a_message_is_settled_only_as_the_delivery_that_it_was(void **state)
@@ -239,6 +277,7 @@ int main(void)
         queue_test(a_returned_batch_is_shared_out),
         queue_test(a_hold_pins_its_ring_until_it_is_kept),
         queue_test(trays_grow_and_go),
+        queue_test(a_tray_that_has_gone_is_not_read),
         queue_test(a_message_is_settled_only_as_the_delivery_that_it_was),
         queue_test(keeping_without_a_daemon_loses_nothing),
         queue_test(too_many_holds_is_an_error_that_passes),

@@ -12,8 +12,10 @@
 
 #define CROWD 100
 #define SMALL 16
+#define NAPPING (MAX_MESSAGE - 1) /* who pushes this size always naps */
 
 static bool naps_are_off; /* so that only a wake ends a sleep */
+static _Thread_local bool naps_anyway;
 static uint32_t sleeps, wakes;
 
 /* The library's futex calls come through here. */
@@ -32,8 +34,10 @@ long syscall(long number, ...)
 
     fetch_add(&sleeps, is_sleep);
 
-    long result = real(number, word[0], word[1], word[2],
-                       is_sleep && load_relaxed(&naps_are_off) ? 0 : word[3], word[4], word[5]);
+    if (is_sleep && load_relaxed(&naps_are_off) && !naps_anyway)
+        word[3] = 0;
+
+    long result = real(number, word[0], word[1], word[2], word[3], word[4], word[5]);
 
     fetch_add(&wakes, is_sleep && result == 0);
     return result;
@@ -55,6 +59,7 @@ static void *push_once(void *context)
     static const char zeros[MAX_MESSAGE];
     struct pusher *pusher = context;
 
+    naps_anyway = pusher->size == NAPPING;
     store_release(&pusher->result, emberq_push(pusher->queue, zeros, pusher->size, EMBERQ_FOREVER));
     return NULL;
 }
@@ -65,7 +70,7 @@ static void pusher_start(struct pusher *pusher, size_t size)
 
     *pusher = (struct pusher){.queue = open_again(), .size = size, .result = 1};
     assert_int_equal(pthread_create(&pusher->thread, NULL, push_once, pusher), 0);
-    await(load_acquire(&sleeps) != before);
+    await(load_acquire(&sleeps) != before || load_acquire(&pusher->result) != 1);
 }
 
 static bool is_waiting(const struct pusher *pusher)
@@ -198,6 +203,52 @@ static void a_turn_that_nobody_ends_runs_out(void **state)
     emberq_close(gone);
 }
 
+static void the_end_of_a_turn_wakes_the_next(void **state)
+{
+    struct pusher large, small;
+    emberq *queue = *state;
+
+    store_relaxed(&naps_are_off, true);
+    fill(queue, SMALL);
+    pusher_start(&large, NAPPING);
+
+    /* Each turn is longer, and so surer to be on when the small one comes. */
+    for (int round = 0; round < 5; round++) {
+        await((churn(queue), load_acquire(&queue->file.shared->turn)));
+        assert_true(pop_one(queue));
+        pusher_start(&small, SMALL);
+        assert_int_equal(pusher_finish(&small), 0);
+        await(!load_acquire(&queue->file.shared->turn));
+        fill(queue, SMALL);
+    }
+    emberq_interrupt(large.queue);
+    assert_int_equal(pusher_finish(&large), -EINTR);
+}
+
+static void no_turn_is_taken_while_no_room_is_made(void **state)
+{
+    struct patience patience = {0};
+    struct writer writer = {.limit = RING};
+
+    (void)state;
+    for (; writer.tail < 10; writer.tail++) {
+        assert_int_equal(pace_turn(&patience, &writer), 0);
+        patience.until = 0;
+    }
+    writer.limit++;
+    assert_int_not_equal(pace_turn(&patience, &writer), 0);
+}
+
+static void a_nap_is_no_longer_for_a_crowd_until_the_wait_is(void **state)
+{
+    int64_t nap = pace_nap(WAKE_IN_LINE, 0, EMBERQ_SEATS);
+
+    (void)state;
+    assert_int_equal(nap, pace_nap(WAKE_IN_LINE, 0, 1));
+    assert_int_equal(pace_nap(WAKE_IN_LINE, nap, 1), nap);
+    assert_int_equal(pace_nap(WAKE_IN_LINE, nap, EMBERQ_SEATS), 2 * nap);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -207,6 +258,9 @@ int main(void)
         queue_test(a_large_push_gets_its_turn_among_small_ones),
         queue_test(a_consumer_that_feeds_its_own_queue_outlasts_a_turn),
         queue_test(a_turn_that_nobody_ends_runs_out),
+        queue_test(the_end_of_a_turn_wakes_the_next),
+        cmocka_unit_test(no_turn_is_taken_while_no_room_is_made),
+        cmocka_unit_test(a_nap_is_no_longer_for_a_crowd_until_the_wait_is),
     };
 
     return cmocka_run_group_tests(tests, test_daemon_setup, test_daemon_teardown);

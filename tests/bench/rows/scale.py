@@ -34,7 +34,7 @@ ROWS = [
             "stream --queues {}", 20, 200, rounds=9),
     tenfold("kept", "Acquire and nack, with {} messages kept", "nack --count {}", 1638, 16_384,
             {"beside": Metric("beside_ns", "ns"), "of those": Metric("kept_ns", "ns")}),
-    tenfold("trays", "Keep and ack, in full trays of over {} messages", "trays --count {}",
+    tenfold("trays", "Keep and ack, in full trays of over {} messages", "trays --count {} --time 500ms",
             10_000, 100_000),
     tenfold("kept-memory", "Memory for each of {} kept messages of 8 B", "hoard --count {}",
             100_000, 1_000_000, {"": BYTES}, rounds=3, more=[Goal(BYTES, 256)]),

@@ -189,7 +189,7 @@ struct emberq_shared {
     emberq_u64 moves; /* rises in the middle of every move */
     emberq_u64 producer_deaths;
     emberq_u64 consumer_deaths;
-    emberq_u64 first_turns; /* how many readers have begun, with several rings to choose from */
+    emberq_u64 first_rings; /* how many readers have begun, with several rings to choose from */
     emberq_u64 unused1[12];
 
     struct emberq_counters counters[EMBERQ_RINGS];

@@ -6,11 +6,12 @@
 
 #include "core/hold.h"
 #include "core/message.h"
+#include "core/step.h"
 
 #define HOLDINGS_MAX 256
 
 /* The last holds are kept for dividing orphans, so that a table full of them can still drain. */
-#define HOLDS_FOR_ALL (EMBERQ_HOLDS - 16)
+#define HOLDS_FOR_ALL (EMBERQ_HOLDS - (GUARD(holds_are_reserved) ? 16 : 0))
 
 /* The private copy of a hold in use. */
 struct hold {

@@ -118,7 +118,8 @@ ALWAYS_INLINE void reader_release(struct reader *reader, const struct ring *ring
     tally(&seat->from_ports, count);
 
     /* If all before these records is free, no hold is in the way, and no scan is needed. */
-    if (!compare_swap(&ring->counters->freed, &start, end)) /* [freed] */
+    if (!compare_swap(&ring->counters->freed, &start, end) && /* [freed] */
+        GUARD(failed_release_scans))
         ring_reclaim(reader->file, &reader->file->regions[ring->index]->ring);
 }
 

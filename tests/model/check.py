@@ -38,6 +38,9 @@ MODELS: dict[str, dict[str, str]] = {
         "reclaim_counts_moves": "TORN",
         "noted_move_is_completed": "DUPLICATE",
     },
+    "streaks": {"head_before_holds": "TORN"},
+    "parts": {"reclaim_counts_moves": "TORN", "noted_move_is_completed": "DUPLICATE"},
+    "reserve": {"holds_are_reserved": "WEDGED"},
     "ending": {"end_counts_moves": "PREMATURE", "entry_counts_once_committed": "DUPLICATE"},
     "sleep": {"bell_counts": "WEDGED", "nap_in_flight": "WEDGED"},
     "waking": {
@@ -47,7 +50,11 @@ MODELS: dict[str, dict[str, str]] = {
         "wake_is_one_step": "WEDGED",
     },
     "napping": {"nap_with_port": "WEDGED"},
-    "freeing": {"fence_after_clear": "WEDGED", "loser_reclaims": "WEDGED"},
+    "freeing": {
+        "fence_after_clear": "WEDGED",
+        "loser_reclaims": "WEDGED",
+        "failed_release_scans": "WEDGED",
+    },
     "credit": {"refill_adds_its_gain": "LOST", "overdraft_is_undone": "LOST"},
     "abandon": {"retiring_moves_head": "TORN", "gap_is_searched_again": "REORDERED"},
     "draining": {"recovery_reclaims": "WEDGED"},

@@ -5,6 +5,7 @@
 #define PUSHES BOUND(2, 3)
 #define CONSUMERS 2
 #define HOLDS 2
+#define COPIES 1
 #define STORE_BUFFER 1
 
 #include "protocol/all.pml"

@@ -40,6 +40,15 @@
 #ifndef HOLDS
 #define HOLDS 0 /* with none, consumers copy first and take no hold */
 #endif
+#ifndef COPIES
+#define COPIES 0 /* whether they may also do so when there are holds */
+#endif
+#ifndef RESERVED
+#define RESERVED 0 /* the last holds, which only divide orphans */
+#endif
+#ifndef ORPHANED
+#define ORPHANED 0 /* the first messages start in the last hold, as an orphan */
+#endif
 #ifndef TRAYS
 #define TRAYS 0 /* the first consumers have one each */
 #endif
@@ -71,18 +80,18 @@ bit heir_may_start;
 #include "ledger.pml"
 #include "ring.pml"
 #include "hold.pml"
+#include "move.pml"
 #include "bell.pml"
-#include "holder.pml"
 #include "cells.pml"
-#include "tray.pml"
-#include "survey.pml"
+#include "filler.pml"
+#include "holdings.pml"
+#include "seal.pml"
 #include "scheduler.pml"
-#include "producer.pml"
+#include "writer.pml"
 #include "region.pml"
 #include "marks.pml"
 #include "feed.pml"
-#include "stream.pml"
-#include "consumer.pml"
+#include "reader.pml"
 #include "credit.pml"
 #include "wave.pml"
 #include "take.pml"

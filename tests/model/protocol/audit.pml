@@ -19,7 +19,7 @@ active proctype surveyor()
 {
     REGISTERS;
 
-    atomic { survey_has_ended() }
+    atomic { stream_has_ended() }
 }
 #endif
 
@@ -81,7 +81,7 @@ active proctype auditor()
         timeout;
         d_step { audit_messages(); audit_ring(); audit_holdings(); each = 0 };
 #if SURVEY
-        survey_has_ended();
+        stream_has_ended();
         require(ended || !seal_counted && SEALERS, WEDGED)
 #endif
     }

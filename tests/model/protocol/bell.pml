@@ -1,5 +1,5 @@
 /*
- * libq/core/bell.c, for the bell `readable`, and view_announce(). In a model without BELL, a
+ * libq/core/bell.c, for the bell `readable`, and file_announce(). In a model without BELL, a
  * consumer waits for work directly.
  */
 #if BELL
@@ -38,12 +38,12 @@ inline bell_sleep(is_timed)
     fi
 }
 
-inline view_announce()
+inline file_announce()
 {
     swap(); changes++;
     bell_ring()
 }
 #else
 #define bell_ring() skip
-#define view_announce() skip
+#define file_announce() skip
 #endif

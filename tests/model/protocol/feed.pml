@@ -27,12 +27,12 @@ inline offer_again(slot)
 /* With RIVAL, the second consumer starts here and races the feeder for the message. */
 inline hand_back_unread(slot)
 {
-    holder_settle_entry(slot, UNREAD);
+    holdings_settle_entry(slot, UNREAD);
 #if RIVAL
     rival_may_start = true;
 #endif
     if
-    :: without(returned_slot_is_kept) -> tray_free_slot(slot)
+    :: without(returned_slot_is_kept) -> filler_free_slot(slot)
     :: else -> returned = returned | flag(slot)
     fi
 }
@@ -40,8 +40,8 @@ inline hand_back_unread(slot)
 inline act_on_mark(slot)
 {
     if
-    :: word == ACK -> holder_settle_entry(slot, ACK); tray_free_slot(slot)
-    :: word == NACK -> offer_again(slot); tray_free_slot(slot)
+    :: word == ACK -> holdings_settle_entry(slot, ACK); filler_free_slot(slot)
+    :: word == NACK -> offer_again(slot); filler_free_slot(slot)
     :: word == RETURNED -> hand_back_unread(slot)
     fi
 }
@@ -51,11 +51,11 @@ inline visit_returned()
     for (index : 0 .. SLOTS - 1) {
         if
         :: returned & flag(index) ->
-            holder_adopt_entry(index);
+            holdings_adopt_entry(index);
             when(won, won = false; move_entry(index));
             load();
             when(entry_owner[index] == NONE,
-                 returned = returned & ~flag(index); tray_free_slot(index))
+                 returned = returned & ~flag(index); filler_free_slot(index))
         :: else
         fi
     };
@@ -67,7 +67,7 @@ inline feed_recall()
     at = next_to_recall;
     recall_end = at + 1;
     if
-    :: tray_has(at) ->
+    :: filler_has(at) ->
         recalls_left--;
         cells_recall(at % SLOTS);
         when(without(recall_waits_for_mark), hand_back_unread(at % SLOTS))
@@ -84,8 +84,8 @@ inline feed_finish()
         :: block[index] && !(returned & flag(index)) ->
             marks_read(index);
             word = (word == TAKEN -> NACK : word % NO_MARK);
-            holder_settle_entry(index, word);
-            tray_free_slot(index)
+            holdings_settle_entry(index, word);
+            filler_free_slot(index)
         :: else
         fi
     };

@@ -1,4 +1,4 @@
-/* libq/core/hold.c: whether a claim won, what holds pin, and moves. Hold 0 stands for none. */
+/* libq/core/hold.c: whether a claim won, and what holds pin. Hold 0 stands for none. */
 #define NONE 0
 #define ORPHAN 15
 #define EARLIER 16 /* in an owner word: there were earlier deliveries */
@@ -11,8 +11,7 @@
 #define claim_end(claim) ((claim) / 4)
 #define claim_phase(claim) ((claim) % 4)
 
-#define HAS_MOVES (SPLITS || TRAYS)
-#define IN_TRAY 16 /* added to an entry or a tray, to tell it from a hold in a note */
+#define HAS_MOVES (SPLITS || PARTS || TRAYS)
 
 #if HOLDS
 byte hold_owner[HOLDS + 1], hold_start[HOLDS + 1], hold_claim[HOLDS + 1];
@@ -47,12 +46,6 @@ byte committed[TRAYS] = SLOTS;
 #endif
 #define work_is_waiting (ring_has_work || any_hold(hold_is_orphan) || any_orphan_entry)
 
-#if HAS_MOVES
-typedef Note { byte from, from_start, to, to_value };
-Note note[SEATS];
-byte moves;
-#endif
-
 #if STORE_BUFFER
 /* A producer buffers its lead stamp and the store behind it, a consumer the clearing of a hold. */
 inline buffer_drain(seat)
@@ -70,10 +63,10 @@ inline buffer_drain(seat)
 }
 #define claim_as_seen(hold) \
     (me >= FIRST_PORT && me < SEATS && buffered[me % SEATS] == hold -> 0 : hold_claim[hold])
-#define claim_clear(hold) buffered[me] = hold
+#define hold_clear(hold) buffered[me] = hold
 #else
 #define claim_as_seen(hold) hold_claim[hold]
-#define claim_clear(hold) hold_claim[hold] = 0
+#define hold_clear(hold) hold_claim[hold] = 0
 #endif
 
 /* Its load only spares a swap that would fail. */
@@ -81,16 +74,6 @@ inline hold_mark_won()
 {
     swap();
     when(hold_claim[seen_tag] == CLAIM(seen, TRYING), hold_claim[seen_tag] = CLAIM(seen, WON))
-}
-
-/* From `seen` to `until`. Sets `won`. */
-inline head_advance(hold)
-{
-#if HOLDS
-    when(seen_tag && seen_tag != hold, unless_off(previous_winner_is_marked, hold_mark_won()));
-#endif
-    swap(); won = (head == seen && head_tag == seen_tag);
-    when(won, head = until; head_tag = hold)
 }
 
 /* Sets `won`, and the range from `at` to `until`. */
@@ -170,42 +153,4 @@ inline ring_released()
 #else
     skip
 #endif
-}
-
-inline move_apply(seat)
-{
-    store();
-    if
-    :: note[seat].to < IN_TRAY -> hold_claim[note[seat].to] = note[seat].to_value
-#if TRAYS
-    :: else -> committed[note[seat].to - IN_TRAY] = note[seat].to_value
-#endif
-    fi;
-    swap(); moves++;
-    store();
-    if
-    :: note[seat].from < IN_TRAY -> hold_start[note[seat].from] = note[seat].from_start
-#if TRAYS
-    :: else ->
-        word = note[seat].from - IN_TRAY;
-        unless_off(moved_entry_is_spent, entry_owner[word] = entry_owner[word] | SPENT);
-        word = 0
-#endif
-    fi;
-    store(); note[seat].from = 0;
-    note[seat].from_start = 0; note[seat].to = 0; note[seat].to_value = 0
-}
-
-/* Nobody reads the rest of a note before its `from`, so it is written in one step. */
-inline move_run(source, source_start, target, target_value)
-{
-    store();
-    note[me].from_start = source_start; note[me].to = target; note[me].to_value = target_value;
-    note[me].from = source;
-    move_apply(me)
-}
-
-inline move_resume(seat)
-{
-    load(); when(note[seat].from, move_apply(seat))
 }

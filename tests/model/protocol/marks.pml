@@ -12,7 +12,7 @@ byte marks[SLOTS];
 byte in_kernel;  /* for the ledger: flags of the messages that a wave has and has not refused */
 byte has_result; /* and of those whose work was done while the process lived */
 
-#define tray_has(ticket) (block[(ticket) % SLOTS] == (ticket))
+#define filler_has(ticket) (block[(ticket) % SLOTS] == (ticket))
 #define has_mark(slot) (block[slot] && marks[slot] / 4 == block[slot])
 #define is_settled(slot) (has_mark(slot) && marks[slot] % 4 != TAKEN && !(returned & flag(slot)))
 #define is_marked_behind(slot) (has_mark(slot) && block[slot] > oldest)
@@ -49,7 +49,7 @@ inline marks_collect()
     };
     for (index : 0 .. SLOTS - 1) { when(late & flag(index), marks_read(index); sort_out(index)) };
     do
-    :: oldest < next_ticket && tray_has(oldest) ->
+    :: oldest < next_ticket && filler_has(oldest) ->
         index = oldest % SLOTS;
         marks_read(index);
         if
@@ -60,7 +60,7 @@ inline marks_collect()
         fi;
         sort_out(index);
         oldest++
-    :: oldest < next_ticket && !tray_has(oldest) -> oldest++
+    :: oldest < next_ticket && !filler_has(oldest) -> oldest++
     :: else -> break
     od;
     require(!overdue, WEDGED);

@@ -1,6 +1,6 @@
 /*
- * The daemon: daemon/recover.c, seats.c and verb_attach.c. One that dies is followed by another,
- * which knows only what is in the file.
+ * The daemon: libq/core/recover.c, daemon/seats.c and verb_attach.c. One that dies is followed by
+ * another, which knows only what is in the file.
  */
 byte recovered; /* flags of the seats that are free again */
 
@@ -46,7 +46,7 @@ inline recover_holds()
             at = 0; until = 0;
             store();
             unless_off(death_counts_as_delivery, word = EARLIER);
-            if :: won -> hold_orphan(index, ORPHAN | word) :: else -> hold_owner[index] = NONE fi;
+            if :: won -> orphan_hold(index, ORPHAN | word) :: else -> hold_owner[index] = NONE fi;
             won = false; word = 0
         :: else
         fi
@@ -127,10 +127,10 @@ inline recover_hole()
 inline recover_loose_ends()
 {
 #if SEALERS
-    unless_off(recovery_completes_seal, view_complete_seal());
+    unless_off(recovery_completes_seal, seal_complete());
 #endif
     unless_off(recovery_reclaims, ring_released());
-    unless_off(recovery_wakes, view_announce())
+    unless_off(recovery_wakes, file_announce())
 }
 
 inline recover_seat()

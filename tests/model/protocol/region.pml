@@ -18,7 +18,7 @@ inline region_reopen(seat)
     store(); phase = OPEN; port_owner = seat;
     unless_off(port_looks_at_seal, load(); found = sealed);
     when(found, store(); phase = CLOSED; port_owner = 0);
-    view_announce()
+    file_announce()
 }
 
 inline counters_start(position)
@@ -72,11 +72,11 @@ inline region_close()
         store(); tail = at; at = 0;
         store(); phase = CLOSED; port_owner = 0
     fi;
-    view_announce()
+    file_announce()
 }
 
 /* Sets `won`. A dead port's GPU can publish beyond `tail`, so `head` is moved out of reach. */
-inline region_is_spent()
+inline ring_is_spent()
 {
     won = (phase == ABANDONED);
     when(without(retiring_moves_head), won = false);
@@ -85,14 +85,14 @@ inline region_is_spent()
     if
     :: won ->
         won = (seen >= tail && known == seen);
-        when(won, until = seen + 1; head_advance(0))
+        when(won, until = seen + 1; ring_claim(0))
     :: else -> won = (known >= tail)
     fi
 }
 
 inline region_retire()
 {
-    region_is_spent();
+    ring_is_spent();
     if
     :: won ->
         forget();
@@ -105,7 +105,7 @@ inline region_retire()
             };
             each = 0
         };
-        view_announce()
+        file_announce()
     :: else
     fi
 }
@@ -137,7 +137,7 @@ active [PORTS] proctype port()
 }
 #endif
 
-inline view_complete_seal()
+inline seal_complete()
 {
     load(); when(seal_counted, swap(); sealed = true)
 }
@@ -151,8 +151,8 @@ active proctype sealer()
         MORTAL(true);
         {
             swap(); seal_counted = true;
-            view_complete_seal();
-            view_announce()
+            seal_complete();
+            file_announce()
         } unless { fatal -> client_die() }
     }
 }

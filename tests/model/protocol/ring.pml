@@ -58,7 +58,7 @@ inline ring_find_lead(bound)
 }
 
 /* Writes `count` records from `at`, all but the first stamp. */
-inline ring_write()
+inline write_batch()
 {
     for (index : at .. at + count - 1) {
         store(); body[place(index)] = MESSAGE(index);

@@ -12,6 +12,15 @@ active proctype scheduler()
         od;
         each = 0;
         tail = PREFILLED;
+#if RESERVED
+        when(without(holds_are_reserved), holds_for_all = HOLDS);
+#endif
+#if ORPHANED
+        head = ORPHANED;
+        hold_owner[HOLDS] = ORPHAN | EARLIER;
+        hold_claim[HOLDS] = CLAIM(ORPHANED, WON);
+        came_back = flag(ORPHANED) - 1;
+#endif
 #if SURVEY && !SEALERS
         sealed = true
 #endif

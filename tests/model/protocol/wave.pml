@@ -28,7 +28,7 @@ inline emberq_push_round()
     choose_count();
     wave_reserve(freed + SIZE - ports[device].base);
     at = at + ports[device].base;
-    ring_write();
+    write_batch();
     if
 #if CUT_OFF
     :: !ports[device].cut_off && device == 0 -> ports[device].cut_off = true

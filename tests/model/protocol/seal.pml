@@ -1,5 +1,5 @@
-/* libq/core/survey.c: the end of the stream. Each part sets `found` if the stream goes on. */
-inline survey_ring()
+/* libq/core/seal.c: the end of the stream. Each part sets `found` if the stream goes on. */
+inline ring_is_drained()
 {
 #if PORTS
     load(); version = phase; mapped = generation;
@@ -15,13 +15,13 @@ inline survey_ring()
     at = 0; limit = 0; version = 0; mapped = 0
 }
 
-inline survey_rings_have_ended()
+inline stream_rings_have_ended()
 {
     load(); found = !sealed;
 #if PORTS
     when(!found, unless_off(open_port_delays_end, load(); found = (phase == OPEN)));
 #endif
-    when(!found, survey_ring())
+    when(!found, ring_is_drained())
 }
 
 inline nothing_is_held()
@@ -41,9 +41,9 @@ inline nothing_is_held()
     index = 0
 }
 
-inline survey_has_ended()
+inline stream_has_ended()
 {
-    survey_rings_have_ended();
+    stream_rings_have_ended();
     when(!found, nothing_is_held());
     when(!found, ledger_end());
     forget()

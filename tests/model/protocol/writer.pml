@@ -1,12 +1,12 @@
 /*
- * libq/core/producer.c. The last producer never dies, and pushes until the tail is at MESSAGES. The
+ * libq/core/writer.c. The last producer never dies, and pushes until the tail is at MESSAGES. The
  * others make one push each, and leave the reclaiming to it. A producer's cached limit is taken to
  * be as good as it could be. With IN_TURN, each starts once the one before has reserved or died.
  * With BETS, a push may start from the private `tail`: the ring's start, or its last push's end.
  */
 byte turn;
 
-inline producer_claim()
+inline writer_take_place()
 {
     store(); pushing[me] = at + 1;
     swap(); won = (tail == at && !sealed);
@@ -23,7 +23,7 @@ inline producer_claim()
     fi
 }
 
-inline producer_publish()
+inline writer_publish()
 {
     store(); ledger_publish(at, count, OWED);
 #if STORE_BUFFER
@@ -38,7 +38,7 @@ inline producer_publish()
 }
 
 #if PRODUCERS
-active [PRODUCERS] proctype producer()
+active [PRODUCERS] proctype writer()
 {
     REGISTERS;
 #if BETS
@@ -63,8 +63,8 @@ active [PRODUCERS] proctype producer()
                 count = min(count, min(MESSAGES, freed + SIZE) - at);
                 if
                 :: count ->
-                    producer_claim();
-                    when(won, ring_write(); producer_publish(); when(me < PRODUCERS, break))
+                    writer_take_place();
+                    when(won, write_batch(); writer_publish(); when(me < PRODUCERS, break))
                 :: !count && me < PRODUCERS ->
                     at = 0; await(tail < freed + SIZE || tail == MESSAGES)
                 :: else ->

@@ -6,8 +6,7 @@
 
 #include <emberq/detail/layout.h>
 
-/* The versions of a file. A queue has the lowest that will do, so that older programs can use it.
- */
+/* A queue has the lowest version that will do, so that older programs can use it. */
 #define LAYOUT_PLAIN 1U
 #define LAYOUT_WITH_FEATURES 2U
 

@@ -4,11 +4,11 @@
 
 #include "core/step.h"
 
-/* The word that a move stores to in a hold or a tray, or NULL if there is no such place. */
-static uint64_t *move_target(struct file *file, uint64_t place, bool source)
+/* The word that a move stores to in a hold or a tray, or NULL if there is no such end. */
+static uint64_t *move_target(struct file *file, uint64_t end, bool source)
 {
-    uint32_t table = place >> 32;
-    uint32_t index = (uint32_t)place;
+    uint32_t table = end >> 32;
+    uint32_t index = (uint32_t)end;
     struct region *region;
 
     if (table == 0) {

@@ -1,5 +1,6 @@
 #include "census.h"
 
+#include "allocation.h"
 #include "common/percent.h"
 #include "core/inspect.h"
 #include "core/seal.h"
@@ -50,11 +51,11 @@ static void count_room(struct census *census, uint64_t used, uint64_t size)
     census->capacity += size;
 }
 
-static int count_ring(struct mapping *mapping, uint32_t index, struct census *census,
+static int count_ring(struct queue *queue, uint32_t index, struct census *census,
                       struct tally *tally)
 {
-    const struct watch *watch = &mapping->watches[index];
-    struct file *file = &mapping->file;
+    const struct watch *watch = &queue->tending->watches[index];
+    struct file *file = &queue->mapping->file;
     const struct ring *ring;
     int error = file_ring(file, index, &ring);
 
@@ -64,12 +65,17 @@ static int count_ring(struct mapping *mapping, uint32_t index, struct census *ce
     uint64_t freed = ring_reclaim(file, ring);
     struct walk walk = walk_begin(ring);
     uint64_t tail = walk.limit;
+
+    walk.hops |= watch->has_hole || watch->is_behind;
+    tally->ports += watch_skip(watch, &walk);
+
     uint64_t furthest = walk.position + EMBERQ_POSITION(index ? PORT_WALK_BYTES : HOST_WALK_BYTES);
     bool is_complete = !position_before(furthest, walk.limit);
 
-    if (!is_complete)
+    if (watch->is_behind)
+        walk.limit = position_at_most(watch->end, walk.limit);
+    else if (!is_complete)
         walk.limit = index ? furthest : walk.position;
-    walk.hops |= watch->has_hole;
     tally->end = walk.position;
     error = inspect_walk(&walk, count_message, tally);
 
@@ -77,8 +83,6 @@ static int count_ring(struct mapping *mapping, uint32_t index, struct census *ce
 
     if (index == 0)
         tally->host_is_complete = is_complete;
-    if (watch->seat && position_before(end, watch->end))
-        end = watch->end; /* it has had many looks to get through a long backlog */
     count_room(census, position_before(freed, end) ? EMBERQ_BYTES(end - freed) : 0, ring->size);
     return error;
 }
@@ -122,12 +126,13 @@ int census_take(struct queue *queue, void *census)
 
     if (error)
         return error;
-
+    if (result->may_wait && queue->tending->is_counting)
+        return STEP_AGAIN;
     count_seats(queue->mapping, result);
     error = inspect_claimed(file, count_message, &tally);
     error = error < 0 ? error : 0;
     for (uint32_t index = 0; !error && index < file_rings(file); index++)
-        error = count_ring(queue->mapping, index, result, &tally);
+        error = count_ring(queue, index, result, &tally);
 
     uint64_t elsewhere = result->popped + result->purged + result->held + tally.returned;
 

@@ -16,6 +16,7 @@ struct census_client {
 
 struct census {
     QUEUE_FIGURES(FIGURE_MEMBER, FIGURE_MEMBER, SKIP)
+    bool may_wait; /* set by the caller */
     bool sealed;
     bool ended;
     uint32_t client_count;
@@ -23,5 +24,6 @@ struct census {
     uint64_t held_by[EMBERQ_SEATS];
 };
 
-/* An action for queue_use(): sweeps, then fills a zeroed `struct census`. */
+/* An action for queue_use(): sweeps, then fills a zeroed `struct census`. If that may wait, the
+ * result is STEP_AGAIN while an ended port's ring is still being counted. */
 int census_take(struct queue *queue, void *census);

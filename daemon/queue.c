@@ -80,8 +80,11 @@ static int queue_map(struct queue *queue)
     if (fd < 0)
         return fd;
 
+    if (!queue->tending)
+        queue->tending = calloc(1, sizeof *queue->tending);
+
     struct mapping *mapping = calloc(1, sizeof *mapping);
-    int error = mapping ? file_open(&mapping->file, fd) : -ENOMEM;
+    int error = mapping && queue->tending ? file_open(&mapping->file, fd) : -ENOMEM;
 
     if (error) {
         close(fd);
@@ -102,6 +105,18 @@ bool queue_may_take(const struct queue *queue, uint64_t bytes)
            account_check(queue->charge.account, bytes, &queue->charge, &unused) == 0;
 }
 
+/* The rest of an abandoned ring may have been punched. */
+static uint64_t bytes_to_walk(const struct region *region)
+{
+    if (region->index >= EMBERQ_RINGS || region->ring.phase != EMBERQ_REGION_ABANDONED)
+        return region->length;
+
+    struct walk walk = walk_begin(&region->ring);
+
+    return position_before(walk.position, walk.limit) ? EMBERQ_BYTES(walk.limit - walk.position)
+                                                      : 0;
+}
+
 /* Regions that overlap, or lie in holes, could make the daemon walk far more than it ever
  * allocated. */
 static int check_regions(struct queue *queue)
@@ -119,7 +134,7 @@ static int check_regions(struct queue *queue)
 
         if (error)
             return error;
-        total += region ? region->length : 0;
+        total += region ? bytes_to_walk(region) : 0;
     }
     return total > queue->length || !queue_may_take(queue, total) ? -EBADMSG : 0;
 }
@@ -189,41 +204,6 @@ void queue_recharge(struct queue *queue)
     }
 }
 
-/* The region that starts first at or after `offset`. */
-static const struct region *next_region(const struct file *file, uint64_t offset)
-{
-    const struct region *next = NULL;
-
-    for (uint32_t index = 1; index < EMBERQ_REGIONS; index++) {
-        const struct region *region = file->regions[index];
-
-        if (region && region->offset >= offset && (!next || region->offset < next->offset))
-            next = region;
-    }
-    return next;
-}
-
-int queue_trim(struct queue *queue, void *unused)
-{
-    struct file *file = &queue->mapping->file;
-    uint64_t end = header_file_length(&queue->header);
-
-    (void)unused;
-    for (const struct region *region; (region = next_region(file, end));) {
-        if (region->offset > end)
-            file_punch(file, end, region->offset - end);
-        end = region->offset + region->length;
-    }
-
-    /* Offsets are used again only once no client is left that could still have them mapped. */
-    if (end < queue->length && queue->mapping->occupants)
-        file_punch(file, end, queue->length - end);
-    else if (end < queue->length && ftruncate(file->fd, (off_t)end) == 0)
-        queue->length = end;
-    queue_recharge(queue);
-    return 0;
-}
-
 /* A little at a time, since munmap would keep the loop from mapping anything until it is done. */
 static void unmap_gently(char *data, uint64_t length)
 {
@@ -251,7 +231,7 @@ static void free_mapping(void *context)
     free(mapping);
 }
 
-void queue_unmap(struct queue *queue)
+static void unmap_file(struct queue *queue)
 {
     if (!queue->mapping)
         return;
@@ -269,13 +249,28 @@ void queue_unmap(struct queue *queue)
     chore_start(chore);
 }
 
+void queue_unmap(struct queue *queue)
+{
+    unmap_file(queue);
+    tending_free(queue->tending);
+    queue->tending = NULL;
+}
+
+static bool has_regions(const struct queue *queue)
+{
+    return !queue->error && !queue->removed && queue->length > header_file_length(&queue->header);
+}
+
 void queue_release(struct queue *queue)
 {
     bool in_service = queue->mapping && !queue->error && !queue->removed;
 
-    if (queue->jobs || (in_service && queue->mapping->occupants))
+    if (queue->jobs || (in_service && (queue->mapping->occupants || queue->tending->is_busy)))
         return;
-    if (in_service && queue->length > header_file_length(&queue->header))
-        queue_use(queue, queue_trim, NULL);
-    queue_unmap(queue);
+    if (in_service && has_regions(queue))
+        queue_use(queue, tend_trim, NULL);
+    if (has_regions(queue))
+        unmap_file(queue);
+    else
+        queue_unmap(queue);
 }

@@ -1,14 +1,14 @@
 /*
- * A queue, as the daemon knows it. The file is open and mapped only while somebody has a seat or a
- * request is using it, so an idle queue costs this struct and nothing else.
+ * A queue, as the daemon knows it. The file is open and mapped only while somebody has a seat, a
+ * request is using it or its regions need tending, so an idle queue costs little but this struct.
  */
 #pragma once
 
 #include "common/folder.h"
 #include "common/wire.h"
-#include "core/watch.h"
 #include "peer.h"
 #include "quota.h"
+#include "tend.h"
 
 /* Since when a seat has been in the way with the same reservation or hold. */
 struct obstacle {
@@ -22,7 +22,6 @@ struct mapping {
     struct obstacle *obstacles; /* by seat */
     uint32_t obstacle_count;
     uint32_t occupants;
-    struct watch watches[EMBERQ_RINGS]; /* by ring */
 };
 
 struct queue {
@@ -38,8 +37,9 @@ struct queue {
     bool is_damaged;
     bool is_due; /* to be taken over */
     struct mapping *mapping;
-    uint32_t jobs;      /* requests in progress, which keep it mapped and allocated */
-    uint32_t suspicion; /* quick looks still due, after a sign that a client has gone */
+    struct tending *tending; /* while it is mapped, or has regions */
+    uint32_t jobs;           /* requests in progress, which keep it mapped and allocated */
+    uint32_t suspicion;      /* quick looks still due, after a sign that a client has gone */
     bool removed;
     int remains; /* of a removed one: its file, or negative if that could not be opened */
     struct queue *next_deleted;
@@ -77,8 +77,11 @@ bool queue_may_take(const struct queue *queue, uint64_t bytes);
 /* Brings the charge in line with what the file takes. */
 void queue_recharge(struct queue *queue);
 
-/* Gives back what lies past the host ring and belongs to no region. Not while a job allocates. */
-int queue_trim(struct queue *queue, void *unused);
+/* Whether another sweep is due soon. */
+static inline bool queue_is_restless(const struct queue *queue)
+{
+    return queue->mapping && (queue->suspicion || queue->tending->is_busy);
+}
 
 /* Unmaps a queue that nobody is using. */
 void queue_release(struct queue *queue);

@@ -107,8 +107,9 @@ void request_end(struct request *request)
     if (request->draft.text[0]) {
         request_drop_draft(request);
     } else if (request->allocation.charge.bytes) {
-        file_punch(&request->queue->mapping->file, request->allocation.offset,
-                   request->allocation.length);
+        uint64_t start = request->allocation.offset;
+
+        tend_scrap(request->queue, (struct extent){start, start + request->allocation.length});
     }
     allocation_end(&request->allocation);
     request_drop_queue(request);

@@ -32,6 +32,7 @@ struct request {
     struct file_name draft; /* of a queue being created; its descriptor is the allocation's */
     struct request *next_drafter;
     struct purge *purge;
+    int64_t count_until; /* when "stat" and "list" stop waiting for ports' rings to be counted */
     char last_listed[NAME_MAX_LENGTH + 1];
 };
 

@@ -8,7 +8,6 @@
 #include "core/bell.h"
 #include "core/hold.h"
 #include "core/recover.h"
-#include "core/region.h"
 #include "core/step.h"
 #include "log.h"
 
@@ -49,6 +48,9 @@ static void seat_prepare(struct file *file, uint32_t index, const struct peer *p
     raise_high_water(&file->shared->seats_used, index + 1);
     store_relaxed(&seat->role, 0);
     store_relaxed(&seat->port_status, 0);
+    store_relaxed(&seat->visiting[0], 0);
+    store_relaxed(&seat->visiting[1], 0);
+    store_relaxed(&seat->shows_visits, 0);
     store_relaxed(&seat->pid, peer->pid);
     store_relaxed(&seat->uid, peer->uid);
     store_relaxed(&seat->command[0], '\0');
@@ -118,29 +120,6 @@ static int recover_seat(struct queue *queue, uint32_t index, const bool *alive)
     return error;
 }
 
-static void tend_regions(struct queue *queue)
-{
-    struct file *file = &queue->mapping->file;
-    bool retired = false;
-
-    for (uint32_t index = 1; index < EMBERQ_REGIONS; index++) {
-        struct region *region = NULL;
-
-        if (file->regions[index])
-            file_region(file, index, &region);
-
-        /* A reader gives up freeing if moves keep spoiling its scan, and a kernel cannot. */
-        if (region && index < EMBERQ_RINGS)
-            ring_reclaim(file, &region->ring);
-        if (region && region_retire(file, region)) {
-            file_region(file, index, &region);
-            retired = true;
-        }
-    }
-    if (retired)
-        queue_recharge(queue);
-}
-
 /* A claim that has lost, or is not yet decided, keeps `freed` back just as one that has won. */
 static bool hold_pins(const struct file *file, uint32_t hold, uint64_t *start)
 {
@@ -152,7 +131,7 @@ static bool hold_pins(const struct file *file, uint32_t hold, uint64_t *start)
 }
 
 /* Pushes and pops read no clock, so ages come from seeing the same thing in sweep after sweep. */
-static int note_obstacles(struct mapping *mapping)
+static int note_obstacles(struct mapping *mapping, const struct watch *watches)
 {
     const struct file *file = &mapping->file;
     uint32_t seats = file_seats(file);
@@ -169,13 +148,9 @@ static int note_obstacles(struct mapping *mapping)
     }
     for (uint32_t seat = 0; seat < seats; seat++)
         marks[seat] = load_relaxed(&file->shared->seats[seat].pushing);
-    for (uint32_t ring = 1; ring < EMBERQ_RINGS; ring++) {
-        struct watch *watch = &mapping->watches[ring];
-
-        watch_look(watch, file, ring, now);
+    for (const struct watch *watch = watches; watch < watches + EMBERQ_RINGS; watch++)
         if (watch->has_hole)
             marks[watch->seat] = watch->end | MARK_RESERVATION;
-    }
     for (uint32_t hold = 1; hold < file_holds(file); hold++) {
         uint32_t seat = owner_who(load_acquire(&file->shared->holds[hold].owner)); /* [owner] */
         uint64_t start;
@@ -198,10 +173,11 @@ const char *seat_obstacle(const struct mapping *mapping, uint32_t seat, uint64_t
     return mapping->obstacles[seat].mark & MARK_RESERVATION ? "reservation" : "hold";
 }
 
-uint64_t seat_full_ms(const struct mapping *mapping, uint32_t seat)
+uint64_t seat_full_ms(const struct queue *queue, uint32_t seat)
 {
-    for (const struct watch *watch = mapping->watches; watch < mapping->watches + EMBERQ_RINGS;
-         watch++)
+    const struct watch *watches = queue->tending->watches;
+
+    for (const struct watch *watch = watches; watch < watches + EMBERQ_RINGS; watch++)
         if (watch->seat == seat && watch->full_since)
             return (monotonic_ns() - watch->full_since) / 1000000 + 1;
     return 0;
@@ -229,13 +205,14 @@ int seats_sweep(struct queue *queue, void *unused)
         if (error)
             return error;
     }
-    tend_regions(queue);
+
+    int error = tend_regions(queue);
 
     /* The writer whose part it is to wake the next may have been stopped. */
     if (!(load_relaxed(&mapping->file.shared->writable) & 1) ||
         load_relaxed(&mapping->file.shared->turn))
         bell_wake_one(&mapping->file.shared->writable, UINT32_MAX);
-    return note_obstacles(mapping);
+    return error ? error : note_obstacles(mapping, queue->tending->watches);
 }
 
 int seats_take_over(struct queue *queue, void *unused)
@@ -251,5 +228,5 @@ int seats_take_over(struct queue *queue, void *unused)
 
     int error = seats_sweep(queue, unused);
 
-    return error ? error : queue_trim(queue, unused);
+    return error ? error : tend_trim(queue, unused);
 }

@@ -33,4 +33,4 @@ int seats_take_over(struct queue *queue, void *unused);
 const char *seat_obstacle(const struct mapping *mapping, uint32_t seat, uint64_t *milliseconds);
 
 /* For how long a push port's ring has been seen full, rounded up; 0 if it is not. */
-uint64_t seat_full_ms(const struct mapping *mapping, uint32_t seat);
+uint64_t seat_full_ms(const struct queue *queue, uint32_t seat);

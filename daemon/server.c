@@ -77,24 +77,31 @@ static bool tend_home(struct server *server)
     return state != HOME_LOST;
 }
 
-static void on_sweep(uv_timer_t *timer)
-{
-    struct server *server = timer->loop->data;
-
-    if (!tend_home(server))
-        return;
-    store_sweep(server->connections.store, false);
-    connections_sweep(&server->connections);
-    if (!uv_is_active((uv_handle_t *)&server->listener))
-        uv_poll_start(&server->listener, UV_READABLE, on_connection);
-}
-
 static void on_quick_sweep(uv_timer_t *timer)
 {
     struct server *server = timer->loop->data;
 
     if (!store_sweep(server->connections.store, true))
         uv_timer_stop(timer);
+}
+
+static void sweep_soon(struct server *server)
+{
+    if (!uv_is_active((uv_handle_t *)&server->quick_sweep))
+        uv_timer_start(&server->quick_sweep, on_quick_sweep, 1, QUICK_SWEEP_MS);
+}
+
+static void on_sweep(uv_timer_t *timer)
+{
+    struct server *server = timer->loop->data;
+
+    if (!tend_home(server))
+        return;
+    if (store_sweep(server->connections.store, false))
+        sweep_soon(server);
+    connections_sweep(&server->connections);
+    if (!uv_is_active((uv_handle_t *)&server->listener))
+        uv_poll_start(&server->listener, UV_READABLE, on_connection);
 }
 
 static void suspect(struct server *server, const char *file)
@@ -107,8 +114,7 @@ static void suspect(struct server *server, const char *file)
     if (!queue || !queue->mapping)
         return;
     queue->suspicion = QUICK_SWEEPS;
-    if (!uv_is_active((uv_handle_t *)&server->quick_sweep))
-        uv_timer_start(&server->quick_sweep, on_quick_sweep, 1, QUICK_SWEEP_MS);
+    sweep_soon(server);
 }
 
 static void on_file_event(uv_poll_t *poll, int status, int events)

@@ -340,12 +340,12 @@ bool store_sweep(struct store *store, bool only_suspected)
 
         if (!only_suspected)
             takeover_attempt(queue);
-        if (!queue->mapping || (only_suspected && !queue->suspicion))
+        if (!queue->mapping || (only_suspected && !queue_is_restless(queue)))
             continue;
         queue->suspicion -= queue->suspicion > 0;
         queue_use(queue, seats_sweep, NULL);
         queue_release(queue);
-        suspicion |= queue->mapping && queue->suspicion;
+        suspicion |= queue_is_restless(queue);
     }
     return suspicion;
 }

@@ -1,5 +1,6 @@
 /* "attach": a ring for a push port, or a tray, for a client that has a seat. */
 #include <errno.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "core/region.h"
@@ -40,12 +41,27 @@ static int refuse_sealed(struct request *request)
 
 static int refuse_table_full(struct request *request, const struct wish *wish)
 {
+    const struct emberq_region *entries = request->queue->mapping->file.shared->regions;
+    uint32_t first = region_first(!wish->slots);
+    uint32_t count = region_end(!wish->slots) - first;
+    uint32_t open = 0;
+    uint32_t ended = 0;
+
+    for (uint32_t index = first; index < first + count; index++) {
+        uint32_t phase = region_phase(load_relaxed(&entries[index].state));
+
+        open += phase == EMBERQ_REGION_OPEN;
+        ended += phase > EMBERQ_REGION_OPEN;
+    }
     return refuse(&request->refusal, EDQUOT,
-                  "queue '%s' is at its fixed limit of %u %s; close some, or let consumers drain "
-                  "those that have closed",
-                  request->queue->name,
-                  wish->slots ? EMBERQ_REGIONS - EMBERQ_RINGS : EMBERQ_RINGS - 1,
-                  wish->slots ? "trays (pop ports, and handles that keep messages)" : "push ports");
+                  "queue '%s' is at its fixed limit of %u %s: %u are open, and %u have ended with "
+                  "messages unread; %s",
+                  request->queue->name, count,
+                  wish->slots ? "trays (pop ports, and handles that keep messages)" : "push ports",
+                  open, ended,
+                  ended  ? "let a consumer take those, or purge the queue"
+                  : open ? "close some"
+                         : "resume the clients that are stopped");
 }
 
 static int check_seat(struct request *request, const struct wish *wish)
@@ -61,12 +77,13 @@ static int check_seat(struct request *request, const struct wish *wish)
 }
 
 /* A ring to carry on in, unless a new one is possible and would have far more room. */
-static uint32_t choose_closed_ring(struct file *file, const struct wish *wish)
+static uint32_t choose_closed_ring(struct queue *queue, const struct wish *wish)
 {
+    struct file *file = &queue->mapping->file;
     uint64_t used = 0;
     uint32_t index = wish->slots ? 0 : region_find_closed_ring(file, wish->size, &used);
 
-    return used <= wish->size / 2 || !region_find_free(file, true) ? index : 0;
+    return used <= wish->size / 2 || !tend_find_entry(queue, true) ? index : 0;
 }
 
 /* At an offset that no client can have mapped before. */
@@ -78,7 +95,7 @@ static int begin_region(struct request *request, const struct wish *wish)
         .charge.account = queue->charge.account,
         .folder = request->store->path,
         .fd = queue->mapping->file.fd,
-        .offset = (queue->length + EMBERQ_REGION_ALIGN - 1) & ~(EMBERQ_REGION_ALIGN - 1),
+        .offset = align_region(queue->length),
         .length = wish->length,
     };
 
@@ -100,36 +117,61 @@ static int answer(struct request *request, uint32_t index, int opened)
     return opened == -EPIPE ? refuse_sealed(request) : opened;
 }
 
+static int open_region(struct request *request, const struct wish *wish, uint32_t index,
+                       uint64_t offset)
+{
+    struct queue *queue = request->queue;
+
+    queue->tending->progress[index] = (struct progress){0};
+    return answer(request, index,
+                  region_open(&queue->mapping->file, index, wish->seat, offset, wish->size,
+                              wish->slots ? wish->slots : random_salt()));
+}
+
+/* A ring's new salt voids all that is in its extent, but a tray's tickets start over. */
+static int reuse_spare(struct request *request, const struct wish *wish, uint32_t index)
+{
+    struct file *file = &request->queue->mapping->file;
+    const struct tray *tray = NULL;
+    int error =
+        open_region(request, wish, index, load_relaxed(&file->shared->regions[index].offset));
+
+    if (!error && wish->slots)
+        error = file_tray(file, index, &tray);
+    if (tray)
+        memset(tray->entries, 0, EMBERQ_TRAY_ARENA(tray->slots));
+    return error;
+}
+
 static int attach(struct queue *queue, void *context)
 {
     struct request *request = context;
-    struct file *file = &queue->mapping->file;
     struct wish wish = read_wish(request);
     bool begun = request->allocation.charge.bytes;
     int result = seats_sweep(queue, NULL);
+    uint32_t index;
 
     if (!result)
         result = check_seat(request, &wish);
     if (result)
         return result;
+    if (!begun && (index = choose_closed_ring(queue, &wish)))
+        return answer(request, index, region_reopen(&queue->mapping->file, index, wish.seat));
+    if (!begun && (index = tend_find_spare(queue, wish.size, wish.slots)))
+        return reuse_spare(request, &wish, index);
+    index = tend_find_entry(queue, !wish.slots);
+    result = !index ? refuse_table_full(request, &wish) : begun ? 0 : begin_region(request, &wish);
 
-    uint32_t index = begun ? 0 : choose_closed_ring(file, &wish);
-
-    if (index)
-        return answer(request, index, region_reopen(file, index, wish.seat));
-    index = region_find_free(file, !wish.slots);
-    if (!index)
-        return refuse_table_full(request, &wish);
-    result = begun ? 0 : begin_region(request, &wish);
+    /* The next sweeps may yet free an entry, or the memory. */
+    if (result && queue->tending->is_busy)
+        return STEP_AGAIN;
     if (!result)
         result = allocation_step(&request->allocation, &request->refusal);
     if (result)
         return result;
     allocation_end(&request->allocation);
     queue_recharge(queue);
-    return answer(request, index,
-                  region_open(file, index, wish.seat, request->allocation.offset, wish.size,
-                              wish.slots ? wish.slots : random_salt()));
+    return open_region(request, &wish, index, request->allocation.offset);
 }
 
 int verb_attach(struct request *request)
@@ -150,7 +192,7 @@ static int detach(struct queue *queue, void *context)
     int error = file_region(&queue->mapping->file, request->region, &region);
 
     if (region)
-        region_close(&queue->mapping->file, region);
+        region_close_unused(&queue->mapping->file, region);
     return error ? error : seats_sweep(queue, NULL);
 }
 

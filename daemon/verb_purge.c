@@ -5,11 +5,13 @@
 #include <stdlib.h>
 
 #include "core/reader.h"
+#include "core/region.h"
 #include "request.h"
 #include "seats.h"
 
 #define BATCH 256
 #define BATCHES_PER_STEP 1024
+#define RING_STEP EMBERQ_POSITION(4 << 20)
 
 struct purge {
     uint64_t until[EMBERQ_RINGS];
@@ -43,41 +45,68 @@ static int note_ends(struct queue *queue, void *context)
     return error;
 }
 
-/* Returns how many it dropped, or -EAGAIN when a source is done with. */
-static int drop_batch(struct purge *purge)
+/* Drops orphans, or else a ring's messages up to `until`. Returns 0 if there are no more. */
+static int drop_batches(struct purge *purge, const uint64_t *until)
 {
-    uint64_t until = position_of(purge->until[purge->ring]);
-    struct want want = {BATCH, SIZE_MAX, ANY_SIZE, .until = &until};
-    int error = sources_refresh(&purge->reader.sources);
+    struct reader *reader = &purge->reader;
 
-    if (error)
-        return error;
-    if (!purge->orphans_are_gone)
-        return reader_take_orphans(&purge->reader, &want);
-    return purge->until[purge->ring] ? reader_take_from(&purge->reader, purge->ring, &want)
-                                     : -EAGAIN;
+    for (int batch = 0; batch < BATCHES_PER_STEP; batch++) {
+        struct want want = {BATCH, SIZE_MAX, ANY_SIZE, .until = until};
+        int count = sources_refresh(&reader->sources);
+
+        if (!count)
+            count = until ? reader_take_from(reader, purge->ring, &want)
+                          : reader_take_orphans(reader, &want);
+        if (count < 0)
+            return count == -EAGAIN ? 0 : count;
+        purge->dropped += count;
+    }
+    return STEP_AGAIN;
 }
 
+/* Until a dead port's ring has been searched, a reader stops at its first hole. */
+static int drop_from_ring(struct purge *purge, struct file *file)
+{
+    const struct ring *ring;
+    int result = file_ring(file, purge->ring, &ring);
+
+    if (!ring)
+        return result;
+    if (ring->index && region_is_inherited(file->regions[ring->index]))
+        return STEP_AGAIN;
+
+    uint64_t end = position_of(purge->until[purge->ring]);
+    uint64_t start = walk_begin(ring).position;
+    uint64_t until = position_at_most(start + RING_STEP, end);
+
+    result = drop_batches(purge, &until);
+    ring_unload(ring, start, walk_begin(ring).position);
+    return result || until == end || !ring_has_passed(ring, until - 1) ? result : STEP_AGAIN;
+}
+
+/* It ends once the memory is back, too. */
 static int drop_some(struct queue *queue, void *context)
 {
     struct purge *purge = context;
-    int error = 0;
+    struct file *file = &queue->mapping->file;
+    int result = 0;
 
-    reader_init(&purge->reader, &queue->mapping->file, EMBERQ_DAEMON_SEAT);
-    for (int batch = 0; !error && batch < BATCHES_PER_STEP && purge->ring < EMBERQ_RINGS; batch++) {
-        int count = drop_batch(purge);
-
-        if (count == -EAGAIN) {
-            purge->ring += purge->orphans_are_gone;
-            purge->orphans_are_gone = true;
-        } else if (count < 0) {
-            error = count;
-        } else {
-            purge->dropped += count;
-        }
+    while (purge->ring < EMBERQ_RINGS && !purge->until[purge->ring])
+        purge->ring++;
+    reader_init(&purge->reader, file, EMBERQ_DAEMON_SEAT);
+    if (!purge->orphans_are_gone) {
+        result = drop_batches(purge, NULL);
+        purge->orphans_are_gone = !result;
     }
+    if (!result && purge->ring < EMBERQ_RINGS && !(result = drop_from_ring(purge, file)))
+        purge->ring++;
     holdings_leave(&purge->reader.holdings);
-    return error ? error : purge->ring < EMBERQ_RINGS ? STEP_AGAIN : 0;
+    if (result >= 0)
+        result = seats_sweep(queue, NULL);
+
+    bool is_punching = queue->tending->is_busy && !queue->tending->is_counting;
+
+    return result ? result : purge->ring < EMBERQ_RINGS || is_punching ? STEP_AGAIN : 0;
 }
 
 int verb_purge(struct request *request)
@@ -93,8 +122,6 @@ int verb_purge(struct request *request)
     }
     if (!result)
         result = request_use_queue(request, drop_some, request->purge);
-    if (!result)
-        result = request_use_queue(request, seats_sweep, NULL);
     if (!result)
         put_number(request, request->reply, "dropped", request->purge->dropped);
     return result;

@@ -12,6 +12,7 @@
 #include "seats.h"
 
 #define LIST_STEP_NS 5000000
+#define COUNT_PATIENCE_NS 2000000000 /* well within a client's */
 
 static cJSON *append_object(struct request *request, cJSON *array)
 {
@@ -26,7 +27,7 @@ static void put_client(struct request *request, cJSON *object, const struct queu
 {
     uint64_t milliseconds = 0;
     const char *obstacle = seat_obstacle(queue->mapping, client->seat, &milliseconds);
-    uint64_t full_ms = seat_full_ms(queue->mapping, client->seat);
+    uint64_t full_ms = seat_full_ms(queue, client->seat);
 
     put_number(request, object, "pid", client->pid);
     put_number(request, object, "uid", client->uid);
@@ -69,48 +70,59 @@ static void put_census(struct request *request, cJSON *object, const struct queu
         put_client(request, append_object(request, clients), queue, census, &census->clients[i]);
 }
 
+static struct census latest;
+
 /* A refused queue is no error here: this is where it gets reported. */
-static int put_queue(struct request *request, cJSON *object, struct queue *queue)
+static int take_census(struct request *request, struct queue *queue)
 {
-    static struct census census;
+    int64_t now = monotonic_ns();
 
-    memset(&census, 0, sizeof census);
+    if (!request->count_until)
+        request->count_until = now + COUNT_PATIENCE_NS;
+    memset(&latest, 0, sizeof latest);
+    latest.may_wait = now < request->count_until;
 
-    int error = queue_use(queue, census_take, &census);
+    int result = queue_use(queue, census_take, &latest);
 
-    if (error && !queue->error)
-        return queue_refuse(queue, error, &request->refusal);
-    if (error)
-        memset(&census, 0, sizeof census);
-    put_census(request, object, queue, &census);
-    return 0;
+    if (result >= 0)
+        return result;
+    memset(&latest, 0, sizeof latest);
+    return queue->error ? 0 : queue_refuse(queue, result, &request->refusal);
 }
 
 int verb_stat(struct request *request)
 {
-    int error = request_find_queue(request, RIGHT_TO_OPEN);
+    int result = request_find_queue(request, RIGHT_TO_OPEN);
 
-    if (error)
-        return error;
-    if (request->queue->error && !request->queue->is_damaged)
+    if (!result && request->queue->error && !request->queue->is_damaged)
         return queue_refuse(request->queue, request->queue->error, &request->refusal);
-    return put_queue(request,
-                     put_checked(request, cJSON_AddObjectToObject(request->reply, "queue")),
-                     request->queue);
+    if (!result)
+        result = take_census(request, request->queue);
+    if (!result)
+        put_census(request, put_checked(request, cJSON_AddObjectToObject(request->reply, "queue")),
+                   request->queue, &latest);
+    return result;
 }
 
 /* Each queue is kept as text: as a tree, thousands of them would take ten times the memory. */
 static int list_queue(struct request *request, cJSON *array, struct queue *queue)
 {
-    cJSON *object = put_checked(request, cJSON_CreateObject());
-    int error = put_queue(request, object, queue);
-    char *text = cJSON_PrintUnformatted(object);
+    int result = take_census(request, queue);
 
-    cJSON_AddItemToArray(array, put_checked(request, text && array ? cJSON_CreateRaw(text) : NULL));
-    cJSON_free(text);
-    cJSON_Delete(object);
+    if (!result) {
+        cJSON *object = put_checked(request, cJSON_CreateObject());
+
+        put_census(request, object, queue, &latest);
+
+        char *text = cJSON_PrintUnformatted(object);
+
+        cJSON_AddItemToArray(array,
+                             put_checked(request, text && array ? cJSON_CreateRaw(text) : NULL));
+        cJSON_free(text);
+        cJSON_Delete(object);
+    }
     queue_release(queue);
-    return error;
+    return result;
 }
 
 int verb_list(struct request *request)

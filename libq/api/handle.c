@@ -61,6 +61,9 @@ static void introduce(struct emberq_seat *seat, uint32_t role)
     for (size_t i = 0; i < sizeof command; i++)
         store_relaxed(&seat->command[i], command[i]);
     store_relaxed(&seat->role, role);
+
+    /* Not a flag, since a daemon of release 0.1.0 would leave that for the next occupant. */
+    store_relaxed(&seat->shows_visits, ~load_relaxed(&seat->pid));
 }
 
 /* Takes over what the daemon sent. */
@@ -162,7 +165,7 @@ static void handle_leave(emberq *queue)
         writer_abort(&queue->writer);
     holdings_leave(&queue->reader.holdings);
     for (struct filler *filler = queue->fillers; filler; filler = filler->next)
-        region_close(&queue->file, queue->file.regions[filler->tray->index]);
+        region_close(&queue->file, queue->file.regions[filler->tray->index], NULL);
     STEP(seat_leaving);
     store_release(&queue->writer.seat->state, EMBERQ_SEAT_LEFT); /* [seat] */
     store_release(&queue->writer.seat->role, 0);                 /* [seat] */
@@ -207,7 +210,7 @@ static void close_strays(emberq *queue, uint64_t wanted)
         if (index != wanted && !file->users[index] && region_phase(state) == EMBERQ_REGION_OPEN &&
             region_owner(state) == queue->reader.holdings.who &&
             file_region(file, index, &region) == 0 && region)
-            region_close(file, region);
+            region_close_unused(file, region);
     }
 }
 

@@ -235,7 +235,7 @@ void emberq_port_finish(emberq_port *port)
     if (port->feeder.queue)
         feeder_finish(&port->feeder);
     if (port->region)
-        region_close(&port->queue->file, port->region);
+        region_close(&port->queue->file, port->region, NULL);
 
     /* From here on its death would cost nobody a message. */
     store_relaxed(&port->queue->writer.seat->role, 0);

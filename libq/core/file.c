@@ -43,12 +43,13 @@ int file_open(struct file *file, int fd)
     return 0;
 }
 
-void file_punch(const struct file *file, uint64_t offset, uint64_t length)
+bool file_punch(const struct file *file, struct extent extent)
 {
-    while (fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset,
-                     (off_t)length) < 0 &&
-           errno == EINTR)
-        continue;
+    while (fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)extent.start,
+                     (off_t)(extent.end - extent.start)) < 0)
+        if (errno != EINTR)
+            return false;
+    return true;
 }
 
 /* Whether the table still describes this mapping. */
@@ -58,16 +59,42 @@ static bool region_is_current(const struct region *region, uint64_t state)
            region_generation(state) == region_generation(region->state);
 }
 
+static bool seat_is_free(const struct emberq_seat *seat)
+{
+    return load_seq_cst(&seat->state) == EMBERQ_SEAT_FREE; /* [seat] */
+}
+
 bool file_is_visited(const struct file *file, uint32_t index)
 {
-    for (uint32_t seat = 1, seats = file_seats(file); seat < seats; seat++) {
-        const uint32_t *visiting = file->shared->seats[seat].visiting;
+    for (uint32_t who = 1, seats = file_seats(file); who < seats; who++) {
+        const struct emberq_seat *seat = &file->shared->seats[who];
 
-        for (const uint32_t *word = visiting; word < visiting + 2; word++)
-            if (word != file->visiting && load_seq_cst(word) == index) /* [visit] */
+        for (const uint32_t *word = seat->visiting; word < seat->visiting + 2; word++)
+            if (word != file->visiting && load_seq_cst(word) == index && /* [visit] */
+                !seat_is_free(seat))
                 return true;
     }
     return false;
+}
+
+bool file_shows_all_visits(const struct file *file)
+{
+    for (uint32_t who = 1, seats = file_seats(file); who < seats; who++) {
+        const struct emberq_seat *seat = &file->shared->seats[who];
+
+        if (!seat_is_free(seat) && load_relaxed(&seat->shows_visits) != ~load_relaxed(&seat->pid))
+            return false;
+    }
+    return true;
+}
+
+/* Whether the daemon is done with the extent: it has punched it, and has not used it again. */
+static bool region_is_forgotten(const struct region *region)
+{
+    uint64_t state = load_seq_cst(&region->shared->state);
+
+    return (region_phase(state) == EMBERQ_REGION_FREE && !region_remains(state)) ||
+           load_relaxed(&region->shared->offset) != region->offset;
 }
 
 /* A daemon of release 0.1.0 punches what is visited, and a read brings the pages back. */
@@ -79,9 +106,8 @@ static void unmap_region(struct file *file, uint32_t index)
         return;
     file->regions[index] = NULL;
     munmap(region->data, region->length);
-    if (file->visiting && !region_is_current(region, load_seq_cst(&region->shared->state)) &&
-        !file_is_visited(file, index))
-        file_punch(file, region->offset, region->length);
+    if (file->visiting && region_is_forgotten(region) && !file_is_visited(file, index))
+        file_punch(file, (struct extent){region->offset, region->offset + region->length});
     free(region);
 }
 
@@ -103,16 +129,27 @@ void file_forget(struct file *file)
     close(file->fd);
 }
 
-/* The bytes that such a region takes, or 0 if there can be none. */
-static uint64_t measure_region(const struct file *file, uint32_t index, uint64_t size, uint64_t key)
+static bool measure_region(const struct file *file, uint32_t index, uint64_t offset, uint64_t size,
+                           uint64_t key, struct extent *extent)
 {
     uint64_t max_message = ring_max_message(size, file->header.max_message);
+    bool is_ring = index < EMBERQ_RINGS;
 
-    if (index < EMBERQ_RINGS)
-        return ring_size_is_valid(size, max_message) ? ring_length(size, max_message) : 0;
-    return is_power_of_two(key) && key >= 2 && key <= TRAY_SLOTS_MAX && size <= RING_SIZE_MAX
-               ? tray_length(size, key)
-               : 0;
+    if (is_ring ? !ring_size_is_valid(size, max_message)
+                : !is_power_of_two(key) || key < 2 || key > TRAY_SLOTS_MAX || size > RING_SIZE_MAX)
+        return false;
+    extent->start = offset;
+    extent->end = offset + (is_ring ? ring_length(size, max_message) : tray_length(size, key));
+    return offset >= header_file_length(&file->header) && offset % EMBERQ_REGION_ALIGN == 0 &&
+           offset < extent->end;
+}
+
+bool file_extent(const struct file *file, uint32_t index, struct extent *extent)
+{
+    const struct emberq_region *shared = &file->shared->regions[index];
+
+    return measure_region(file, index, load_relaxed(&shared->offset), load_relaxed(&shared->size),
+                          load_relaxed(&shared->key), extent);
 }
 
 static void shape_region(const struct file *file, struct region *region, uint64_t size,
@@ -149,14 +186,16 @@ static int map_region(struct file *file, uint32_t index, uint64_t state)
         .shared = shared,
         .state = state,
         .offset = load_acquire(&shared->offset), /* [region] */
-        .length = measure_region(file, index, size, key),
         .index = index,
     };
+    struct extent extent;
 
     if (!region_is_current(&copy, load_acquire(&shared->state))) /* [region] */
         return 0;
-    if (!copy.length || copy.offset < header_file_length(&file->header) ||
-        copy.offset % EMBERQ_REGION_ALIGN || !extent_exists(file->fd, copy.offset, copy.length))
+    if (!measure_region(file, index, copy.offset, size, key, &extent))
+        return -EBADMSG;
+    copy.length = extent.end - extent.start;
+    if (!extent_exists(file->fd, copy.offset, copy.length))
         return -EBADMSG;
 
     struct region *region = malloc(sizeof *region);

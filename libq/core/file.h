@@ -7,6 +7,7 @@
 
 #include "core/header.h"
 #include "core/ring.h"
+#include "core/step.h"
 #include "core/tray.h"
 
 /* A mapped part of the file: a port's ring at an index below EMBERQ_RINGS, and else a tray. */
@@ -21,6 +22,12 @@ struct region {
     uint64_t offset;
     uint64_t length;
     uint32_t index;
+};
+
+/* A range of offsets in the file. */
+struct extent {
+    uint64_t start;
+    uint64_t end;
 };
 
 struct file {
@@ -41,6 +48,12 @@ static inline uint32_t region_phase(uint64_t state)
 static inline uint32_t region_owner(uint64_t state)
 {
     return (state >> 8) & 0xffff;
+}
+
+/* Of a retired entry whose extent is still to be punched, the phase that it had last; else 0. */
+static inline uint32_t region_remains(uint64_t state)
+{
+    return region_phase(state) == EMBERQ_REGION_FREE ? region_owner(state) : 0;
 }
 
 static inline uint32_t region_generation(uint64_t state)
@@ -73,8 +86,10 @@ int file_region(struct file *file, uint32_t index, struct region **region);
  */
 ALWAYS_INLINE void file_visit(const struct file *file, uint32_t index)
 {
-    if (file->visiting)
+    if (file->visiting) {
+        STEP(visit_due);
         store_seq_cst(file->visiting, index); /* [visit] */
+    }
 }
 
 ALWAYS_INLINE void file_end_visit(const struct file *file)
@@ -86,6 +101,20 @@ ALWAYS_INLINE void file_end_visit(const struct file *file)
 /* By anybody else. */
 bool file_is_visited(const struct file *file, uint32_t index);
 
+/* Whether every client that has a seat announces its visits. */
+bool file_shows_all_visits(const struct file *file);
+
+ALWAYS_INLINE int file_visit_region(struct file *file, uint32_t index, struct region **region)
+{
+    file_visit(file, index);
+
+    int error = file_region(file, index, region);
+
+    if (*region && file->visiting)
+        STEP(region_visited);
+    return error;
+}
+
 /* These visit, and then look up. Ring 0 is the host ring. */
 static inline int file_ring(struct file *file, uint32_t index, const struct ring **ring)
 {
@@ -94,9 +123,8 @@ static inline int file_ring(struct file *file, uint32_t index, const struct ring
     *ring = &file->host;
     if (index == 0)
         return 0;
-    file_visit(file, index);
 
-    int error = file_region(file, index, &region);
+    int error = file_visit_region(file, index, &region);
 
     *ring = region ? &region->ring : NULL;
     return error;
@@ -105,17 +133,17 @@ static inline int file_ring(struct file *file, uint32_t index, const struct ring
 static inline int file_tray(struct file *file, uint32_t index, const struct tray **tray)
 {
     struct region *region;
-
-    file_visit(file, index);
-
-    int error = file_region(file, index, &region);
+    int error = file_visit_region(file, index, &region);
 
     *tray = region ? &region->tray : NULL;
     return error;
 }
 
-/* Gives a region's memory back to the system. */
-void file_punch(const struct file *file, uint64_t offset, uint64_t length);
+/* Where an entry says that its region lies, or lay. False if none can. */
+bool file_extent(const struct file *file, uint32_t index, struct extent *extent);
+
+/* Gives memory back to the system. False where that cannot be done, as under gVisor. */
+bool file_punch(const struct file *file, struct extent extent);
 
 /* What an announcement adds to `changes`. Release 0.1.0 knows only the first. */
 #define CHANGE_ANYWHERE 1ULL      /* any tray may have new orphans */

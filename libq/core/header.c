@@ -4,11 +4,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static uint64_t align_region(uint64_t length)
-{
-    return (length + EMBERQ_REGION_ALIGN - 1) & ~(EMBERQ_REGION_ALIGN - 1);
-}
-
 uint64_t ring_length(uint64_t size, uint64_t max_message)
 {
     return align_region(size + EMBERQ_SPAN(max_message));

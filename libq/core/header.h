@@ -33,6 +33,11 @@ static inline uint64_t round_up_to_power_of_two(uint64_t value)
     return value <= 1 ? 1 : 2ULL << (63 - __builtin_clzll(value - 1));
 }
 
+static inline uint64_t align_region(uint64_t length)
+{
+    return (length + EMBERQ_REGION_ALIGN - 1) & ~(EMBERQ_REGION_ALIGN - 1);
+}
+
 /* The bytes of the file that each takes. */
 uint64_t ring_length(uint64_t size, uint64_t max_message);
 uint64_t tray_length(uint64_t size, uint64_t slots);

@@ -35,7 +35,15 @@ static int inspect_hold(struct file *file, const struct held *held, inspector *i
     struct record record = {.next = held->range.start};
     int result = file_ring(file, held->range.ring, &sighting.ring);
 
-    while (!result && sighting.ring && position_before(record.next, held->range.end)) {
+    if (!sighting.ring)
+        return result;
+
+    /* The range is from before the visit, and what has been freed since may be punched. */
+    uint64_t freed = position_of(load_seq_cst(&sighting.ring->counters->freed)); /* [visit] */
+
+    if (position_before(record.next, freed))
+        record.next = freed;
+    while (!result && position_before(record.next, held->range.end)) {
         sighting.position = record.next;
         if (ring_read(sighting.ring, sighting.position, &record) != RECORD_MESSAGE)
             break;

@@ -60,6 +60,7 @@ AT(emberq_seat, port_status, 72);
 AT(emberq_seat, pid, 76);
 AT(emberq_seat, uid, 80);
 AT(emberq_seat, visiting, 84);
+AT(emberq_seat, shows_visits, 92);
 AT(emberq_seat, command, 96);
 
 SIZE(emberq_header, 128);

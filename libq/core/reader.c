@@ -177,6 +177,9 @@ static int look_at(const struct reader *reader, const struct ring *ring, uint64_
     uint64_t tail = has_holes ? position_of(load_acquire(&ring->counters->tail)) /* [region] */
                               : start + EMBERQ_POSITION(ring->size);
 
+    /* `start` may be from before the visit, and what has been freed since may be punched. */
+    if (has_holes && ring_has_passed(ring, start))
+        return -EAGAIN;
     *look = (struct look){
         .ring = ring,
         .end = start,

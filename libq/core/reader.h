@@ -209,9 +209,11 @@ ALWAYS_INLINE enum popped reader_pop_port(struct reader *reader, const struct fi
 
     uint64_t head = load_acquire(&region->ring.counters->head); /* [head] */
 
-    if (likely(load_seq_cst(&region->shared->state) == region->state)) /* [region], [visit] */
+    if (likely(load_seq_cst(&region->shared->state) == region->state)) { /* [region], [visit] */
+        STEP(region_visited);
         outcome = reader_pop_from(reader, region->ring, head, 0, buffer, capacity, size,
                                   lesser(SHORT_MESSAGE, region->ring.max_message));
+    }
     file_end_visit(file);
     return outcome;
 }

@@ -67,8 +67,6 @@ int recover_holdings(struct file *file, uint32_t seat)
     struct emberq_seat *dead = &file->shared->seats[seat];
     int error = GUARD(noted_move_is_completed) ? move_resume(file, dead) : 0;
 
-    store_relaxed(&dead->visiting[0], 0);
-    store_relaxed(&dead->visiting[1], 0);
     for (uint32_t index = 1; !error && index < EMBERQ_REGIONS; index++) {
         struct region *region;
 
@@ -79,7 +77,7 @@ int recover_holdings(struct file *file, uint32_t seat)
             recover_entries(&region->tray, seat);
         if (region && region_phase(region->state) == EMBERQ_REGION_OPEN &&
             region_owner(region->state) == seat)
-            region_abandon(region);
+            region_inherit(region);
     }
     if (!error)
         recover_holds(file, seat);

@@ -20,16 +20,6 @@ void region_init_tables(struct file *file)
     file->shared->readable = file->shared->writable = -16U;
 }
 
-uint32_t region_find_free(const struct file *file, bool ring)
-{
-    uint32_t end = ring ? EMBERQ_RINGS : EMBERQ_REGIONS;
-
-    for (uint32_t index = ring ? 1 : EMBERQ_RINGS; index < end; index++)
-        if (region_phase(load_relaxed(&file->shared->regions[index].state)) == EMBERQ_REGION_FREE)
-            return index;
-    return 0;
-}
-
 static void set_phase(struct emberq_region *shared, uint32_t owner, uint32_t phase)
 {
     uint32_t generation = region_generation(load_relaxed(&shared->state));
@@ -57,7 +47,8 @@ int region_open(struct file *file, uint32_t index, uint32_t owner, uint64_t offs
                 uint64_t key)
 {
     struct emberq_region *shared = &file->shared->regions[index];
-    uint32_t generation = region_generation(load_relaxed(&shared->state));
+    uint64_t state = load_relaxed(&shared->state);
+    uint32_t generation = region_generation(state);
 
     if (index < EMBERQ_RINGS) {
         /* Past anything that a paused consumer could still find in the ring before this one. */
@@ -73,11 +64,11 @@ int region_open(struct file *file, uint32_t index, uint32_t owner, uint64_t offs
         store_relaxed(&shared->largest, 0);
         raise_high_water(&file->shared->regions_used, index + 1);
     }
-    store_release(&shared->state,
-                  region_state(generation + 1, 0, EMBERQ_REGION_FREE)); /* [region] */
-    store_release(&shared->offset, offset);                             /* [region] */
-    store_release(&shared->size, size);                                 /* [region] */
-    store_release(&shared->key, key);                                   /* [region] */
+    store_release(&shared->state, region_state(generation + 1, region_remains(state),
+                                               EMBERQ_REGION_FREE)); /* [region] */
+    store_release(&shared->offset, offset);                          /* [region] */
+    store_release(&shared->size, size);                              /* [region] */
+    store_release(&shared->key, key);                                /* [region] */
     STEP(region_described);
     return region_reopen(file, index, owner);
 }
@@ -110,45 +101,59 @@ static uint64_t last_possible_end(const struct ring *ring)
     return position_of(load_seq_cst(&ring->counters->freed)) + EMBERQ_POSITION(ring->size);
 }
 
-void region_abandon(const struct region *region)
+void region_abandon(const struct region *region, uint64_t end)
 {
-    bool is_ring = region->index < EMBERQ_RINGS;
-
-    if (is_ring)
-        store_seq_cst(&region->ring.counters->tail, last_possible_end(&region->ring));
+    store_seq_cst(&region->ring.counters->tail, end);
     STEP(region_measured);
-    set_phase(region->shared, 0, is_ring ? EMBERQ_REGION_ABANDONED : EMBERQ_REGION_CLOSED);
+    set_phase(region->shared, 0, EMBERQ_REGION_ABANDONED);
+}
+
+void region_inherit(const struct region *region)
+{
+    if (region->index >= EMBERQ_RINGS) {
+        set_phase(region->shared, 0, EMBERQ_REGION_ABANDONED);
+        return;
+    }
+    store_seq_cst(&region->ring.counters->tail, last_possible_end(&region->ring));
+    STEP(region_bounded);
+    set_phase(region->shared, EMBERQ_DAEMON_SEAT, EMBERQ_REGION_OPEN);
 }
 
 /*
- * Finds the end of the records. False if there is any stamp beyond: a kernel was cut off in a push,
- * and in the next port's run even an inner stamp could pass for a message.
+ * Finds the end of the records, and of what kernels can have written. False if there is any stamp
+ * between: one was cut off in a push, and in the next port's run even an inner stamp could pass for
+ * a message.
  */
-static bool find_clean_end(const struct ring *ring, uint64_t *end)
+static bool find_clean_end(const struct ring *ring, const uint64_t *reserved, uint64_t *end,
+                           uint64_t *limit)
 {
     struct walk walk = walk_begin(ring);
-    uint64_t position;
+    uint64_t position = position_of(load_seq_cst(&ring->counters->tail)); /* where the port began */
     uint32_t size;
     int found;
 
+    if (position_before(walk.position, position))
+        walk.position = position;
     while ((found = walk_next(&walk, &position, &size)) > 0)
         continue;
     *end = walk.position;
+    *limit = last_possible_end(ring);
+    if (reserved && *reserved - *end <= *limit - *end)
+        *limit = *reserved;
 
-    uint64_t limit = last_possible_end(ring);
+    uint64_t kind = GUARD(any_stamp_spoils_ring) ? EMBERQ_STAMP_INNER : EMBERQ_STAMP_LEAD;
 
-    return found == 0 && ring_find_stamp(ring, *end, limit,
-                                         GUARD(any_stamp_spoils_ring) ? EMBERQ_STAMP_INNER
-                                                                      : EMBERQ_STAMP_LEAD) == limit;
+    return found == 0 && ring_find_stamp(ring, *end, *limit, kind) == *limit;
 }
 
-void region_close(struct file *file, const struct region *region)
+void region_close(struct file *file, const struct region *region, const uint64_t *reserved)
 {
     bool is_ring = region->index < EMBERQ_RINGS;
     uint64_t end = 0;
+    uint64_t limit = 0;
 
-    if (is_ring && !find_clean_end(&region->ring, &end)) {
-        region_abandon(region);
+    if (is_ring && !find_clean_end(&region->ring, reserved, &end, &limit)) {
+        region_abandon(region, limit);
     } else {
         if (is_ring)
             store_seq_cst(&region->ring.counters->tail, end);
@@ -156,6 +161,13 @@ void region_close(struct file *file, const struct region *region)
         set_phase(region->shared, 0, EMBERQ_REGION_CLOSED);
     }
     file_announce(file, CHANGE_NOTED);
+}
+
+void region_close_unused(struct file *file, const struct region *region)
+{
+    uint64_t tail = region->index < EMBERQ_RINGS ? load_seq_cst(&region->ring.counters->tail) : 0;
+
+    region_close(file, region, &tail);
 }
 
 static bool ring_is_spent(struct file *file, const struct ring *ring)
@@ -178,9 +190,13 @@ bool region_retire(struct file *file, const struct region *region)
         (region->index < EMBERQ_RINGS ? !ring_is_spent(file, &region->ring)
                                       : tray_is_used(&region->tray)))
         return false;
-    set_phase(region->shared, 0, EMBERQ_REGION_FREE);
+    set_phase(region->shared, region_phase(region->state), EMBERQ_REGION_FREE); /* [visit] */
     STEP(region_retired);
-    file_punch(file, region->offset, region->length);
     file_announce(file, CHANGE_NOTED);
     return true;
+}
+
+void region_forget(struct file *file, uint32_t index)
+{
+    set_phase(&file->shared->regions[index], 0, EMBERQ_REGION_FREE);
 }

@@ -1,6 +1,9 @@
 #include "core/ring.h"
 
 #include <errno.h>
+#include <sys/mman.h>
+
+#include "core/header.h"
 
 uint64_t ring_find_stamp(const struct ring *ring, uint64_t from, uint64_t limit, uint64_t kind)
 {
@@ -19,6 +22,16 @@ uint64_t ring_find_stamp(const struct ring *ring, uint64_t from, uint64_t limit,
     }
     speculation_end();
     return limit;
+}
+
+void ring_unload(const struct ring *ring, uint64_t start, uint64_t end)
+{
+    uint64_t offset = EMBERQ_BYTES(start) & (ring->size - 1);
+    uint64_t first = offset & ~(EMBERQ_REGION_ALIGN - 1);
+    uint64_t last = lesser(offset + EMBERQ_BYTES(end - start), ring->size);
+
+    if (last - offset >= EMBERQ_REGION_ALIGN)
+        madvise(ring->data + first, align_region(last) - first, MADV_DONTNEED);
 }
 
 struct walk walk_begin(const struct ring *ring)

@@ -33,6 +33,11 @@ static inline bool position_before(uint64_t a, uint64_t b)
     return (int64_t)(a - b) < 0;
 }
 
+static inline uint64_t position_at_most(uint64_t position, uint64_t limit)
+{
+    return position_before(position, limit) ? position : limit;
+}
+
 /* How far a message of `size` bytes moves a position. */
 static inline uint64_t position_span(uint64_t size)
 {
@@ -173,6 +178,9 @@ static inline uint64_t ring_find_lead(const struct ring *ring, uint64_t from, ui
     return ring_find_stamp(ring, from, limit,
                            GUARD(only_leads_end_holes) ? EMBERQ_STAMP_LEAD : EMBERQ_STAMP_INNER);
 }
+
+/* Unmaps the pages of a part that has been read, which would else make munmap() slow at the end. */
+void ring_unload(const struct ring *ring, uint64_t start, uint64_t end);
 
 /* A pass over a ring's waiting messages that takes none, and keeps ahead of the consumers. */
 struct walk {

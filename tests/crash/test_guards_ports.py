@@ -4,6 +4,7 @@ import errno
 
 from crash.actors import LONG, QUEUE, SHORT
 from crash.ledger import require
+from crash.raw_port import hide_visits, withhold_stamps
 from crash.replay import replays
 from support.harness import wait_until
 from support.puppet import PATIENT
@@ -26,6 +27,7 @@ def reader_of_a_retired_ring(stage):
     """A pop that has read a dead port's message, and not claimed it. The ring has gone since."""
     stage.bury(port_with(stage, SHORT))
     reader = stage.stop_in(stage.client(), "take_read", "pop", 1)
+    hide_visits(stage.daemon)
     stage.other.drain()
     wait_until(lambda: stage.director.stat()["memory"] == stage.memory, "the ring to be retired")
     return reader
@@ -65,13 +67,12 @@ def test_a_death_before_freeing(stage):
 def test_a_dead_ports_gpu_pushes_during_a_search(stage):
     """A consumer searches an abandoned ring, and passes an empty place. The GPU pushes there and
     then behind it, so the consumer finds the second message and steps over the first."""
-    port = port_with(stage, SHORT)
-    consumer = stage.client()
-    stage.run_to(stage.server, "recover_done", lambda: port.do("gpu_outlive"))
-    stage.server.resume()
-    consumer.take("pop")
-    stage.stop_in(consumer, "search_passed", "pop", 1)
-    first, _ = (port.push(SHORT, verb="gpu_push").numbers[0] for _ in range(2))
+    port = stage.puppet().open_port()
+    first, _, _ = (port.push(SHORT, verb="gpu_push").numbers[0] for _ in range(3))
+    publish = withhold_stamps(stage.daemon, SHORT, 2)
+    stage.bury(port)
+    consumer = stage.stop_in(stage.client(), "search_passed", "pop", 1)
+    publish()
     [(number, _)] = stage.complete(consumer).messages
     require(number == first, "REORDERED", "a thread's second message came without its first")
 
@@ -83,12 +84,10 @@ def test_a_dead_ports_gpu_pushes_past_the_tail(stage):
     port = stage.puppet().open_port()
     consumer = stage.client()
     stage.run_to(stage.server, "region_measured", lambda: port.do("gpu_outlive"))
-    port.push(*[QUARTER] * 4, verb="gpu_push")
-    stage.other.drain()
     port.push(SHORT, verb="gpu_push")
     stage.stop_in(consumer, "take_read", "acquire", 1)
-    stage.run_to(stage.server, "region_retired")
-    stage.run_to(stage.server, "announce_due")
+    hide_visits(stage.daemon)
+    stage.run_to(stage.server, "region_punched")
     stage.complete(consumer)
     stage.server.resume()
 

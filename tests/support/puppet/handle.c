@@ -149,6 +149,25 @@ static size_t wanted_count(const struct command *command)
     return command->count ? command_number(command, 0) : 1;
 }
 
+static int do_fd(const struct command *command)
+{
+    (void)command;
+    return emberq_fd(puppet_queue());
+}
+
+static int show(void *context, const emberq_message *message)
+{
+    (void)context;
+    say_message(message->data, message->size, message->deliveries);
+    return 0;
+}
+
+static int do_peek(const struct command *command)
+{
+    (void)command;
+    return emberq_peek(puppet_queue(), show, NULL);
+}
+
 static int do_pop(const struct command *command)
 {
     size_t sizes[WORDS_MAX];
@@ -241,11 +260,15 @@ static int do_keep(const struct command *command)
 }
 
 const struct verb handle_verbs[] = {
-    {"open", do_open},       {"close", do_close},   {"child_close", do_close},
-    {"create", do_create},   {"delete", do_delete}, {"purge", do_purge},
-    {"control", do_control}, {"push", do_push},     {"reserve", do_reserve},
-    {"commit", do_commit},   {"abort", do_abort},   {"seal", do_seal},
-    {"wait", do_wait},       {"pop", do_pop},       {"acquire", do_acquire},
-    {"ack", do_ack},         {"nack", do_nack},     {"unread", do_unread},
-    {"keep", do_keep},       {NULL, NULL},
+    {"open", do_open},         {"close", do_close},
+    {"child_close", do_close}, {"create", do_create},
+    {"delete", do_delete},     {"purge", do_purge},
+    {"control", do_control},   {"push", do_push},
+    {"reserve", do_reserve},   {"commit", do_commit},
+    {"abort", do_abort},       {"seal", do_seal},
+    {"wait", do_wait},         {"pop", do_pop},
+    {"acquire", do_acquire},   {"ack", do_ack},
+    {"nack", do_nack},         {"unread", do_unread},
+    {"keep", do_keep},         {"fd", do_fd},
+    {"peek", do_peek},         {NULL, NULL},
 };

@@ -77,10 +77,11 @@ struct emberq_region {
     emberq_u64 load;      /* a pop port's tray: for other feeders; see libq/api/fairness.c */
 };
 
+/* Until its extent has been punched, a free entry has its last phase in the owner's place. */
 #define EMBERQ_REGION_FREE 0U
 #define EMBERQ_REGION_OPEN 1U
 #define EMBERQ_REGION_CLOSED 2U    /* its owner is done; a ring has no holes and can carry on */
-#define EMBERQ_REGION_ABANDONED 3U /* a ring that may have holes, and a GPU still writing to it */
+#define EMBERQ_REGION_ABANDONED 3U /* a GPU may still write to it, and a ring may have holes */
 
 /*
  * An owner word: earlier deliveries << 32 | serial << 17 | who. Who is a seat's index or one of
@@ -142,8 +143,8 @@ struct emberq_seat {
     emberq_u32 port_status; /* 0, or the positive errno that ends the device's waits */
     emberq_u32 pid;
     emberq_u32 uid;
-    emberq_u32 visiting[2]; /* the regions that the handle and its watcher are reading, or 0 */
-    emberq_u32 unused;
+    emberq_u32 visiting[2];  /* the regions that the handle and its watcher are reading, or 0 */
+    emberq_u32 shows_visits; /* ~pid from a client that keeps `visiting`, as 0.1.0 does not */
     char command[32];
 };
 

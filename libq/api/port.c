@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <emberq/detail/credit.h>
 #include <emberq/detail/runtime_refusal.h>
 
 #include "api/error.h"
@@ -226,6 +227,22 @@ void emberq_port_stop(emberq_port *port)
         feeder_stop(&port->feeder);
 }
 
+/* How far a push port's kernels, of any release, have taken room, if the runtime can tell. */
+static bool download_reserved(const emberq_port *port, uint64_t *reserved)
+{
+    const emberq_runtime *runtime = &port->runtime;
+    union {
+        struct emberq_port_state state;
+        char bytes[EMBERQ_GPU_STATE_SIZE];
+    } copy = {0};
+
+    if (!runtime->download ||
+        runtime->download(runtime->context, port->gpu.state, &copy, sizeof copy))
+        return false;
+    *reserved = port->gpu.base + EMBERQ_POSITION(copy.state.taken);
+    return true;
+}
+
 void emberq_port_finish(emberq_port *port)
 {
     if (!port || !handle_is_usable(port->queue) || port->finished)
@@ -234,8 +251,12 @@ void emberq_port_finish(emberq_port *port)
     emberq_port_stop(port);
     if (port->feeder.queue)
         feeder_finish(&port->feeder);
+
+    uint64_t reserved;
+    bool is_known = port->gpu.direction == EMBERQ_PUSH && download_reserved(port, &reserved);
+
     if (port->region)
-        region_close(&port->queue->file, port->region, NULL);
+        region_close(&port->queue->file, port->region, is_known ? &reserved : NULL);
 
     /* From here on its death would cost nobody a message. */
     store_relaxed(&port->queue->writer.seat->role, 0);

@@ -39,8 +39,10 @@ static inline int bare_port_open(struct bare_port *bare, const char *name, int d
                                  uint64_t ring_size)
 {
     static const emberq_runtime runtime = {
-        sizeof runtime, EMBERQ_LAYOUT_VERSION, NULL, bare_allocate, bare_release, bare_map,
-        bare_unmap,
+        sizeof runtime, EMBERQ_LAYOUT_VERSION,
+        NULL,           bare_allocate,
+        bare_release,   bare_map,
+        bare_unmap,     NULL,
     };
     emberq_port_options options = {sizeof options, .ring_size = ring_size, .prefetch = 4};
     int error = emberq_port_open_with(&bare->port, name, direction, &options, &runtime);

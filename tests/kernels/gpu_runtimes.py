@@ -12,8 +12,8 @@ SPLIT = PROBE.parent / "split"
 LIBRARIES = {"hip": ["-lamdhip64"],
              "cuda": [*(f"-Wl,-L,{folder},-rpath,{folder}" for folder in CUDA_LIB_FOLDERS),
                       "-lcudart"]}
-ON_THE_GPU = "on=gpu leaks=0 contexts=1 heap=refused\n"
-ON_THE_HOST = "on=host leaks=0 contexts=0 heap=given\n"
+ON_THE_GPU = "on=gpu copies=2 leaks=0 contexts=1 heap=refused\n"
+ON_THE_HOST = "on=host copies=0 leaks=0 contexts=0 heap=given\n"
 
 
 @pytest.fixture(scope="module")
@@ -86,7 +86,7 @@ def test_a_port_for_kernels_that_the_linker_never_saw_is_refused(daemon, link, v
 @each_vendor
 def test_a_port_on_device_1_makes_no_context_on_device_0(daemon, link, vendor):
     program = link("main.o", f"{vendor}.o", runtimes=[vendor])
-    assert daemon.run(program, 1).stdout.decode() == "on=gpu leaks=0 contexts=2 heap=refused\n"
+    assert daemon.run(program, 1).stdout.decode() == ON_THE_GPU.replace("contexts=1", "contexts=2")
     assert b"the stand-in said no" in daemon.run(program, 2, status=1).stderr
 
 

@@ -135,6 +135,76 @@ static void a_port_that_opens_after_the_tasks_gets_a_fair_part(void **state)
     share_slow_tasks(1);
 }
 
+static char *last_mapped;
+
+static const char *note_and_map(void *context, int index, void *memory, size_t size,
+                                uint64_t *address)
+{
+    last_mapped = (char *)memory;
+    return emberq_runtime_map(context, index, memory, size, address);
+}
+
+static const char *fail_to_download(void *context, uint64_t address, void *to, size_t size)
+{
+    (void)context, (void)address, (void)to, (void)size;
+    return "it is unplugged";
+}
+
+/*
+ * Pushes 32 messages, and puts a stamp where no kernel has been. A port that comes across it takes
+ * it for a push that was cut off, and then the next port does not carry on in that ring. Another
+ * kernel runs meanwhile.
+ */
+static int finishing_reads_the_whole_ring(const emberq_runtime *runtime)
+{
+    emberq_port *port = NULL;
+    emberq_port *idle = NULL;
+
+    assert_int_equal(emberq_port_open(&idle, "idle", EMBERQ_POP, NULL), 0);
+    assert_int_equal(emberq_port_open_with(&port, "q", EMBERQ_PUSH, NULL, runtime), 0);
+
+    emberq_gpu gpu = emberq_port_gpu(port);
+    uint64_t far = gpu.base + EMBERQ_POSITION(gpu.size - 16);
+
+    calls_prepare(PUSH, gpu, 1, PATIENCE);
+    calls_run(32);
+    *(uint64_t *)(last_mapped + EMBERQ_BYTES(far) % gpu.size) = far ^ gpu.salt ^ EMBERQ_STAMP_INNER;
+    calls_prepare(POP, emberq_port_gpu(idle), 1, PATIENCE);
+    calls_start(1);
+    emberq_port_finish(port);
+    emberq_port_stop(idle);
+    calls_finish();
+    assert_int_equal(calls[0].result, -ECANCELED);
+    emberq_port_close(idle);
+    emberq_port_close(port);
+
+    uint64_t dropped = 0;
+
+    port = port_open(EMBERQ_PUSH, 0);
+
+    int has_carried_on = emberq_port_gpu(port).salt == gpu.salt;
+
+    emberq_port_close(port);
+    assert_int_equal(emberq_purge("q", NULL, &dropped), 0);
+    assert_int_equal(dropped, 32);
+    return !has_carried_on;
+}
+
+static void finishing_reads_only_what_was_reserved_if_the_runtime_can_tell(void **state)
+{
+    emberq_runtime runtime = {sizeof runtime,          EMBERQ_LAYOUT_VERSION,  NULL,
+                              emberq_runtime_allocate, emberq_runtime_release, note_and_map,
+                              emberq_runtime_unmap,    emberq_runtime_download};
+
+    (void)state;
+    assert_false(finishing_reads_the_whole_ring(&runtime));
+    runtime.size = offsetof(emberq_runtime, download);
+    assert_true(finishing_reads_the_whole_ring(&runtime));
+    runtime.size = sizeof runtime;
+    runtime.download = fail_to_download;
+    assert_true(finishing_reads_the_whole_ring(&runtime));
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -143,6 +213,7 @@ int main(void)
         TEST(a_port_that_has_sealed_pushes_on_and_its_end_reaches_a_kernel),
         TEST(two_open_ports_each_get_a_fair_part),
         TEST(a_port_that_opens_after_the_tasks_gets_a_fair_part),
+        TEST(finishing_reads_only_what_was_reserved_if_the_runtime_can_tell),
     };
 
     return rig_main(tests, COUNT(tests), 1);

@@ -462,9 +462,9 @@ static void counted_unmap(void *context, void *memory)
 
 static void stop_seal_and_delete_end_a_waiting_kernel_without_the_runtime(void **state)
 {
-    static const emberq_runtime counted = {sizeof counted,   EMBERQ_LAYOUT_VERSION, NULL,
-                                           counted_allocate, counted_release,       counted_map,
-                                           counted_unmap};
+    static const emberq_runtime counted = {
+        sizeof counted,  EMBERQ_LAYOUT_VERSION, NULL,          counted_allocate,
+        counted_release, counted_map,           counted_unmap, NULL};
     static const int endings[] = {-ECANCELED, -EPIPE, -EIDRM};
 
     (void)state;

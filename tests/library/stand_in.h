@@ -17,8 +17,14 @@ struct stand_in {
 };
 
 static const emberq_runtime bare_runtime = {
-    sizeof bare_runtime, EMBERQ_LAYOUT_VERSION, NULL, bare_allocate, bare_release, bare_map,
+    sizeof bare_runtime,
+    EMBERQ_LAYOUT_VERSION,
+    NULL,
+    bare_allocate,
+    bare_release,
+    bare_map,
     bare_unmap,
+    NULL,
 };
 
 static inline int stand_in_open(struct stand_in *device, const char *name,

@@ -21,6 +21,7 @@ int outstanding;      /* allocations, streams, registrations and pushed contexts
 int calls_to_fail_at; /* counted down by the calls that can fail */
 int contexts;         /* a bit for each device that was selected, or used while it was current */
 int allocated_on;
+int copies;
 _Thread_local int current_device;
 
 static int context_before;
@@ -78,18 +79,19 @@ static int create_stream(void **stream, unsigned flags)
     return flags == 1 ? allocate(stream, 1) : 1;
 }
 
-static int upload(void *to, const void *from, size_t size, void *stream)
+static int transfer(void *to, const void *from, size_t size, void *stream)
 {
     if (!stream || size <= LARGEST_COPY_BY_KERNEL || fails())
         return 1;
     memcpy(to, from, size);
+    copies++;
     return 0;
 }
 
-/* The kinds are "host to device" and "default". */
+/* The kind is "default". */
 static int copy(void *to, const void *from, size_t size, int kind, void *stream)
 {
-    return kind == 1 || kind == 4 ? upload(to, from, size, stream) : 1;
+    return kind == 4 ? transfer(to, from, size, stream) : 1;
 }
 
 static int synchronize(void *stream)
@@ -148,6 +150,9 @@ RUNTIMES(HostUnregister, unregister_memory);
 RUNTIMES(GetLastError, succeed);
 RUNTIMES(GetErrorString, error_string);
 
+ALIAS(hipMemcpyHtoDAsync, transfer);
+ALIAS(hipMemcpyDtoHAsync, transfer);
+
 ALIAS(cuInit, succeed);
 ALIAS(cuCtxGetDevice, get_device);
 ALIAS(cuMemAlloc_v2, allocate);
@@ -155,7 +160,8 @@ ALIAS(cuMemFree_v2, release);
 ALIAS(cuStreamCreate, create_stream);
 ALIAS(cuStreamDestroy_v2, release);
 ALIAS(cuStreamSynchronize, synchronize);
-ALIAS(cuMemcpyHtoDAsync_v2, upload);
+ALIAS(cuMemcpyHtoDAsync_v2, transfer);
+ALIAS(cuMemcpyDtoHAsync_v2, transfer);
 ALIAS(cuMemHostRegister_v2, register_memory);
 ALIAS(cuMemHostGetDevicePointer_v2, device_pointer);
 ALIAS(cuMemHostUnregister, unregister_memory);

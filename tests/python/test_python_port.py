@@ -76,6 +76,28 @@ with pytest.raises(ValueError, match="closed"):
 """)
 
 
+def test_closing_a_push_port_reads_what_was_pushed_or_else_the_whole_ring(with_runtime):
+    with_runtime("""
+import resource
+def pages_that_closing_reads(call_to_fail_at):
+    tasks, out = f"in{call_to_fail_at}", f"out{call_to_fail_at}"
+    with emberq.Queue(tasks) as source:
+        source.push_records(numpy.arange(32, dtype="u4"))
+        source.seal()
+    results = emberq.Queue(out)
+    with emberq.Port(tasks, "pop") as pop, emberq.Port(out, "push", ring_size=32 << 20) as push:
+        assert runtime.run_doubling(bytes(pop), bytes(push)) == 0
+        push.seal()
+        variable("calls_to_fail_at").value = call_to_fail_at
+        before = resource.getrusage(resource.RUSAGE_THREAD).ru_minflt
+        push.close()
+        pages = resource.getrusage(resource.RUSAGE_THREAD).ru_minflt - before
+    assert len(list(results)) == 32 and variable("outstanding").value == 0
+    return pages
+assert pages_that_closing_reads(0) * 10 < min(map(pages_that_closing_reads, (1, 2, 3)))
+""")
+
+
 def test_a_library_that_lacks_a_call_is_named(daemon):
     error = daemon.run(sys.executable, "-c", "import emberq", status=1,
                        env={**binding.ENV, "EMBERQ_LIBRARY": "libm.so.6"}).stderr

@@ -26,12 +26,13 @@ _Allocate = ctypes.CFUNCTYPE(c_void_p, c_void_p, c_int, c_size_t, _Address)
 _Release = ctypes.CFUNCTYPE(None, c_void_p, c_uint64)
 _Map = ctypes.CFUNCTYPE(c_void_p, c_void_p, c_int, c_void_p, c_size_t, _Address)
 _Unmap = ctypes.CFUNCTYPE(None, c_void_p, c_void_p)
+_Download = ctypes.CFUNCTYPE(c_void_p, c_void_p, c_uint64, c_void_p, c_size_t)
 
 
 class _Table(ctypes.Structure):
     _fields_ = [
         ("size", c_size_t), ("layout", c_uint64), ("context", c_void_p), ("allocate", _Allocate),
-        ("release", _Release), ("map", _Map), ("unmap", _Unmap),
+        ("release", _Release), ("map", _Map), ("unmap", _Unmap), ("download", _Download),
     ]
 
 
@@ -49,11 +50,12 @@ class Runtime(ABC):
         self.table = _Table(
             ctypes.sizeof(_Table), LAYOUT_VERSION, None,
             _Allocate(lambda _, device, size, address: self._report(
-                device, address, self._allocate, size)),
+                self._allocate, size, address, device=device)),
             _Release(lambda _, address: self._undo("Free", address)),
             _Map(lambda _, device, memory, size, address: self._report(
-                device, address, self._map, memory, size)),
-            _Unmap(lambda _, memory: self._undo("HostUnregister", memory)))
+                self._map, memory, size, address, device=device)),
+            _Unmap(lambda _, memory: self._undo("HostUnregister", memory)),
+            _Download(lambda _, address, to, size: self._report(self._download, address, to, size)))
 
     @abstractmethod
     def _function(self, step: str) -> Any:
@@ -67,21 +69,17 @@ class Runtime(ABC):
     def _on_device(self) -> AbstractContextManager[None]:
         """Makes the port's device current for a while. It notes which that is, if it was -1."""
 
-    @abstractmethod
-    def _upload(self, address: c_void_p, data: bytes, stream: c_void_p) -> None:
-        ...
-
     def _call(self, step: str, *arguments: object) -> None:
         if error := self._function(step)(*arguments):
             raise _Failure((self._describe(error) or b"error %d" % error).decode())
 
-    def _report(self, device: int, address: Any, action: Callable[..., c_void_p],
-                *arguments: int) -> Optional[int]:
+    def _report(self, action: Callable[..., None], *arguments: object,
+                device: int = -1) -> Optional[int]:
         # Nothing may escape: ctypes would print it, and C would go on with a made-up result.
         try:
             self._device = device if device >= 0 else self._device
             with self._on_device():
-                address[0] = action(*arguments).value
+                action(*arguments)
             return None
         except BaseException as error:
             self._failure.value = (str(error) or repr(error)).encode()[:255]
@@ -91,24 +89,33 @@ class Runtime(ABC):
         with suppress(_Failure), self._on_device():
             self._call(step, c_void_p(address))
 
-    def _allocate(self, size: int) -> c_void_p:
-        """Zeroes by a copy on a stream of its own, which waits for no running kernel."""
-        address, stream = c_void_p(), c_void_p()
+    def _copy(self, way: str, to: object, source: object, size: int) -> None:
+        """On a stream of its own, which waits for no running kernel."""
+        stream = c_void_p()
+        self._call("StreamCreateWithFlags", byref(stream), _NON_BLOCKING)
+        try:
+            self._call(f"Memcpy{way}Async", to, source, c_size_t(size), stream)
+            self._call("StreamSynchronize", stream)
+        finally:
+            self._call("StreamDestroy", stream)
+
+    def _allocate(self, size: int, result: Any) -> None:
+        address = c_void_p()
         zeros = bytes(max(size, _SMALLEST_COPY))
         self._call("Malloc", byref(address), c_size_t(len(zeros)))
         try:
-            self._call("StreamCreateWithFlags", byref(stream), _NON_BLOCKING)
-            try:
-                self._upload(address, zeros, stream)
-                self._call("StreamSynchronize", stream)
-            finally:
-                self._call("StreamDestroy", stream)
+            self._copy("HtoD", address, zeros, len(zeros))
         except _Failure:
             self._call("Free", address)
             raise
-        return address
+        result[0] = address.value
 
-    def _map(self, memory: int, size: int) -> c_void_p:
+    def _download(self, address: int, to: int, size: int) -> None:
+        padded = ctypes.create_string_buffer(max(size, _SMALLEST_COPY))
+        self._copy("DtoH", padded, c_void_p(address), len(padded))
+        ctypes.memmove(to, padded, size)
+
+    def _map(self, memory: int, size: int, result: Any) -> None:
         address = c_void_p()
         self._call("HostRegister", c_void_p(memory), c_size_t(size), _PORTABLE_AND_MAPPED)
         try:
@@ -116,12 +123,10 @@ class Runtime(ABC):
         except _Failure:
             self._call("HostUnregister", c_void_p(memory))
             raise
-        return address
+        result[0] = address.value
 
 
 class _Hip(Runtime):
-    _HOST_TO_DEVICE = 1
-
     def _function(self, step: str) -> Any:
         return self._library["hip" + step]
 
@@ -144,9 +149,6 @@ class _Hip(Runtime):
         finally:
             self._call("SetDevice", before)
 
-    def _upload(self, address: c_void_p, data: bytes, stream: c_void_p) -> None:
-        self._call("MemcpyAsync", address, data, c_size_t(len(data)), self._HOST_TO_DEVICE, stream)
-
 
 class _CudaDriver(Runtime):
     """CUDA's runtime is often linked in statically, where it cannot be reached. Nor can it go back
@@ -158,6 +160,8 @@ class _CudaDriver(Runtime):
         "Free": "MemFree_v2",
         "StreamCreateWithFlags": "StreamCreate",
         "StreamDestroy": "StreamDestroy_v2",
+        "MemcpyHtoDAsync": "MemcpyHtoDAsync_v2",
+        "MemcpyDtoHAsync": "MemcpyDtoHAsync_v2",
         "HostRegister": "MemHostRegister_v2",
         "HostUnregister": "MemHostUnregister",
         "HostGetDevicePointer": "MemHostGetDevicePointer_v2",
@@ -185,9 +189,6 @@ class _CudaDriver(Runtime):
             yield
         finally:
             self._call("CtxPopCurrent_v2", byref(context))
-
-    def _upload(self, address: c_void_p, data: bytes, stream: c_void_p) -> None:
-        self._call("MemcpyHtoDAsync_v2", address, data, c_size_t(len(data)), stream)
 
 
 def _loaded(stem: str) -> Optional[ctypes.CDLL]:

@@ -1,7 +1,7 @@
 /* main [DEVICE]: opens a port and closes it, and says what a stand-in for the runtime saw. */
 #include <emberq/gpu.h>
 
-extern int outstanding, contexts;
+extern int outstanding, contexts, copies;
 
 int main(int argc, char **argv)
 {
@@ -17,7 +17,7 @@ int main(int argc, char **argv)
     }
     printf("on=%s ", outstanding ? "gpu" : "host");
     emberq_port_close(port);
-    printf("leaks=%d contexts=%d ", outstanding, contexts);
+    printf("copies=%d leaks=%d contexts=%d ", copies, outstanding, contexts);
     printf("heap=%s\n", emberq_device_allocate(&memory, 1) ? "refused" : "given");
     emberq_device_free(memory);
     return 0;

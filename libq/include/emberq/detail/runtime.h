@@ -8,6 +8,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include <emberq/detail/platform.h>
 #include <emberq/port.h>

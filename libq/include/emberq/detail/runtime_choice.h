@@ -6,8 +6,6 @@
 #ifndef EMBERQ_DETAIL_RUNTIME_CHOICE_H
 #define EMBERQ_DETAIL_RUNTIME_CHOICE_H
 
-#include <string.h>
-
 #include <emberq/detail/runtime_refusal.h>
 
 /* Whether this file has a kernel for the host back end, and whether any file of the program has. */

@@ -111,29 +111,41 @@ static inline void emberq_device_free(void *memory)
     EMBERQ_VENDOR_CALL(Free, memory);
 }
 
-/* A memset can be a kernel, and would wait for a GPU that is full. So this copies zeros. */
-static inline const char *emberq_vendor_zero(void *memory, size_t size)
+/* ROCm makes a copy of up to 16 KiB with a kernel, which would wait for a GPU that is full. */
+static inline size_t emberq_vendor_padded(size_t size)
+{
+    const size_t smallest = 32 << 10;
+
+    return size < smallest ? smallest : size;
+}
+
+/*
+ * Copies a whole allocation to `host`, or zeros to it if that is NULL, since a memset can be a
+ * kernel too. It waits for no running kernel.
+ */
+static inline const char *emberq_vendor_transfer(void *memory, void *host, size_t size)
 {
     emberq_stream stream;
-    void *zeros = calloc(1, size);
-    const char *failure = zeros ? emberq_stream_create(&stream) : "out of host memory";
+    size_t padded = emberq_vendor_padded(size);
+    void *buffer = calloc(1, padded);
+    const char *failure = buffer ? emberq_stream_create(&stream) : "out of host memory";
 
     if (!failure) {
-        failure = emberq_stream_copy(stream, memory, zeros, size);
+        failure = host ? emberq_stream_copy(stream, buffer, memory, padded)
+                       : emberq_stream_copy(stream, memory, buffer, padded);
         emberq_stream_destroy(stream);
     }
-    free(zeros);
+    if (!failure && host)
+        memcpy(host, buffer, size);
+    free(buffer);
     return failure;
 }
 
-/* ROCm makes a copy of up to 16 KiB with a kernel too, so no allocation is that small. */
 static inline const char *emberq_device_allocate(void **memory, size_t size)
 {
-    const size_t smallest = 32 << 10;
-    size_t padded = size < smallest ? smallest : size;
-    const char *failure = EMBERQ_VENDOR_CALL(Malloc, memory, padded);
+    const char *failure = EMBERQ_VENDOR_CALL(Malloc, memory, emberq_vendor_padded(size));
 
-    if (!failure && (failure = emberq_vendor_zero(*memory, padded)))
+    if (!failure && (failure = emberq_vendor_transfer(*memory, NULL, size)))
         emberq_device_free(*memory);
     if (failure)
         *memory = NULL;

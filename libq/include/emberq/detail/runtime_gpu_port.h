@@ -67,14 +67,21 @@ static inline const char *emberq_loan_take(int device, void *host, size_t size, 
     return NULL;
 }
 
-static inline void emberq_loan_return(void *memory, void (*give_back)(void *memory))
+/* Under the lock. */
+static inline struct emberq_loan **emberq_loan_find(void *memory)
 {
     struct emberq_loan **link = &emberq_loans;
 
-    pthread_mutex_lock(&emberq_loans_lock);
     while ((*link)->memory != memory)
         link = &(*link)->next;
+    return link;
+}
 
+static inline void emberq_loan_return(void *memory, void (*give_back)(void *memory))
+{
+    pthread_mutex_lock(&emberq_loans_lock);
+
+    struct emberq_loan **link = emberq_loan_find(memory);
     struct emberq_loan *loan = *link;
 
     *link = loan->next;
@@ -113,6 +120,17 @@ static inline void emberq_runtime_unmap(void *, void *memory)
     emberq_loan_return(memory, emberq_device_unmap);
 }
 
+static inline const char *emberq_runtime_download(void *, uint64_t address, void *to, size_t size)
+{
+    pthread_mutex_lock(&emberq_loans_lock);
+
+    int device = (*emberq_loan_find((void *)address))->device;
+
+    pthread_mutex_unlock(&emberq_loans_lock);
+    return emberq_on_device(device,
+                            [&] { return emberq_vendor_transfer((void *)address, to, size); });
+}
+
 #ifdef __HIP__
 const emberq_runtime *emberq_private_hip_runtime(void)
 #else
@@ -120,9 +138,9 @@ const emberq_runtime *emberq_private_cuda_runtime(void)
 #endif
 {
     static const emberq_runtime runtime = {
-        sizeof(emberq_runtime),  EMBERQ_LAYOUT_VERSION,  NULL,
-        emberq_runtime_allocate, emberq_runtime_release, emberq_runtime_map,
-        emberq_runtime_unmap,
+        sizeof(emberq_runtime),  EMBERQ_LAYOUT_VERSION,   NULL,
+        emberq_runtime_allocate, emberq_runtime_release,  emberq_runtime_map,
+        emberq_runtime_unmap,    emberq_runtime_download,
     };
 
     return &runtime;

@@ -2,8 +2,6 @@
 #ifndef EMBERQ_DETAIL_RUNTIME_HOST_H
 #define EMBERQ_DETAIL_RUNTIME_HOST_H
 
-#include <string.h>
-
 #include <emberq/detail/runtime_choice.h>
 
 typedef struct emberq_host_stream *emberq_stream;

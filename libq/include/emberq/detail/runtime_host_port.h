@@ -49,4 +49,15 @@ static inline void emberq_runtime_unmap(void *context, void *memory)
         emberq_device_unmap(memory);
 }
 
+static inline const char *emberq_runtime_download(void *context, uint64_t address, void *to,
+                                                  size_t size)
+{
+    const emberq_runtime *gpu = emberq_gpu_runtime();
+
+    if (gpu)
+        return gpu->download(context, address, to, size);
+    memcpy(to, (const void *)address, size);
+    return NULL;
+}
+
 #endif

@@ -117,8 +117,7 @@ static uint64_t bytes_to_walk(const struct region *region)
                                                       : 0;
 }
 
-/* Regions that overlap, or lie in holes, could make the daemon walk far more than it ever
- * allocated. */
+/* Regions that overlap, or lie in holes, could make the daemon walk more than it allocated. */
 static int check_regions(struct queue *queue)
 {
     struct file *file = &queue->mapping->file;

@@ -36,8 +36,7 @@ uint32_t tend_find_spare(const struct queue *queue, uint64_t size, uint64_t slot
 /* An entry for a new extent, or 0. The last resort is one whose own could not be punched. */
 uint32_t tend_find_entry(const struct queue *queue, bool is_ring);
 
-/* An action for queue_use(): gives back, at once, what lies in no region. Not while a job
- * allocates. */
+/* For queue_use(), while no job allocates: gives back at once what lies in no region. */
 int tend_trim(struct queue *queue, void *unused);
 
 void tending_free(struct tending *tending);

@@ -7,8 +7,7 @@ enum heuristic {
     COPY_FIRST,
     LOOK_AHEAD,
     STRIDE,
-    LULL_WHEN_EMPTY,
-    LULL_WHEN_FULL,
+    LULL,
     GIVE_WAY,
     SPIN,
     SPIN_LESS,
@@ -107,13 +106,13 @@ int64_t pace_note_empty(struct pace *pace, struct reader *reader)
 
     pace->streak = 0;
     reader->habits.takes_over = false;
-    if (!USES(LULL_WHEN_EMPTY) || streak < 2)
+    if (!USES(LULL) || streak < 2)
         return 0;
     return (int64_t)lesser(streak * LULL_FOR_EACH_NS, lull(reader->file, pace->lent));
 }
 
 /* A writer that is at the readers' heels is in their way, as it is in a rival's. */
-int64_t pace_before_push(struct pace *pace, struct writer *writer, size_t lent, bool may_wait)
+void pace_before_push(struct pace *pace, struct writer *writer, size_t lent, bool may_wait)
 {
     uint64_t size = writer->file->host.size;
 
@@ -121,7 +120,6 @@ int64_t pace_before_push(struct pace *pace, struct writer *writer, size_t lent, 
         give_way(pace, lull(writer->file, lent));
     writer->has_lost = false;
     writer->room = size;
-    return USES(LULL_WHEN_FULL) ? lull(writer->file, lent) : 0;
 }
 
 /*

@@ -32,8 +32,8 @@ void pace_note_take(struct pace *pace, const struct want *want, int count);
 /* Ends the streak, and returns how long to leave the queue alone. */
 int64_t pace_note_empty(struct pace *pace, struct reader *reader);
 
-/* For a push that the short path declined. Returns how long to leave a full ring alone. */
-int64_t pace_before_push(struct pace *pace, struct writer *writer, size_t lent, bool may_wait);
+/* For a push that the short path declined. */
+void pace_before_push(struct pace *pace, struct writer *writer, size_t lent, bool may_wait);
 
 /* How long a wait spins before it sleeps; and then whether that was enough. */
 int64_t pace_spin(const struct pace *pace);

@@ -243,7 +243,7 @@ static bool download_reserved(const emberq_port *port, uint64_t *reserved)
     return true;
 }
 
-void emberq_port_finish(emberq_port *port)
+static void finish(emberq_port *port, bool may_call_runtime)
 {
     if (!port || !handle_is_usable(port->queue) || port->finished)
         return;
@@ -253,13 +253,19 @@ void emberq_port_finish(emberq_port *port)
         feeder_finish(&port->feeder);
 
     uint64_t reserved;
-    bool is_known = port->gpu.direction == EMBERQ_PUSH && download_reserved(port, &reserved);
+    bool is_known = may_call_runtime && port->gpu.direction == EMBERQ_PUSH &&
+                    download_reserved(port, &reserved);
 
     if (port->region)
         region_close(&port->queue->file, port->region, is_known ? &reserved : NULL);
 
     /* From here on its death would cost nobody a message. */
     store_relaxed(&port->queue->writer.seat->role, 0);
+}
+
+void emberq_port_finish(emberq_port *port)
+{
+    finish(port, false);
 }
 
 void emberq_port_close(emberq_port *port)
@@ -269,7 +275,7 @@ void emberq_port_close(emberq_port *port)
 
     const emberq_runtime *runtime = &port->runtime;
 
-    emberq_port_finish(port);
+    finish(port, true);
 
     /* A GPU's runtime does not survive a fork. */
     if (!port->queue || handle_is_usable(port->queue)) {

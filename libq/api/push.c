@@ -66,8 +66,7 @@ static enum wake join_line(void *context)
     return writer->turn ? WAKE_NOT_WORTH_IT : writer_wake(writer);
 }
 
-static int wait_for_room(emberq *queue, const struct pushing *pushing, int64_t lull_ns,
-                         int64_t timeout_ns)
+static int wait_for_room(emberq *queue, const struct pushing *pushing, int64_t timeout_ns)
 {
     struct blocked blocked = {.pushing = *pushing};
 
@@ -77,7 +76,6 @@ static int wait_for_room(emberq *queue, const struct pushing *pushing, int64_t l
         .context = &blocked,
         .bell = &queue->file.shared->writable,
         .spins = true,
-        .lull_ns = lull_ns,
         .crowd = file_seats(&queue->file),
     };
 
@@ -121,16 +119,14 @@ static int push_waiting(emberq *queue, struct pushing *pushing, int64_t timeout_
         return fail_plainly(-EBUSY, "this handle has a reservation; commit or abort it first");
     if (pushing->batch && !pushing->batch->count)
         return 0;
-
-    int64_t lull_ns = pace_before_push(&queue->waiter.pace, &queue->writer,
-                                       pushing->batch ? 0 : pushing->size, timeout_ns);
-
+    pace_before_push(&queue->waiter.pace, &queue->writer, pushing->batch ? 0 : pushing->size,
+                     timeout_ns);
     pushing->writer = &queue->writer;
 
     int result = try_push(pushing);
 
     if (result == -EAGAIN && timeout_ns)
-        result = wait_for_room(queue, pushing, lull_ns, timeout_ns);
+        result = wait_for_room(queue, pushing, timeout_ns);
     return result >= 0 ? result : push_result(queue, result, pushing->size);
 }
 

@@ -136,12 +136,20 @@ static void a_port_that_opens_after_the_tasks_gets_a_fair_part(void **state)
 }
 
 static char *last_mapped;
+static emberq_port *idle;
 
 static const char *note_and_map(void *context, int index, void *memory, size_t size,
                                 uint64_t *address)
 {
     last_mapped = (char *)memory;
     return emberq_runtime_map(context, index, memory, size, address);
+}
+
+/* Unregistering waits for every kernel, and nothing before it may. */
+static void stop_and_unmap(void *context, void *memory)
+{
+    emberq_port_stop(idle);
+    emberq_runtime_unmap(context, memory);
 }
 
 static const char *fail_to_download(void *context, uint64_t address, void *to, size_t size)
@@ -155,10 +163,9 @@ static const char *fail_to_download(void *context, uint64_t address, void *to, s
  * it for a push that was cut off, and then the next port does not carry on in that ring. Another
  * kernel runs meanwhile.
  */
-static int finishing_reads_the_whole_ring(const emberq_runtime *runtime)
+static int reads_the_whole_ring(const emberq_runtime *runtime, int finishes_first)
 {
     emberq_port *port = NULL;
-    emberq_port *idle = NULL;
 
     assert_int_equal(emberq_port_open(&idle, "idle", EMBERQ_POP, NULL), 0);
     assert_int_equal(emberq_port_open_with(&port, "q", EMBERQ_PUSH, NULL, runtime), 0);
@@ -171,12 +178,12 @@ static int finishing_reads_the_whole_ring(const emberq_runtime *runtime)
     *(uint64_t *)(last_mapped + EMBERQ_BYTES(far) % gpu.size) = far ^ gpu.salt ^ EMBERQ_STAMP_INNER;
     calls_prepare(POP, emberq_port_gpu(idle), 1, PATIENCE);
     calls_start(1);
-    emberq_port_finish(port);
-    emberq_port_stop(idle);
+    if (finishes_first)
+        emberq_port_finish(port);
+    emberq_port_close(port);
     calls_finish();
     assert_int_equal(calls[0].result, -ECANCELED);
     emberq_port_close(idle);
-    emberq_port_close(port);
 
     uint64_t dropped = 0;
 
@@ -190,19 +197,20 @@ static int finishing_reads_the_whole_ring(const emberq_runtime *runtime)
     return !has_carried_on;
 }
 
-static void finishing_reads_only_what_was_reserved_if_the_runtime_can_tell(void **state)
+static void closing_reads_only_what_was_reserved_if_the_runtime_can_tell(void **state)
 {
     emberq_runtime runtime = {sizeof runtime,          EMBERQ_LAYOUT_VERSION,  NULL,
                               emberq_runtime_allocate, emberq_runtime_release, note_and_map,
-                              emberq_runtime_unmap,    emberq_runtime_download};
+                              stop_and_unmap,          emberq_runtime_download};
 
     (void)state;
-    assert_false(finishing_reads_the_whole_ring(&runtime));
+    assert_false(reads_the_whole_ring(&runtime, 0));
+    assert_true(reads_the_whole_ring(&runtime, 1)); /* finishing calls no runtime */
     runtime.size = offsetof(emberq_runtime, download);
-    assert_true(finishing_reads_the_whole_ring(&runtime));
+    assert_true(reads_the_whole_ring(&runtime, 0));
     runtime.size = sizeof runtime;
     runtime.download = fail_to_download;
-    assert_true(finishing_reads_the_whole_ring(&runtime));
+    assert_true(reads_the_whole_ring(&runtime, 0));
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -213,7 +221,7 @@ int main(void)
         TEST(a_port_that_has_sealed_pushes_on_and_its_end_reaches_a_kernel),
         TEST(two_open_ports_each_get_a_fair_part),
         TEST(a_port_that_opens_after_the_tasks_gets_a_fair_part),
-        TEST(finishing_reads_only_what_was_reserved_if_the_runtime_can_tell),
+        TEST(closing_reads_only_what_was_reserved_if_the_runtime_can_tell),
     };
 
     return rig_main(tests, COUNT(tests), 1);

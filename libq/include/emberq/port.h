@@ -32,9 +32,9 @@ typedef struct emberq_port_options {
     }
 
 /*
- * The calls that libemberq makes to a GPU runtime, only to open, finish and close a port. Those
- * that can fail return NULL, or the runtime's own description of the failure. `device` is an index,
- * or -1 for the current one; the current device is left as it was.
+ * The calls that libemberq makes to a GPU runtime, only from emberq_port_open_with() and
+ * emberq_port_close(). Those that can fail return NULL, or the runtime's own description of the
+ * failure. `device` is an index, or -1 for the current one; the current device is left as it was.
  */
 typedef struct emberq_runtime {
     size_t size;     /* sizeof(emberq_runtime) */
@@ -51,7 +51,7 @@ typedef struct emberq_runtime {
 
     /*
      * Copies all that `allocate` gave to the host, without waiting for running kernels. If this is
-     * NULL or fails, finishing a push port reads its whole ring instead.
+     * NULL or fails, closing a push port reads its whole ring instead.
      */
     const char *(*download)(void *context, uint64_t address, void *to, size_t size);
 } emberq_runtime;
@@ -75,7 +75,7 @@ EMBERQ_API void emberq_port_stop(emberq_port *port);
 
 /*
  * Says that the port's kernels have ended. A push port's messages stay queued; what a pop port
- * holds goes back. It waits neither for consumers nor for other kernels.
+ * holds goes back. It neither waits for consumers nor calls the runtime.
  */
 EMBERQ_API void emberq_port_finish(emberq_port *port);
 

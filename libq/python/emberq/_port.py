@@ -67,7 +67,7 @@ class Port:
         lib.emberq_port_stop(self._port)
 
     def finish(self) -> None:
-        """Says that the port's kernels have ended. It waits for no other kernel."""
+        """Says that the port's kernels have ended. It makes no call to the GPU's runtime."""
         lib.emberq_port_finish(self._port)
 
     def close(self) -> None:

@@ -100,23 +100,20 @@ static void pushers_audit(void)
     report_figure("checked", (double)total);
 }
 
-/* Producers may also wake by their own timers, so a window with no pops is taken off. */
+/* Producers also wake by their own timers, in bursts, which the median leaves out. */
 static double wakes_of_a_pop(void)
 {
-    long wakes = 0;
+    uint32_t wakes[LONE_POPS];
 
-    for (int has_pops = 0; has_pops < 2; has_pops++) {
+    for (int i = 0; i < LONE_POPS; i++) {
         long before = sleeps();
-        int64_t start = now_ns();
 
-        for (int i = 1; i <= LONE_POPS; i++) {
-            if (has_pops)
-                pop_one();
-            crew_nap(start + i * settings.time_ns / LONE_POPS - now_ns());
-        }
-        wakes = sleeps() - before - wakes;
+        pop_one();
+        crew_nap(settings.time_ns / LONE_POPS);
+        wakes[i] = sleeps() - before;
     }
-    return (double)wakes / LONE_POPS;
+    qsort(wakes, LONE_POPS, sizeof *wakes, compare_u32);
+    return wakes[LONE_POPS / 2];
 }
 
 const char *blocked_run(void)

@@ -1,5 +1,4 @@
-/* What push ports' rings cost the host, and how long a large request keeps the daemon from others.
- */
+/* What push ports' rings cost the host, and how long a large request keeps others waiting. */
 #include <pthread.h>
 #include <unistd.h>
 
@@ -135,12 +134,26 @@ static void stat_once(void)
     deaths(QUEUE);
 }
 
+/* Giving their memory back takes a while, and purge_run() measures what that does to a request. */
+static void await_steady_memory(void)
+{
+    for (uint64_t before = 0, now = 1; now != before;) {
+        emberq_stats *stats;
+
+        checked(emberq_stat(&stats, QUEUE, NULL));
+        before = now;
+        now = stats->memory;
+        emberq_stats_free(stats);
+    }
+}
+
 const char *dead_run(void)
 {
     uint64_t count = settings.count * FEW;
 
     ports_start();
     ports_kill();
+    await_steady_memory();
     report_figure("stat_ns", cost_of(stat_once));
     report_figure("pop_ns", (double)drain(private_open(QUEUE, EMBERQ_POP), count) / (double)count);
     return audit();

@@ -35,7 +35,7 @@ void report_figure(const char *name, double value)
     cJSON_AddRawToObject(figures, name, text);
 }
 
-static int compare_u32(const void *left, const void *right)
+int compare_u32(const void *left, const void *right)
 {
     uint32_t a = *(const uint32_t *)left;
     uint32_t b = *(const uint32_t *)right;

@@ -95,6 +95,7 @@ double cost_of(void (*step)(void));
 /* The report: one line of JSON on stdout. */
 void report_open(void);
 void report_figure(const char *name, double value);
+int compare_u32(const void *left, const void *right);
 void report_percentiles(uint32_t *nanoseconds, size_t count);
 void report_print(const char *status);
 

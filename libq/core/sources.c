@@ -90,7 +90,14 @@ int sources_find_orphan(struct sources *sources, struct orphan *orphan)
     if (!sources->has_orphans)
         return 0;
     for (; sources->tray < file_regions(sources->file); sources->tray++) {
+        const struct emberq_region *shared = &sources->file->shared->regions[sources->tray];
+        struct trail *trail = &sources->trails[sources->tray - EMBERQ_RINGS];
+        uint64_t state = load_relaxed(&shared->state);
         const struct tray *tray;
+
+        if (state == trail->cold_in && load_relaxed(&shared->returns) == trail->returns)
+            continue;
+
         int error = file_tray(sources->file, sources->tray, &tray);
 
         if (error)
@@ -98,9 +105,9 @@ int sources_find_orphan(struct sources *sources, struct orphan *orphan)
         if (!tray || tray->index == sources->own_tray)
             continue;
 
-        struct emberq_entry *entry =
-            follow_trail(&sources->trails[tray->index - EMBERQ_RINGS], tray);
+        struct emberq_entry *entry = follow_trail(trail, tray);
 
+        trail->cold_in = entry ? 0 : state;
         if (entry) {
             *orphan = (struct orphan){tray, entry - tray->entries};
             return 1;

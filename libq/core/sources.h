@@ -11,6 +11,7 @@
 struct trail {
     struct search search;
     uint64_t returns; /* the tray's word, as last seen */
+    uint64_t cold_in; /* the region's state when the trail last led nowhere, or 0 */
 };
 
 struct sources {

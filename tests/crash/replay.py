@@ -113,9 +113,11 @@ class Replay(Stage):
 
 
 def sleeps_for_ever(thread):
-    """Whether it is in a FUTEX_WAIT_BITSET, which is operation 9, with no timeout."""
+    """Whether it is in a FUTEX_WAIT_BITSET, which is operation 9, with no timeout. A thread that is
+    on its way to a CPU after a wake still shows that call, but no longer the state S."""
+    state = Path(f"/proc/{thread}/stat").read_text().rsplit(")")[-1].split()[0]
     call = Path(f"/proc/{thread}/syscall").read_text().split()
-    return len(call) > 4 and (call[2], call[4]) == ("0x9", "0x0")
+    return state == "S" and len(call) > 4 and (call[2], call[4]) == ("0x9", "0x0")
 
 
 def replays(guard):

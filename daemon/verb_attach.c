@@ -104,8 +104,10 @@ static int begin_region(struct request *request, const struct wish *wish)
 
     if (error)
         return error;
-    if (ftruncate(request->allocation.fd, (off_t)end) < 0)
+    if (ftruncate(request->allocation.fd, (off_t)end) < 0) {
+        allocation_end(&request->allocation); /* or the next ones' extents would pass for scrap */
         return refuse_system(&request->refusal, errno, "extend the queue's file");
+    }
     queue->length = end;
     return 0;
 }

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import resource
 import signal
 from pathlib import Path
 
@@ -330,6 +331,21 @@ def test_an_allocation_that_comes_to_nothing_is_punched_in_steps(make_daemon):
     seat.die()
     wait_until(lambda: memory(daemon) == before, "the memory")
     assert max(int(turn.split()[1]) for turn in turns.read_text().splitlines()) < 32 * MIB
+
+
+def test_an_extent_that_the_file_could_not_grow_to_is_not_punched_later(daemon):
+    """By then it is other ports'. The second of these is open before the first is allocated."""
+    create_queue(daemon)
+    seat = Seat(daemon)
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (40 * MIB, 40 * MIB))
+    daemon.process.send_signal(signal.SIGSTOP)
+    with Connection(daemon) as huge, Connection(daemon) as large, Connection(daemon) as small:
+        for connection, size in (huge, 64 * MIB), (large, 32 * MIB), (small, MIB):
+            connection.send(seat.attach_line(size))
+        daemon.process.send_signal(signal.SIGCONT)
+        assert_refused(huge.read(), "EDQUOT", "ulimit -f")
+        assert large.read()["ok"] and small.read()["ok"]
+    assert memory(daemon) >= length(daemon)
 
 
 def test_closing_does_not_read_what_an_earlier_port_left(daemon):

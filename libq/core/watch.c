@@ -72,6 +72,10 @@ static int follow(struct watch *watch, struct walk walk, uint64_t *budget)
     while ((found = walk_next(&walk, &position, &size)) > 0)
         note_message(watch, ring, position, size);
     watch->searched = walk.position;
+
+    /* No record ends more than a lap past `head`. The watch would start over at each look. */
+    if (position_before(walk_begin(ring).position + EMBERQ_POSITION(ring->size), walk.position))
+        found = -EBADMSG;
     keep_ahead(watch, ring);
     ring_unload(ring, start, walk.position);
     *budget -= EMBERQ_BYTES(position_at_most(walk.position, walk.limit) - start);

@@ -262,6 +262,16 @@ def test_nothing_is_punched_beside_a_client_that_announces_no_visits(daemon):
     wait_until(lambda: memory(daemon) < before + 16 * KIB, "the unused part to be punched")
 
 
+def test_a_record_that_overruns_a_dead_ring_is_damage(daemon):
+    """Or the search would start over for ever, and the ring would never be abandoned."""
+    create_queue(daemon)
+    port = RawPort(daemon, 64 * KIB)
+    for number in range(1, 4):
+        port.push(message(number, 24 * KIB))
+    port.die()
+    assert describe(daemon, "q").get("damage") == "its memory is damaged"
+
+
 def test_a_backlog_is_counted_rightly_as_it_is_drained(daemon):
     create_queue(daemon)
     port = RawPort(daemon, MIB)

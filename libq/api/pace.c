@@ -162,15 +162,16 @@ static void begin_spell(struct patience *patience, const struct writer *writer, 
 }
 
 /*
- * A push that has been overtaken takes the turn, and keeps it while room is being made. Otherwise
- * it stands back for as long again, since the readers may be waiting for a smaller push. Each turn
- * is more patient than the last, so that slow readers too get to make enough room.
+ * A push takes the turn once smaller ones have used as much room as it needs; among equals, the
+ * line is fair enough. It keeps the turn while room is being made. Otherwise it stands back for as
+ * long again, since the readers may be waiting for a smaller push. Each turn is more patient than
+ * the last, so that slow readers too get to make enough room.
  */
-int64_t pace_turn(struct patience *patience, const struct writer *writer)
+int64_t pace_turn(struct patience *patience, const struct writer *writer, size_t size)
 {
     int64_t now = monotonic_ns();
     bool room_was_made = writer->limit != patience->limit;
-    bool was_overtaken = room_was_made && writer->tail != patience->tail;
+    bool was_overtaken = room_was_made && writer->tail - patience->tail >= position_span(size);
     bool is_due = now >= patience->until;
     int64_t length = patience->length;
 
@@ -178,7 +179,7 @@ int64_t pace_turn(struct patience *patience, const struct writer *writer)
         begin_spell(patience, writer, now, FIRST_TURN_NS, false);
     else if (patience->wants_turn && (room_was_made || is_due))
         begin_spell(patience, writer, now, length, room_was_made);
-    else if (is_due && was_overtaken)
+    else if (is_due && was_overtaken && writer_meets_smaller(writer, size))
         begin_spell(patience, writer, now, (int64_t)lesser(2 * length, TURN_MAX_NS), true);
     return patience->wants_turn ? patience->until : 0;
 }

@@ -52,6 +52,6 @@ struct patience {
 };
 
 /* After each attempt that found no room. Returns until when it should have the turn, or 0. */
-int64_t pace_turn(struct patience *patience, const struct writer *writer);
+int64_t pace_turn(struct patience *patience, const struct writer *writer, size_t size);
 
 void pause_until(int64_t time);

@@ -25,6 +25,12 @@ static int try_push(const struct pushing *pushing)
     return writer_reserve(pushing->writer, pushing->size, pushing->reserved);
 }
 
+/* Each power of two of a span has its own band in the line. */
+static uint32_t band_of(uint64_t span)
+{
+    return round_up_to_power_of_two(span / 16);
+}
+
 static int attempt_push(void *context)
 {
     struct blocked *blocked = context;
@@ -34,21 +40,15 @@ static int attempt_push(void *context)
     if (result != -EAGAIN)
         return result;
 
-    int64_t until = pace_turn(&blocked->patience, writer);
+    int64_t until = pace_turn(&blocked->patience, writer, blocked->pushing.size);
 
     if (until) {
         writer_take_turn(writer, blocked->pushing.size, until);
     } else if (writer->turn) {
         writer_end_turn(writer);
-        bell_wake_next(blocked->wait.bell);
+        bell_wake_among(blocked->wait.bell, band_of(EMBERQ_SPAN(blocked->pushing.size)) - 1);
     }
     return result;
-}
-
-/* Each power of two of a span has its own band in the line. */
-static uint32_t band_of(uint64_t span)
-{
-    return round_up_to_power_of_two(span / 16);
 }
 
 static enum wake join_line(void *context)

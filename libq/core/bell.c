@@ -37,13 +37,18 @@ void bell_wake_one(uint32_t *bell, uint32_t bands)
     syscall(SYS_futex, bell, FUTEX_WAKE_BITSET, 1, NULL, NULL, bands);
 }
 
-int bell_wake_next(uint32_t *bell)
+int bell_wake_among(uint32_t *bell, uint32_t bands)
 {
     uint32_t key = load_relaxed(bell) | 1;
 
     compare_swap(bell, &key, key + 1);
     STEP(wake_next_due);
     syscall(SYS_futex, bell, FUTEX_WAKE_BITSET, INT_MAX, NULL, NULL, BELL_OUT_OF_LINE);
-    bell_wake_one(bell, ~BELL_OUT_OF_LINE);
+    bell_wake_one(bell, bands);
     return 0;
+}
+
+int bell_wake_next(uint32_t *bell)
+{
+    return bell_wake_among(bell, ~BELL_OUT_OF_LINE);
 }

@@ -46,6 +46,9 @@ int bell_wake(uint32_t *bell);
 /* Wakes all who are out of line, and the first in it. */
 int bell_wake_next(uint32_t *bell);
 
+/* The same, but the first in line of those who have one of these bands. */
+int bell_wake_among(uint32_t *bell, uint32_t bands);
+
 /* Wakes the first who has one of these bands. */
 void bell_wake_one(uint32_t *bell, uint32_t bands);
 

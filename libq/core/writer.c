@@ -40,6 +40,17 @@ enum wake writer_wake(const struct writer *writer)
     return is_held_up ? WAKE_LIKELY_IN_LINE : WAKE_IN_LINE;
 }
 
+bool writer_meets_smaller(const struct writer *writer, size_t size)
+{
+    const struct ring *ring = &writer->file->host;
+    struct record record = {0};
+
+    speculation_begin();
+    ring_read(ring, position_of(load_relaxed(&ring->counters->freed)), &record);
+    speculation_end();
+    return position_span(record.size) < position_span(size);
+}
+
 void writer_take_turn(struct writer *writer, size_t size, int64_t until)
 {
     uint64_t *shared = &writer->file->shared->turn;

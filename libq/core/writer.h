@@ -103,6 +103,9 @@ void writer_abort(struct writer *writer);
 /* For a writer who has armed the bell, and then found no room. */
 enum wake writer_wake(const struct writer *writer);
 
+/* Whether the oldest record in the ring takes less room than a message of `size` bytes. */
+bool writer_meets_smaller(const struct writer *writer, size_t size);
+
 #define TURN_MAX_NS 2000000000
 
 /*

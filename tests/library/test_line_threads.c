@@ -19,13 +19,13 @@ static _Thread_local bool naps_anyway;
 static uint32_t sleeps, wakes;
 
 /* The library's futex calls come through here. */
-long syscall(long number, ...)
+long syscall(long sysno, ...)
 {
     long (*real)(long, ...) = dlsym(RTLD_NEXT, "syscall");
     long word[6];
     va_list words;
 
-    va_start(words, number);
+    va_start(words, sysno);
     for (int i = 0; i < 6; i++)
         word[i] = va_arg(words, long);
     va_end(words);
@@ -37,7 +37,7 @@ long syscall(long number, ...)
     if (is_sleep && load_relaxed(&naps_are_off) && !naps_anyway)
         word[3] = 0;
 
-    long result = real(number, word[0], word[1], word[2], word[3], word[4], word[5]);
+    long result = real(sysno, word[0], word[1], word[2], word[3], word[4], word[5]);
 
     fetch_add(&wakes, is_sleep && result == 0);
     return result;
@@ -225,18 +225,34 @@ static void the_end_of_a_turn_wakes_the_next(void **state)
     assert_int_equal(pusher_finish(&large), -EINTR);
 }
 
+/* What a writer of `size` decides, each time that its patience is up. */
+static bool wants_turn(struct patience *patience, emberq *queue, size_t size)
+{
+    patience->until = 0;
+    return pace_turn(patience, &queue->writer, size);
+}
+
 static void no_turn_is_taken_while_no_room_is_made(void **state)
 {
     struct patience patience = {0};
-    struct writer writer = {.limit = RING};
 
-    (void)state;
-    for (; writer.tail < 10; writer.tail++) {
-        assert_int_equal(pace_turn(&patience, &writer), 0);
-        patience.until = 0;
+    while (emberq_push(*state, "x", 1, 0) == 0)
+        assert_false(wants_turn(&patience, *state, MAX_MESSAGE));
+    churn(*state);
+    assert_true(wants_turn(&patience, *state, MAX_MESSAGE));
+}
+
+static void a_turn_is_taken_only_once_smaller_ones_have_used_as_much_room(void **state)
+{
+    struct patience equal = {0}, large = {0};
+
+    fill(*state, SMALL);
+    for (size_t used = 0; used < EMBERQ_SPAN(MAX_MESSAGE); used += EMBERQ_SPAN(SMALL)) {
+        assert_false(wants_turn(&equal, *state, SMALL));
+        assert_false(wants_turn(&large, *state, MAX_MESSAGE));
+        churn(*state);
     }
-    writer.limit++;
-    assert_int_not_equal(pace_turn(&patience, &writer), 0);
+    assert_true(wants_turn(&large, *state, MAX_MESSAGE));
 }
 
 static void a_nap_is_no_longer_for_a_crowd_until_the_wait_is(void **state)
@@ -259,7 +275,8 @@ int main(void)
         queue_test(a_consumer_that_feeds_its_own_queue_outlasts_a_turn),
         queue_test(a_turn_that_nobody_ends_runs_out),
         queue_test(the_end_of_a_turn_wakes_the_next),
-        cmocka_unit_test(no_turn_is_taken_while_no_room_is_made),
+        queue_test(no_turn_is_taken_while_no_room_is_made),
+        queue_test(a_turn_is_taken_only_once_smaller_ones_have_used_as_much_room),
         cmocka_unit_test(a_nap_is_no_longer_for_a_crowd_until_the_wait_is),
     };
 

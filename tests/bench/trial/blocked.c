@@ -101,7 +101,7 @@ static void pushers_audit(void)
 }
 
 /* Producers also wake by their own timers, in bursts, which the median leaves out. */
-static double wakes_of_a_pop(void)
+static uint32_t wakes_of_a_pop(void)
 {
     uint32_t wakes[LONE_POPS];
 

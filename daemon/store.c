@@ -12,6 +12,7 @@
 
 #include "chore.h"
 #include "common/leftovers.h"
+#include "common/units.h"
 #include "core/step.h"
 #include "guard.h"
 #include "log.h"
@@ -85,7 +86,7 @@ static int write_access(const struct store *store, const char *name, const struc
     return error;
 }
 
-/* Without a sound record, `access` stays as it is. */
+/* Without a sound record, it fails and `access` stays as it is. */
 static int read_access(const struct store *store, const char *name, struct access *access)
 {
     int fd = openat(store->folder, queue_file_name(name, ACCESS_SUFFIX).text,
@@ -95,18 +96,20 @@ static int read_access(const struct store *store, const char *name, struct acces
 
     if (fd < 0)
         return -errno;
-    if (fstat(fd, &status) == 0 && status.st_uid == geteuid() &&
-        read(fd, text, sizeof text - 1) > 0) {
-        char *rest = text;
-        struct access found;
 
-        found.uid = strtoul(rest, &rest, 10);
-        found.gid = strtoul(rest, &rest, 10);
-        found.mode = strtoul(rest, &rest, 8) & 0666;
-        if (found.mode && !strcmp(rest, "\n"))
-            *access = found;
-    }
+    bool is_own = fstat(fd, &status) == 0 && status.st_uid == geteuid() &&
+                  read(fd, text, sizeof text - 1) >= 0;
+    char *rest = text;
+    uint64_t uid = strtoull(rest, &rest, 10);
+    uint64_t gid = strtoull(rest, &rest, 10);
+    mode_t mode = strtoul(rest, &rest, 8) & 0666;
+
     close(fd);
+    if (!is_own)
+        return -EPERM;
+    if (!mode || (uid | gid) > UINT32_MAX || rest[strspn(rest, " \t\r\n")])
+        return -EBADMSG;
+    *access = (struct access){uid, gid, mode};
     return 0;
 }
 
@@ -157,6 +160,9 @@ void store_remove(struct store *store, struct queue *queue)
     unlinkat(store->folder, queue_file_name(queue->name, ACCESS_SUFFIX).text, 0);
     memmove(&store->queues[after - 1], &store->queues[after],
             (store->count-- - after) * sizeof(struct queue *));
+    if (seats_are_taken(queue->remains))
+        log_line(LOG_INFO, "queue '%s' keeps its %s until its clients have closed it", queue->name,
+                 units_size(queue->charge.bytes).text);
     queue->removed = true;
     queue->next_deleted = store->deleted;
     store->deleted = queue;
@@ -235,6 +241,11 @@ static int load_queue(struct store *store, const char *name)
 
     if (is_shortage(error))
         return error;
+    if (error)
+        log_line(LOG_WARNING,
+                 "queue '%s' is now the daemon's user's alone: %s" ACCESS_SUFFIX ": %s", name, name,
+                 error == -EBADMSG ? "not of the form \"UID GID MODE\", in ASCII"
+                                   : strerror(-error));
 
     struct queue *queue = queue_new(store, name, &access);
 

@@ -73,7 +73,7 @@ static int drop_from_ring(struct purge *purge, struct file *file)
     if (!ring)
         return result;
     if (ring->index && region_is_inherited(file->regions[ring->index]))
-        return STEP_AGAIN;
+        return file_has_used(file, ring->index) ? STEP_AGAIN : -EBADMSG; /* or no sweep sees it */
 
     uint64_t end = position_of(purge->until[purge->ring]);
     uint64_t start = walk_begin(ring).position;

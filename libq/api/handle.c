@@ -84,6 +84,9 @@ static int handle_init(emberq *queue, struct call *call, const emberq_options *o
                     "queue '%s' needs features (%#" PRIx64
                     ") that libemberq %s lacks; upgrade the library",
                     queue->name, queue->file.header.features & ~FEATURES_KNOWN, EMBERQ_VERSION);
+    if (error == -ENOMEM)
+        return fail(error, "no room to map the %" PRIu64 " bytes of queue '%s'; raise `ulimit -v`",
+                    header_file_length(&queue->file.header), queue->name);
     if (error)
         return handle_result(queue, error);
     call->file = -1;

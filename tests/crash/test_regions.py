@@ -15,6 +15,7 @@ from support.harness import BUILD, EMBERQD, wait_until
 from support.puppet import Puppet
 
 KIB, MIB = 1 << 10, 1 << 20
+RINGS_USED = 164  # its offset in the file
 
 
 class Client(Puppet):
@@ -270,6 +271,16 @@ def test_a_record_that_overruns_a_dead_ring_is_damage(daemon):
         port.push(message(number, 24 * KIB))
     port.die()
     assert describe(daemon, "q").get("damage") == "its memory is damaged"
+
+
+def test_a_purge_ends_though_its_ring_is_hidden_from_the_sweeps(daemon):
+    create_queue(daemon)
+    RawPort(daemon, 256 * MIB).die()
+    with Connection(daemon) as connection, open(daemon.dir / "q.queue", "r+b") as file:
+        connection.send(b'{"request":"purge","name":"q"}\n')
+        assert ask(daemon, "info")["ok"]
+        os.pwrite(file.fileno(), bytes(4), RINGS_USED)
+        assert connection.read().get("error") in (None, "EBADMSG")
 
 
 def test_a_backlog_is_counted_rightly_as_it_is_drained(daemon):

@@ -124,3 +124,16 @@ def test_without_a_sound_access_record_a_queue_is_the_daemons(daemon, record):
     if record is not None:
         (daemon.dir / "q.access").write_text(record)
     assert_is_stranger(daemon.start(), OWNER)
+
+
+@pytest.mark.parametrize("text, is_sound", [
+    ("7 8 0660", True), ("7 8 0660\r\n", True), (" 7\t8 660 \n\n", True), ("", False),
+    ("\ufeff7 8 0660\n", False), ("7 8\n", False), ("7 8 0660 x\n", False),
+    ("4294967303 8 0660\n", False)])
+def test_an_edited_record_is_read_or_else_reported(daemon, text, is_sound):
+    create(daemon, "q")
+    daemon.stop()
+    (daemon.dir / "q.access").write_bytes(text.encode())
+    queue = describe(daemon.start(), "q")
+    assert (queue["uid"], queue["mode"]) == ((7, "0660") if is_sound else (0, "0600"))
+    assert ('q.access: not of the form "UID GID MODE"' in daemon.log.read_text()) != is_sound

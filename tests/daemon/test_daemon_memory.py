@@ -171,6 +171,7 @@ def test_a_deleted_queue_is_charged_until_its_last_client_goes(make_daemon, stat
         assert "damage" in ask(daemon, "stat", "q")["queue"]
     assert_refused(ask(daemon, "create", "q", fresh=True, **LARGE), "EDQUOT", "end its clients")
     assert ask(daemon, "delete", "q")["ok"]
+    assert "until its clients have closed it" in daemon.log.read_text()
     ending(first)
     assert charged(daemon) == LARGE_BYTES
     assert_refused(ask(daemon, "create", "other", **LARGE), "EDQUOT", "--max-memory")

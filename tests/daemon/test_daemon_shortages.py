@@ -50,6 +50,13 @@ def test_address_space(daemon):
 
 
 @pytest.mark.plain_only
+def test_a_client_that_cannot_map_a_queue_names_its_limit(daemon):
+    create(daemon, "q", size="64M")
+    error = daemon.run("prlimit", f"--as={48 << 20}", EMBERQ, "push", "q", "x", status=1).stderr
+    assert b"of queue 'q'; raise `ulimit -v`" in error
+
+
+@pytest.mark.plain_only
 def test_the_clients_of_a_queue_that_cannot_be_mapped_learn_of_its_deletion(daemon):
     create(daemon, "q", size="64M")
     waiter = daemon.spawn(EMBERQ, "pop", "q", stderr=subprocess.PIPE)

@@ -208,9 +208,9 @@ int seats_sweep(struct queue *queue, void *unused)
 
     int error = tend_regions(queue);
 
-    /* The writer whose part it is to wake the next may have been stopped. */
-    if (!(load_relaxed(&mapping->file.shared->writable) & 1) ||
-        load_relaxed(&mapping->file.shared->turn))
+    /* Another client, whose part it is to wake the next writer, may have been stopped. */
+    if (mapping->occupants > 1 && (!(load_relaxed(&mapping->file.shared->writable) & 1) ||
+                                   load_relaxed(&mapping->file.shared->turn)))
         bell_wake_one(&mapping->file.shared->writable, UINT32_MAX);
     return error ? error : note_obstacles(mapping, queue->tending->watches);
 }

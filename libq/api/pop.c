@@ -156,8 +156,8 @@ static NEVER_INLINE int pop_from_next(emberq *queue, void *buffer, size_t capaci
     return 0;
 }
 
-static NEVER_INLINE int pop_alone(emberq *queue, void *buffer, size_t capacity, size_t *size,
-                                  int64_t timeout_ns)
+ALWAYS_INLINE int pop_alone(emberq *queue, void *buffer, size_t capacity, size_t *size,
+                            int64_t timeout_ns)
 {
     enum popped outcome = reader_pop_alone(&queue->reader, &queue->file, buffer, capacity, size);
 
@@ -167,7 +167,7 @@ static NEVER_INLINE int pop_alone(emberq *queue, void *buffer, size_t capacity, 
     return bell_ring_next(&queue->file.shared->writable);
 }
 
-/* Each way is a function of its own and a tail call, so that none saves another's registers. */
+/* The other ways are tail calls, so that none saves another's registers. */
 int emberq_pop(emberq *queue, void *buffer, size_t capacity, size_t *size, int64_t timeout_ns)
 {
     if (unlikely(!handle_is_usable(queue) || !buffer))

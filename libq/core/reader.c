@@ -227,7 +227,7 @@ static int finish(struct reader *reader, const struct look *look, uint64_t start
     const struct ring *ring = look->ring;
 
     if (!spare || look->copies) {
-        reader_release(reader, ring, start, look->end, spare, count);
+        reader_release(reader, reader->file->shared->holds, ring, start, look->end, spare, count);
         if (ring->index == 0)
             bell_ring_next(&reader->file->shared->writable);
         return count;
@@ -345,11 +345,12 @@ enum popped reader_pop_host(struct reader *reader, void *buffer, size_t capacity
 
     if (!sources_are_rings(&reader->sources, reader->file) || (reader->habits.takes_over && !spare))
         return POP_DECLINED;
-    if (reader->habits.looks_ahead)
+    if (reader->habits.looks_ahead && !spare)
         ring_expect(&ring, position_of(head));
 
-    enum popped outcome = reader_pop_from(reader, ring, head, spare, buffer, capacity, size,
-                                          lesser(reader->habits.copy_first_max, ring.max_message));
+    enum popped outcome =
+        reader_pop_from(reader, reader->file, ring, head, spare, buffer, capacity, size,
+                        lesser(reader->habits.copy_first_max, ring.max_message));
 
     reader->next_ring = outcome == POPPED || outcome == POPPED_NONE;
     if (outcome == POPPED || outcome == POP_LOST)

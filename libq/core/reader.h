@@ -100,21 +100,22 @@ ALWAYS_INLINE bool ring_claim(struct emberq_hold *holds, const struct ring *ring
 }
 
 /* Releases what was copied before its claim. For the host ring, the caller rings `writable`. */
-ALWAYS_INLINE void reader_release(struct reader *reader, const struct ring *ring, uint64_t start,
-                                  uint64_t end, uint32_t hold, uint64_t count)
+ALWAYS_INLINE void reader_release(struct reader *reader, struct emberq_hold *holds,
+                                  const struct ring *ring, uint64_t start, uint64_t end,
+                                  uint32_t hold, uint64_t count)
 {
     struct emberq_seat *seat = reader->holdings.seat;
 
+    if (ring->index == 0)
+        reader->host_head = end | hold;
     if (hold) {
         ring_take_lines_over(ring, start, end);
-        hold_clear(&reader->file->shared->holds[hold]);
+        hold_clear(&holds[hold]);
     }
     STEP(take_acknowledged);
     tally(&seat->popped, count);
-    if (ring->index == 0) {
-        reader->host_head = end | hold;
+    if (ring->index == 0)
         return;
-    }
     tally(&seat->from_ports, count);
 
     /* If all before these records is free, no hold is in the way, and no scan is needed. */
@@ -135,10 +136,12 @@ enum popped {
  * The short path. `head` is the ring's, read after `hold` became the spare. It takes no message of
  * over `longest` bytes, which is at most the ring's limit, or SHORT_MESSAGE.
  */
-ALWAYS_INLINE enum popped reader_pop_from(struct reader *reader, struct ring ring, uint64_t head,
-                                          uint32_t hold, void *buffer, size_t capacity,
-                                          size_t *size, size_t longest)
+ALWAYS_INLINE enum popped reader_pop_from(struct reader *reader, const struct file *file,
+                                          struct ring ring, uint64_t head, uint32_t hold,
+                                          void *buffer, size_t capacity, size_t *size,
+                                          size_t longest)
 {
+    struct emberq_hold *holds = file->shared->holds;
     uint64_t start = position_of(head);
     struct record record;
 
@@ -154,11 +157,11 @@ ALWAYS_INLINE enum popped reader_pop_from(struct reader *reader, struct ring rin
     if (unlikely(!fits))
         return kind == RECORD_MISSING && !ring_has_passed(&ring, start) ? POPPED_NONE
                                                                         : POP_DECLINED;
-    if (unlikely(!ring_claim(reader->file->shared->holds, &ring, head, record.next, hold)))
+    if (unlikely(!ring_claim(holds, &ring, head, record.next, hold)))
         return POP_LOST;
     if (size)
         *size = record.size;
-    reader_release(reader, &ring, start, record.next, hold, 1);
+    reader_release(reader, holds, &ring, start, record.next, hold, 1);
     return POPPED;
 }
 
@@ -189,7 +192,7 @@ ALWAYS_INLINE enum popped reader_pop_alone(struct reader *reader, const struct f
     if (unlikely(!spare || !sources_are_rings(&reader->sources, file) ||
                  reader_has_rival(reader, file)))
         return POP_DECLINED;
-    return reader_pop_from(reader, reader_host_ring(file), reader->host_head, spare, buffer,
+    return reader_pop_from(reader, file, reader_host_ring(file), reader->host_head, spare, buffer,
                            capacity, size, SHORT_MESSAGE);
 }
 
@@ -211,7 +214,7 @@ ALWAYS_INLINE enum popped reader_pop_port(struct reader *reader, const struct fi
 
     if (likely(load_seq_cst(&region->shared->state) == region->state)) { /* [region], [visit] */
         STEP(region_visited);
-        outcome = reader_pop_from(reader, region->ring, head, 0, buffer, capacity, size,
+        outcome = reader_pop_from(reader, file, region->ring, head, 0, buffer, capacity, size,
                                   lesser(SHORT_MESSAGE, region->ring.max_message));
     }
     file_end_visit(file);

@@ -95,17 +95,21 @@ ALWAYS_INLINE void ring_expect(const struct ring *ring, uint64_t position)
 /*
  * A cache line that a consumer has only read stays shared with the producer, whose next lap then
  * waits for the line to be invalidated, one line after another; prefetching does not hide that on
- * AMD. So a consumer that holds records can write one byte of each line back as it was.
+ * AMD. So a consumer that holds records can write one byte of each line back as it was. Those that
+ * cross the ring's end are left alone.
  */
 ALWAYS_INLINE void ring_take_lines_over(const struct ring *ring, uint64_t start, uint64_t end)
 {
-    speculation_begin();
-    do {
-        char *byte = (char *)ring_record(ring, start);
+    char *byte = (char *)ring_record(ring, start);
+    char *last = byte + EMBERQ_BYTES(end - start) - 1;
 
+    if (unlikely(last >= ring->data + ring->size))
+        return;
+    speculation_begin();
+    store_relaxed(byte, load_relaxed(byte));
+    while ((byte += CACHE_LINE) + 16 < last) /* a record starts at most 48 bytes into a line */
         store_relaxed(byte, load_relaxed(byte));
-        start = (start | (EMBERQ_POSITION(CACHE_LINE) - 1)) + 1;
-    } while (position_before(start, end));
+    store_relaxed(last, load_relaxed(last));
     speculation_end();
 }
 

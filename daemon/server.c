@@ -21,11 +21,15 @@
 #define QUICK_SWEEP_MS 2
 #define QUICK_SWEEPS 3
 
+/* It also reports the loss of the socket or the pid file, which leaves little to look for. */
+#define SWEEPS_PER_HOME_LOOK 8
+
 #define ACCEPTS_PER_TURN 16
 
 struct server {
     uv_loop_t loop;
     struct home *home;
+    uint32_t sweeps;
     struct connections connections;
     uv_poll_t listener;
     uv_poll_t files;
@@ -94,8 +98,9 @@ static void sweep_soon(struct server *server)
 static void on_sweep(uv_timer_t *timer)
 {
     struct server *server = timer->loop->data;
+    bool is_watched = uv_is_active((uv_handle_t *)&server->files) && !server->home->mend_at;
 
-    if (!tend_home(server))
+    if ((!is_watched || ++server->sweeps % SWEEPS_PER_HOME_LOOK == 0) && !tend_home(server))
         return;
     if (store_sweep(server->connections.store, false))
         sweep_soon(server);
@@ -130,7 +135,7 @@ static void on_file_event(uv_poll_t *poll, int status, int events)
 
         if (event->mask & IN_CLOSE_WRITE)
             suspect(server, file);
-        else if ((!strcmp(file, "socket") || !strcmp(file, "pid")) && !tend_home(server))
+        else if ((!*file || !strcmp(file, "socket") || !strcmp(file, "pid")) && !tend_home(server))
             return;
         at += (ssize_t)(sizeof *event + event->len);
     }
@@ -141,7 +146,7 @@ static void watch_files(struct server *server)
     server->files_fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
     if (server->files_fd < 0 ||
         inotify_add_watch(server->files_fd, server->connections.store->path,
-                          IN_CLOSE_WRITE | IN_CREATE | IN_DELETE) < 0 ||
+                          IN_CLOSE_WRITE | IN_CREATE | IN_DELETE | IN_MOVE | IN_MOVE_SELF) < 0 ||
         uv_poll_init(&server->loop, &server->files, server->files_fd) < 0) {
         log_line(LOG_INFO, "no inotify, so a death may go unseen for %d ms", SWEEP_MS);
         return;

@@ -14,12 +14,15 @@ run_suite = echo "== $(1)"; $(MAKE) $(1) 2>&1 && echo "== $(1) passed" || echo "
 
 .PHONY: test check lint-totals-types
 
-# The first suites wait a good deal, and meanwhile the GPU compilers get the time that they leave.
+# The first suites use one core at most. Meanwhile the GPU compilers run, and the suite under ASan,
+# which has a build of its own. Its output is shown when its turn comes.
 test:
 	@$(MAKE) -j$(JOBS) test-programs
 	@mkdir -p $(BUILD); { nice $(MAKE) gpu-builds >/dev/null 2>&1 & trap wait EXIT; \
+	$(if $(filter test-asan,$(TEST_SUITES)),{ $(call run_suite,test-asan); } >$(BUILD)/asan.log &) \
 	for suite in $(TEST_SUITES); do \
-		[ $$suite != test-gpu-builds ] || wait; $(call run_suite,$$suite); \
+		case $$suite in test-asan | test-gpu-builds) wait;; esac; \
+		if [ $$suite = test-asan ]; then cat $(BUILD)/asan.log; else $(call run_suite,$$suite); fi; \
 	done; } | tee $(BUILD)/test.log
 	@$(TOTALS) $(BUILD)/test.log $(TEST_SUITES)
 

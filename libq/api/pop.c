@@ -141,13 +141,14 @@ static NEVER_INLINE int pop_from_host(emberq *queue, void *buffer, size_t capaci
 }
 
 static NEVER_INLINE int pop_from_next(emberq *queue, void *buffer, size_t capacity, size_t *size,
-                                      int64_t timeout_ns, uint32_t left)
+                                      int64_t timeout_ns)
 {
-    enum popped outcome =
-        reader_pop_next_port(&queue->reader, &queue->file, buffer, capacity, size);
+    uint32_t left = queue->reader.sources.ring_count;
+    enum popped outcome;
 
-    if (unlikely(outcome == POPPED_NONE && left > 1))
-        return pop_from_next(queue, buffer, capacity, size, timeout_ns, left - 1);
+    do
+        outcome = reader_pop_next_port(&queue->reader, &queue->file, buffer, capacity, size);
+    while (unlikely(outcome == POPPED_NONE && --left));
     if (unlikely(outcome == POP_HOST_IS_NEXT))
         return pop_from_host(queue, buffer, capacity, size, timeout_ns, outcome);
     if (unlikely(outcome != POPPED))
@@ -173,8 +174,7 @@ int emberq_pop(emberq *queue, void *buffer, size_t capacity, size_t *size, int64
     if (unlikely(!handle_is_usable(queue) || !buffer))
         return pop_slowly(queue, buffer, capacity, size, timeout_ns, POP_DECLINED);
     if (queue->reader.sources.ring_count > 1)
-        return pop_from_next(queue, buffer, capacity, size, timeout_ns,
-                             queue->reader.sources.ring_count);
+        return pop_from_next(queue, buffer, capacity, size, timeout_ns);
     if (queue->reader.habits.takes_over)
         return pop_alone(queue, buffer, capacity, size, timeout_ns);
     return pop_from_host(queue, buffer, capacity, size, timeout_ns, POP_HOST_IS_NEXT);

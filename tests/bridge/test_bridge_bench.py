@@ -2,6 +2,7 @@
 
 import pytest
 
+from bench.driver.model import TODAY
 from bench.rows import bridge as rows
 
 
@@ -10,4 +11,4 @@ from bench.rows import bridge as rows
 @pytest.mark.parametrize("bridged", [True, False])
 def test_a_contender_carries_every_message(monkeypatch, run, bridged):
     monkeypatch.setattr(rows, "COUNT", 2000)
-    assert run(bridged).figures["rate"] > 0
+    assert run(TODAY, bridged).figures["rate"] > 0

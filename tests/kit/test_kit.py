@@ -87,7 +87,8 @@ def test_it_loads_the_libraries_that_it_carries(kit, tmp_path, forced, whose):
 def test_each_library_comes_with_its_licence(kit):
     sources = (kit.home / "licences" / "SOURCES").read_text()
     packages = dict(re.findall(r"^(\S+): (\S+), from \S+ \S+$", sources, re.M))
-    assert set(packages) == {str(path.relative_to(kit.home)) for path in kit.home.glob("lib*/*")}
+    assert set(packages) == {f"{folder}/{path.name}" for folder in ("lib", "libc")
+                             for path in (kit.home / folder).iterdir()}
     assert any("cmocka" in name for name in packages)
     for name in ["emberq", *packages.values()]:
         assert (kit.home / "licences" / name).stat().st_size > 0

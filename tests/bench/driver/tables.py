@@ -1,8 +1,8 @@
 """The results as text: for the terminal, and as Markdown for docs/performance.md."""
 
-from typing import Iterator, Literal, Optional, Sequence
+from typing import Iterator, Optional, Sequence
 
-from bench.driver.builds import Spread, outcome
+from bench.driver.builds import RELEASE, Spread, outcome
 from bench.driver.pairing import Verdict
 from bench.driver.results import Results, RowResult, best_settings
 from bench.driver.schedule import PLACEMENTS
@@ -44,9 +44,9 @@ def spread_text(spread: Optional[Spread]) -> str:
     return f"{number(spread['median'])} ({number(spread['low'])} to {number(spread['high'])})"
 
 
-def build_lines(results: Results, heading: Literal["name", "title"]) -> list[list[str]]:
+def build_lines(results: Results) -> list[list[str]]:
     """Those of one other build stand together."""
-    return sorted(([": ".join(filter(None, [row[heading], one["what"]])), one["other"],
+    return sorted(([": ".join(filter(None, [row["name"], one["what"]])), one["other"],
                     amount(one["value"], one["unit"]), amount(one["other_value"], one["unit"]),
                     spread_text(one["ratio"]), str(one["ratio"]["count"]),
                     spread_text(one["control"]), outcome(one)]
@@ -96,7 +96,7 @@ def text_row(row: RowResult) -> str:
 
 
 def text_builds(results: Results) -> str:
-    lines = [["Row", *BUILD_COLUMNS], *build_lines(results, "name")]
+    lines = [["Row", *BUILD_COLUMNS], *build_lines(results)]
     widths = [max(map(len, column)) for column in zip(*lines)]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
 
@@ -113,15 +113,15 @@ def markdown_table(heads: Sequence[str], lines: Sequence[Sequence[str]]) -> str:
 
 
 def markdown(results: Results) -> str:
+    """The manual is about today, so this leaves the other builds out."""
     rows = results["rows"]
     targets = [[row["title"] if index == 0 else "", *cells(verdict)]
                for row in rows for index, verdict in enumerate(row["verdicts"])]
     medians = [[row["title"], *line] for row in rows for line in fields(row)]
-    builds = build_lines(results, "title")
-    notes = [f"- {row['title']}: {remark}." for row in rows for remark in remarks(row)]
+    notes = [f"- {row['title']}: {remark}." for row in rows for remark in remarks(row)
+             if not remark.startswith(RELEASE.name)]
     return "\n\n".join(filter(None, [
         f"Measured with `{results['command']}`: {conditions(results)}",
         markdown_table(["Work", *COLUMNS], targets),
         medians and markdown_table(["Work", "Placement", "Medians, best first"], medians) or "",
-        builds and markdown_table(["Work", *BUILD_COLUMNS], builds) or "",
         "\n".join(notes)]))

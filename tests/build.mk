@@ -20,7 +20,7 @@ NEEDS_test-asan = sanitizers $(NEEDS_test-processes)
 $(BUILD)/obj/tests/%.o: ALL_CPPFLAGS += -Itests
 
 $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(SUPPORT_OBJECTS) $(LIB_OBJECTS)
-	$(LINK) $(CMOCKA_LIBS) $(CJSON_LIBS) -lm
+	$(LINK) $(CMOCKA_LIBS) $(CJSON_LIBS) -lm -ldl
 
 .PHONY: test-units test-processes test-asan
 

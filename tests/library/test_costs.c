@@ -67,7 +67,7 @@ static void small_kept_messages_take_little_memory(void **state)
 
     keep_many(*state, KEPT);
     assert_int_equal(emberq_stat(&stats, NAME, NULL), 0);
-    assert_in_range(stats->memory, KEPT * 56, KEPT * 256);
+    assert_uint_in_range(stats->memory, KEPT * 56, KEPT * 256);
     emberq_stats_free(stats);
 }
 
@@ -88,7 +88,7 @@ static void a_nearly_full_tray_is_not_collected_for_each_keep(void **state)
         collections += largest->bytes != 0;
         assert_int_equal(emberq_ack(queue, &message), 0);
     }
-    assert_in_range(collections, 1, 2);
+    assert_uint_in_range(collections, 1, 2);
 }
 
 static void memory_follows_what_is_kept_and_not_what_has_passed(void **state)
@@ -105,7 +105,7 @@ static void memory_follows_what_is_kept_and_not_what_has_passed(void **state)
         assert_int_equal(emberq_ack(*state, &message), 0);
     }
     assert_int_equal(emberq_stat(&stats, NAME, NULL), 0);
-    assert_in_range(stats->memory, KEPT * 56, KEPT * 512);
+    assert_uint_in_range(stats->memory, KEPT * 56, KEPT * 512);
     emberq_stats_free(stats);
 }
 

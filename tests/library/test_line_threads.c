@@ -122,7 +122,7 @@ static void one_pop_wakes_few(void **state)
     emberq_close(open_again());
     assert_stat(messages, RING / 32); /* the daemon has seen a client leave */
     await(load_acquire(&((emberq *)*state)->file.shared->writable) & 1);
-    assert_in_range(load_acquire(&wakes), 0, CROWD / 5);
+    assert_uint_in_range(load_acquire(&wakes), 0, CROWD / 5);
     assert_int_equal(emberq_seal(*state), 0);
     for (int i = 0; i < CROWD; i++)
         pusher_finish(&crowd[i]);

@@ -122,6 +122,19 @@ static int ask_to_open(struct call *call, const char *name, const emberq_options
     return error ? error : call_send(call, request);
 }
 
+static int check_record_size(const emberq *queue, uint64_t size)
+{
+    uint64_t record_size = header_record_size(&queue->file.header);
+
+    if (!size || !record_size || size == record_size)
+        return 0;
+    return fail(-EMSGSIZE,
+                "this program's records have %" PRIu64
+                " bytes, and those of queue '%s' have %" PRIu64
+                "; `emberq stat %s` shows its record type",
+                size, queue->name, record_size, queue->name);
+}
+
 int emberq_open(emberq **queue, const char *name, const emberq_options *options)
 {
     emberq_options settings;
@@ -158,8 +171,12 @@ int emberq_open(emberq **queue, const char *name, const emberq_options *options)
         free(handle);
         return error;
     }
-    *queue = handle;
-    return 0;
+    error = check_record_size(handle, settings.record_size);
+    if (error)
+        emberq_close(handle);
+    else
+        *queue = handle;
+    return error;
 }
 
 static void handle_leave(emberq *queue)
@@ -348,6 +365,7 @@ int emberq_get_info(emberq *queue, emberq_info *info)
         .seals = load_relaxed(&file->shared->seals),
         .sealed = seal_is_set(file),
         .ended = stream_has_ended(file),
+        .record_size = header_record_size(&file->header),
     };
 
     memcpy(info, &now, now.size < sizeof now ? now.size : sizeof now);

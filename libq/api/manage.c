@@ -147,6 +147,7 @@ static bool read_stats(emberq_stats **link, const cJSON *object)
         .uid = reply_number(object, "uid"),
         .gid = reply_number(object, "gid"),
         .mode = mode ? strtoul(mode, NULL, 8) : 0,
+        .record_size = reply_number(object, "record_size"),
     };
     QUEUE_FIGURES(READ_FIGURE, READ_FIGURE, READ_SETTING)
     if (!stats->fill) /* a daemon of release 0.1 tells only the sums */

@@ -10,6 +10,8 @@
 #define LAYOUT_PLAIN 1U
 #define LAYOUT_WITH_FEATURES 2U
 
+/* Every message has `max_message` bytes. */
+#define FEATURE_RECORD_TYPE UINT64_C(1)
 #define FEATURES_KNOWN UINT64_C(0)
 
 #define RING_SIZE_MIN (4ULL << 10)
@@ -36,6 +38,14 @@ static inline uint64_t round_up_to_power_of_two(uint64_t value)
 static inline uint64_t align_region(uint64_t length)
 {
     return (length + EMBERQ_REGION_ALIGN - 1) & ~(EMBERQ_REGION_ALIGN - 1);
+}
+
+/* 0 for a queue that has no record type. In version 1, `features` means nothing. */
+static inline uint64_t header_record_size(const struct emberq_header *header)
+{
+    bool is_typed = header->version != LAYOUT_PLAIN && header->features & FEATURE_RECORD_TYPE;
+
+    return is_typed ? header->max_message : 0;
 }
 
 /* The bytes of the file that each takes. */

@@ -61,11 +61,14 @@ typedef struct emberq_options {
     const char *group;    /* name or number; default: the caller's */
     uint32_t mode;        /* default: 0600 */
     uint32_t producers;   /* how many seals end the stream; default: 1 */
+
+    /* Opening fails with -EMSGSIZE if the queue has a record type of another size. */
+    uint64_t record_size; /* of the messages that the caller will use; default: any */
 } emberq_options;
 
 #define EMBERQ_OPTIONS_INIT                                                                        \
     {                                                                                              \
-        sizeof(emberq_options), NULL, 0, 0, 0, 0, 0, NULL, 0, 0                                    \
+        sizeof(emberq_options), NULL, 0, 0, 0, 0, 0, NULL, 0, 0, 0                                 \
     }
 
 /* Opens a queue, and creates it if it is missing. `options` may be NULL. */
@@ -198,7 +201,8 @@ typedef struct emberq_info {
     uint32_t producers;
     uint32_t seals;
     uint32_t sealed;
-    uint32_t ended; /* sealed and drained */
+    uint32_t ended;       /* sealed and drained */
+    uint64_t record_size; /* of the queue's record type; 0 if it has none */
 } emberq_info;
 
 EMBERQ_API int emberq_get_info(emberq *queue, emberq_info *info);
@@ -253,6 +257,7 @@ typedef struct emberq_stats {
     uint32_t fill; /* percent in use of the fullest ring; 0 only if all are empty */
     const char
         *refusal; /* emberq_list: as `damage`, for a sound queue that the daemon cannot serve */
+    uint64_t record_size; /* of the queue's record type; 0 if it has none */
 } emberq_stats;
 
 EMBERQ_API int emberq_stat(emberq_stats **stats, const char *name, const emberq_options *options);

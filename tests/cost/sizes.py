@@ -19,6 +19,11 @@ CALLS = {
     "probe_acquire": "acquire and ack",
     "probe_for_each": "EMBERQ_FOR_EACH",
     "probe_push_block": "push_block",
+    "probe_fifo_push": "fifo_push, 16 B",
+    "probe_fifo_pop": "fifo_pop, 16 B",
+    "probe_fifo_both": "both of these",
+    "probe_fifo_any": "fifo_pop, any size",
+    "probe_fifo_for_each": "work list and push",
 }
 
 

@@ -4,6 +4,7 @@
  * arguments, so that no path is optimised away. Values are local, and buffers are in global memory.
  */
 #include <emberq/counter.h>
+#include <emberq/fifo.h>
 #include <emberq/gpu.h>
 
 #ifdef EMBERQ_GPU_COMPILER
@@ -97,6 +98,53 @@ PROBE probe_for_each(emberq_gpu queue, emberq_i64 *results)
         sum += number;
     }
     results[emberq_grid_thread()] = sum + result;
+}
+
+PROBE probe_fifo_push(emberq_fifo fifo, emberq_i64 timeout, int *results)
+{
+    struct pair pair = {emberq_grid_thread(), (emberq_u64)timeout};
+
+    results[emberq_grid_thread()] = emberq_fifo_push(fifo, &pair, timeout);
+}
+
+PROBE probe_fifo_pop(emberq_fifo fifo, emberq_i64 timeout, emberq_i64 *results)
+{
+    struct pair pair;
+    int result = emberq_fifo_pop(fifo, &pair, timeout);
+
+    results[emberq_grid_thread()] = result ? result : (emberq_i64)(pair.first + pair.second);
+}
+
+PROBE probe_fifo_both(emberq_fifo fifo, emberq_i64 timeout, emberq_i64 *results)
+{
+    struct pair pair = {emberq_grid_thread(), (emberq_u64)timeout};
+    int result = emberq_fifo_push(fifo, &pair, timeout);
+
+    if (result == 0)
+        result = emberq_fifo_pop(fifo, &pair, timeout);
+    results[emberq_grid_thread()] = result ? result : (emberq_i64)(pair.first + pair.second);
+}
+
+PROBE probe_fifo_any(emberq_fifo fifo, emberq_i64 timeout, char *buffers, int *results)
+{
+    emberq_u64 me = emberq_grid_thread();
+
+    results[me] = emberq_fifo_pop(fifo, buffers + me * 4096, timeout);
+}
+
+PROBE probe_fifo_for_each(emberq_fifo fifo, emberq_i64 *results)
+{
+    struct pair pair;
+    int result;
+
+    EMBERQ_FIFO_FOR_EACH (fifo, &pair, &result) {
+        if (pair.first == 0)
+            continue;
+        if (--pair.first == pair.second)
+            break;
+        emberq_fifo_push(fifo, &pair, 0);
+    }
+    results[emberq_grid_thread()] = result;
 }
 
 PROBE probe_increment(emberq_u32 *word, emberq_u32 *olds)

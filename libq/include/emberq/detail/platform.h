@@ -29,6 +29,7 @@
 #ifndef EAGAIN
 #define EAGAIN 11
 #define EINVAL 22
+#define ENOSPC 28
 #define EPIPE 32
 #define EIDRM 43
 #define EPROTO 71

@@ -10,7 +10,7 @@
 #define HIGH 0xabcd000000000000UL
 
 struct words {
-    uint64_t wide;
+    int64_t wide; /* one signed and one not, since the call's name decides how it compares */
     uint32_t narrow;
     uint32_t neighbour;
     uint32_t wrong;
@@ -33,12 +33,21 @@ struct words {
     CHECK(emberq_atomic_max(word, 2, order, scope), (type)((top) | 3));                            \
     CHECK(emberq_atomic_not(word, order, scope), (type)((top) | 3));                               \
     CHECK(emberq_atomic_max(word, (type)-2, order, scope), (type) ~((top) | 3));                   \
-    CHECK(emberq_atomic_load(word, EMBERQ_ACQUIRE, scope), (type)-2)
+    CHECK(emberq_atomic_min_signed(word, 9, order, scope), (type)-2);                              \
+    CHECK(emberq_atomic_min(word, 9, order, scope), (type)-2);                                     \
+    CHECK(emberq_atomic_min(word, -3, order, scope), 9);                                           \
+    CHECK(emberq_atomic_max_signed(word, -3, order, scope), 9);                                    \
+    CHECK(emberq_atomic_min_signed(word, -3, order, scope), 9);                                    \
+    CHECK(emberq_atomic_min_signed(word, -4, order, scope), (type)-3);                             \
+    CHECK(emberq_atomic_max_signed(word, 1, order, scope), (type)-4);                              \
+    CHECK(emberq_atomic_min(word, 1UL << 32, order, scope), 1);                                    \
+    emberq_atomic_fence(order, scope);                                                             \
+    CHECK(emberq_atomic_load(word, EMBERQ_ACQUIRE, scope), sizeof(type) == 8)
 
 EMBERQ_INLINE void check_operations(struct words *words, int order, int scope)
 {
     CHECK_OPERATIONS(uint32_t, &words->narrow, HIGH);
-    CHECK_OPERATIONS(uint64_t, &words->wide, HIGH);
+    CHECK_OPERATIONS(int64_t, &words->wide, HIGH);
 }
 
 EMBERQ_DEVICE_FN void check_orders_and_scopes(struct words *words)
@@ -66,7 +75,7 @@ static void atomics_return_what_they_found(void **state)
     rig_run(operate, 1, 1, &on_device);
     rig_collect(&words[1], on_device, sizeof *on_device);
     for (int i = 0; i < 2; i++) {
-        assert_int_equal(words[i].checks, 5 * 24);
+        assert_int_equal(words[i].checks, 5 * 40);
         assert_int_equal(words[i].wrong, 0);
         assert_int_equal(words[i].neighbour, 0);
     }
@@ -78,6 +87,8 @@ struct contest {
     emberq_counter counted;
     emberq_counter claimed;
     uint32_t added;
+    int32_t lowest;
+    int64_t highest;
     uint32_t owners[CLAIM_LIMIT];
 };
 
@@ -87,6 +98,10 @@ EMBERQ_KERNEL(contend, struct contest *, contest)
     emberq_u64 first = 0;
 
     emberq_atomic_add(&contest->added, 3, EMBERQ_RELAXED, EMBERQ_SCOPE_DEVICE);
+    emberq_atomic_min_signed(&contest->lowest, 9 - emberq_grid_thread(), EMBERQ_RELAXED,
+                             EMBERQ_SCOPE_DEVICE);
+    emberq_atomic_max_signed(&contest->highest, emberq_grid_thread() - 9, EMBERQ_RELAXED,
+                             EMBERQ_SCOPE_DEVICE);
     emberq_counter_increment(&contest->counted, 2, EMBERQ_SCOPE_DEVICE);
     while (emberq_counter_try_claim(&contest->claimed, count, CLAIM_LIMIT, &first,
                                     EMBERQ_SCOPE_DEVICE) == 0)
@@ -103,6 +118,8 @@ static void contended_counts_and_claims_are_exact(void **state)
     rig_run(contend, BLOCKS, THREADS, &on_device);
     rig_collect(&contest, on_device, sizeof contest);
     assert_int_equal(contest.added, 3 * GRID);
+    assert_int_equal(-contest.lowest, GRID - 10);
+    assert_int_equal(contest.highest, GRID - 10);
     assert_int_equal(emberq_counter_read(&contest.counted, EMBERQ_SCOPE_SYSTEM), 2 * GRID);
     assert_int_equal(emberq_counter_read(&contest.claimed, EMBERQ_SCOPE_SYSTEM), CLAIM_LIMIT);
     for (size_t i = 0; i < CLAIM_LIMIT; i++)
@@ -275,6 +292,54 @@ static void a_plain_thread_is_a_wave_of_one(void **state)
                      -ETIMEDOUT);
 }
 
+/* The bits of a turn say which of its two ends use a fence, and which an atomic's own order. */
+#define FENCED_TURNS 16U
+#define FENCE_RELEASES 2U
+#define FENCE_ACQUIRES 4U
+
+struct relay {
+    uint32_t turn;
+    uint32_t baton;
+};
+
+EMBERQ_DEVICE_FN void take_turns(struct relay *relay, uint32_t first)
+{
+    for (uint32_t turn = first; turn < FENCED_TURNS; turn += 2) {
+        while (emberq_atomic_load(&relay->turn, EMBERQ_RELAXED, EMBERQ_SCOPE_SYSTEM) != turn)
+            emberq_raw_sleep(1000);
+        if (turn & FENCE_ACQUIRES)
+            emberq_atomic_fence(EMBERQ_ACQUIRE, EMBERQ_SCOPE_SYSTEM);
+        else
+            emberq_atomic_load(&relay->turn, EMBERQ_ACQUIRE, EMBERQ_SCOPE_SYSTEM);
+        relay->baton += turn;
+        if ((turn + 1) & FENCE_RELEASES) {
+            emberq_atomic_fence(EMBERQ_RELEASE, EMBERQ_SCOPE_SYSTEM);
+            emberq_atomic_store(&relay->turn, turn + 1, EMBERQ_RELAXED, EMBERQ_SCOPE_SYSTEM);
+        } else {
+            emberq_atomic_store(&relay->turn, turn + 1, EMBERQ_RELEASE, EMBERQ_SCOPE_SYSTEM);
+        }
+    }
+}
+
+EMBERQ_KERNEL(take_odd_turns, struct relay *, relay)
+{
+    take_turns(relay, 1);
+}
+
+static void fences_pair_with_fences_and_with_atomics(void **state)
+{
+    void *address = NULL;
+    struct relay *relay = (struct relay *)rig_map(&address, sizeof *relay);
+    struct relay *on_device = (struct relay *)address;
+
+    (void)state;
+    rig_start(take_odd_turns, 1, 1, &on_device);
+    take_turns(relay, 0);
+    rig_wait();
+    assert_int_equal(relay->baton, FENCED_TURNS * (FENCED_TURNS - 1) / 2);
+    rig_unmap(relay);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -284,6 +349,7 @@ int main(void)
         cmocka_unit_test(each_lane_gets_its_own_old_value),
         cmocka_unit_test(votes_shuffles_and_barriers_reach_the_right_threads),
         cmocka_unit_test(a_plain_thread_is_a_wave_of_one),
+        cmocka_unit_test(fences_pair_with_fences_and_with_atomics),
     };
 
     return rig_main(tests, COUNT(tests), 0);

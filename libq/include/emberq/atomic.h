@@ -16,11 +16,12 @@
     EMBERQ_TYPED(word, emberq_raw_load(word, EMBERQ_WORD_SIZE(word), order, scope))
 
 #define emberq_atomic_store(word, value, order, scope)                                             \
-    emberq_raw_store(word, EMBERQ_WORD_SIZE(word), value, order, scope)
+    emberq_raw_store(word, EMBERQ_WORD_SIZE(word), (emberq_u64)(value), order, scope)
 
 #define EMBERQ_MODIFY(operation, word, value, expected, order, scope)                              \
-    EMBERQ_TYPED(word, emberq_raw_modify(operation, word, EMBERQ_WORD_SIZE(word), value, expected, \
-                                         order, scope))
+    EMBERQ_TYPED(word,                                                                             \
+                 emberq_raw_modify(operation, word, EMBERQ_WORD_SIZE(word), (emberq_u64)(value),   \
+                                   (emberq_u64)(expected), order, scope))
 
 /* Each of these returns the value that it found. */
 
@@ -48,8 +49,25 @@
 
 #define emberq_atomic_not(word, order, scope) emberq_atomic_xor(word, ~0UL, order, scope)
 
-/* It compares as unsigned. */
+/* These two compare as unsigned, whatever the word's type. */
+#define emberq_atomic_min(word, value, order, scope)                                               \
+    EMBERQ_MODIFY(EMBERQ_OP_MIN, word, value, 0, order, scope)
+
 #define emberq_atomic_max(word, value, order, scope)                                               \
     EMBERQ_MODIFY(EMBERQ_OP_MAX, word, value, 0, order, scope)
+
+/* And these two as signed. */
+#define emberq_atomic_min_signed(word, value, order, scope)                                        \
+    EMBERQ_MODIFY(EMBERQ_OP_MIN_SIGNED, word, value, 0, order, scope)
+
+#define emberq_atomic_max_signed(word, value, order, scope)                                        \
+    EMBERQ_MODIFY(EMBERQ_OP_MAX_SIGNED, word, value, 0, order, scope)
+
+/* As C11's atomic_thread_fence(). It is not a barrier: no thread waits for another. */
+EMBERQ_INLINE void emberq_atomic_fence(int order, int scope)
+{
+    if (order != EMBERQ_RELAXED)
+        emberq_raw_fence(order, scope);
+}
 
 #endif

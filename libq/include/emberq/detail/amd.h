@@ -81,7 +81,7 @@ EMBERQ_INLINE void emberq_raw_store(volatile void *word, int bytes, emberq_u64 v
         __asm__ volatile("");
 }
 
-template <class Word>
+template <class Signed, class Word>
 EMBERQ_INLINE Word emberq_amd_modify(int operation, Word *word, Word value, Word expected,
                                      int order, int scope)
 {
@@ -98,6 +98,12 @@ EMBERQ_INLINE Word emberq_amd_modify(int operation, Word *word, Word value, Word
         return EMBERQ_AMD_ATOMIC(fetch_xor, )(word, value, order, scope);
     case EMBERQ_OP_MAX:
         return EMBERQ_AMD_ATOMIC(fetch_max, )(word, value, order, scope);
+    case EMBERQ_OP_MIN:
+        return EMBERQ_AMD_ATOMIC(fetch_min, )(word, value, order, scope);
+    case EMBERQ_OP_MAX_SIGNED:
+        return (Word)EMBERQ_AMD_ATOMIC(fetch_max, )((Signed *)word, (Signed)value, order, scope);
+    case EMBERQ_OP_MIN_SIGNED:
+        return (Word)EMBERQ_AMD_ATOMIC(fetch_min, )((Signed *)word, (Signed)value, order, scope);
     default:
         EMBERQ_AMD_CAS(word, &expected, value, order, EMBERQ_FAILURE_ORDER(order), scope);
         return expected;
@@ -110,10 +116,25 @@ EMBERQ_INLINE emberq_u64 emberq_raw_modify(int operation, volatile void *word, i
 {
     order = emberq_amd_release(order, scope);
     if (bytes == 4)
-        return emberq_amd_modify(operation, (emberq_u32 *)word, (emberq_u32)value,
-                                 (emberq_u32)expected, order, emberq_amd_scope(scope));
-    return emberq_amd_modify(operation, (emberq_u64 *)word, value, expected, order,
-                             emberq_amd_scope(scope));
+        return emberq_amd_modify<int>(operation, (emberq_u32 *)word, (emberq_u32)value,
+                                      (emberq_u32)expected, order, emberq_amd_scope(scope));
+    return emberq_amd_modify<emberq_i64>(operation, (emberq_u64 *)word, value, expected, order,
+                                         emberq_amd_scope(scope));
+}
+
+/* A sequentially consistent fence has the same instructions as one that releases and acquires. */
+EMBERQ_INLINE void emberq_raw_fence(int order, int scope)
+{
+    if (scope == EMBERQ_SCOPE_BLOCK) {
+        __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "workgroup");
+        return;
+    }
+    if (emberq_amd_release(order, scope) == EMBERQ_RELAXED)
+        return;
+    if (scope == EMBERQ_SCOPE_DEVICE)
+        __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "agent");
+    else
+        __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "");
 }
 
 EMBERQ_INLINE void emberq_raw_acquire(const emberq_u64 *)

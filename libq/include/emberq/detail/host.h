@@ -5,6 +5,8 @@
 #ifndef EMBERQ_DETAIL_HOST_H
 #define EMBERQ_DETAIL_HOST_H
 
+#include <emberq/detail/host_fence.h>
+
 typedef emberq_u64 emberq_lanes;
 
 /* A wave of fibers is too slow to spin, and would keep the CPU from what it waits for. */
@@ -13,16 +15,19 @@ typedef emberq_u64 emberq_lanes;
 
 EMBERQ_INLINE emberq_u64 emberq_raw_load(const volatile void *word, int bytes, int order, int scope)
 {
+    emberq_u64 value = bytes == 4 ? __atomic_load_n((const volatile emberq_u32 *)word, order)
+                                  : __atomic_load_n((const volatile emberq_u64 *)word, order);
+
     (void)scope;
-    if (bytes == 4)
-        return __atomic_load_n((const volatile emberq_u32 *)word, order);
-    return __atomic_load_n((const volatile emberq_u64 *)word, order);
+    emberq_host_after_read(order);
+    return value;
 }
 
 EMBERQ_INLINE void emberq_raw_store(volatile void *word, int bytes, emberq_u64 value, int order,
                                     int scope)
 {
     (void)scope;
+    emberq_host_before_write(order);
     if (bytes == 4)
         __atomic_store_n((volatile emberq_u32 *)word, (emberq_u32)value, order);
     else
@@ -44,15 +49,19 @@ EMBERQ_INLINE emberq_u64 emberq_host_cas(volatile void *word, int bytes, emberq_
     return expected;
 }
 
+/* Leaves the larger, by an unsigned comparison of both with the bits of `flip` inverted. */
 EMBERQ_INLINE emberq_u64 emberq_host_max(volatile void *word, int bytes, emberq_u64 value,
-                                         int order)
+                                         emberq_u64 flip, int order)
 {
     emberq_u64 seen = emberq_raw_load(word, bytes, EMBERQ_RELAXED, EMBERQ_SCOPE_SYSTEM);
     emberq_u64 old;
 
+    if (bytes == 4)
+        value = (emberq_u32)value;
     do {
         old = seen;
-        seen = emberq_host_cas(word, bytes, old > value ? old : value, old, order);
+        seen =
+            emberq_host_cas(word, bytes, (old ^ flip) > (value ^ flip) ? old : value, old, order);
     } while (seen != old);
     return old;
 }
@@ -61,12 +70,11 @@ EMBERQ_INLINE emberq_u64 emberq_host_max(volatile void *word, int bytes, emberq_
     (bytes == 4 ? builtin((volatile emberq_u32 *)word, (emberq_u32)value, order)                   \
                 : builtin((volatile emberq_u64 *)word, value, order))
 
-EMBERQ_INLINE emberq_u64 emberq_raw_modify(int operation, volatile void *word, int bytes,
-                                           emberq_u64 value, emberq_u64 expected, int order,
-                                           int scope)
+EMBERQ_INLINE emberq_u64 emberq_host_modify(int operation, volatile void *word, int bytes,
+                                            emberq_u64 value, emberq_u64 expected, int order)
 {
-    (void)scope;
-    emberq_host_check_modify(word);
+    emberq_u64 sign = 1UL << (8 * bytes - 1);
+
     switch (operation) {
     case EMBERQ_OP_EXCHANGE:
         return EMBERQ_HOST_MODIFY(__atomic_exchange_n);
@@ -79,10 +87,30 @@ EMBERQ_INLINE emberq_u64 emberq_raw_modify(int operation, volatile void *word, i
     case EMBERQ_OP_XOR:
         return EMBERQ_HOST_MODIFY(__atomic_fetch_xor);
     case EMBERQ_OP_MAX:
-        return emberq_host_max(word, bytes, bytes == 4 ? (emberq_u32)value : value, order);
+        return emberq_host_max(word, bytes, value, 0, order);
+    case EMBERQ_OP_MIN:
+        return emberq_host_max(word, bytes, value, ~0UL, order);
+    case EMBERQ_OP_MAX_SIGNED:
+        return emberq_host_max(word, bytes, value, sign, order);
+    case EMBERQ_OP_MIN_SIGNED:
+        return emberq_host_max(word, bytes, value, ~sign, order);
     default:
         return emberq_host_cas(word, bytes, value, expected, order);
     }
+}
+
+EMBERQ_INLINE emberq_u64 emberq_raw_modify(int operation, volatile void *word, int bytes,
+                                           emberq_u64 value, emberq_u64 expected, int order,
+                                           int scope)
+{
+    emberq_u64 old;
+
+    (void)scope;
+    emberq_host_check_modify(word);
+    emberq_host_before_write(order);
+    old = emberq_host_modify(operation, word, bytes, value, expected, order);
+    emberq_host_after_read(order);
+    return old;
 }
 
 /* A second load, since ThreadSanitizer knows no fences. */

@@ -65,6 +65,13 @@ EMBERQ_INLINE void emberq_ptx_fence_if_sequential(int order, int scope)
         EMBERQ_PTX_SCOPED("fence.sc", ";", :);
 }
 
+EMBERQ_INLINE void emberq_raw_fence(int order, int scope)
+{
+    emberq_ptx_fence_if_sequential(order, scope);
+    if (order != EMBERQ_SEQ_CST)
+        EMBERQ_PTX_SCOPED("fence.acq_rel", ";", :);
+}
+
 EMBERQ_INLINE emberq_u64 emberq_raw_load(const volatile void *word, int bytes, int order, int scope)
 {
     emberq_u64 value;
@@ -113,6 +120,15 @@ EMBERQ_INLINE emberq_u64 emberq_raw_modify(int operation, volatile void *word, i
         break;
     case EMBERQ_OP_MAX:
         EMBERQ_PTX_MODIFY(".max.u", "%2");
+        break;
+    case EMBERQ_OP_MIN:
+        EMBERQ_PTX_MODIFY(".min.u", "%2");
+        break;
+    case EMBERQ_OP_MAX_SIGNED:
+        EMBERQ_PTX_MODIFY(".max.s", "%2");
+        break;
+    case EMBERQ_OP_MIN_SIGNED:
+        EMBERQ_PTX_MODIFY(".min.s", "%2");
         break;
     default:
         EMBERQ_PTX_MODIFY(".cas.b", "%3, %2");

@@ -5,6 +5,7 @@
  *
  *   load, store, modify      one atomic access of 4 or 8 bytes, with an order and a scope
  *   update                   a device-scope modify of 8 bytes that are known to be in global memory
+ *   fence                    a fence of any order but relaxed, with a scope
  *   acquire                  makes an earlier relaxed load of a host word count as an acquire
  *   store_chunk              16 aligned bytes, which a later release publishes
  *   is_private               whether an address means something to this lane only
@@ -110,7 +111,10 @@ enum emberq_operation {
     EMBERQ_OP_AND,
     EMBERQ_OP_OR,
     EMBERQ_OP_XOR,
-    EMBERQ_OP_MAX
+    EMBERQ_OP_MAX,
+    EMBERQ_OP_MIN,
+    EMBERQ_OP_MAX_SIGNED,
+    EMBERQ_OP_MIN_SIGNED
 };
 
 struct emberq_place {

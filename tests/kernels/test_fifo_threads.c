@@ -131,12 +131,13 @@ static void items_of_any_size_and_alignment_arrive_whole(void **state)
 }
 
 struct local {
-    uint32_t words[5];
+    unsigned char bytes[35];
 };
 
 struct echo {
     emberq_fifo fifo;
     struct local *locals; /* the one to push, and the one to pop into */
+    int has_extent;       /* call as the macros do in C++ */
     struct tally *tally;
 };
 
@@ -145,26 +146,36 @@ EMBERQ_KERNEL(echo_a_variable, struct echo, job)
     struct local in = job.locals[0];
     struct local out = job.locals[1];
 
-    BUMP(&job.tally->of[-emberq_fifo_push(job.fifo, &in, 0)]);
-    BUMP(&job.tally->of[-emberq_fifo_pop(job.fifo, &out, 0)]);
+    if (job.has_extent) {
+        BUMP(&job.tally->of[-emberq_fifo_push_among(1, job.fifo, sizeof in, &in, 0)]);
+        BUMP(&job.tally->of[-emberq_fifo_pop_among(1, job.fifo, sizeof out, &out, 0)]);
+    } else {
+        BUMP(&job.tally->of[-emberq_fifo_push(job.fifo, &in, 0)]);
+        BUMP(&job.tally->of[-emberq_fifo_pop(job.fifo, &out, 0)]);
+    }
     job.locals[1] = out;
 }
 
 static void a_variable_may_be_larger_than_the_item_but_not_smaller(void **state)
 {
     (void)state;
-    for (uint32_t size = 1; size <= sizeof(struct local) + 1; size++) {
+    for (uint32_t run = 2; run / 2 <= sizeof(struct local) + 1; run++) {
+        uint32_t size = run / 2;
         struct local locals[2];
         struct local expected;
         int fits = size <= sizeof expected;
 
+#if !defined(__OPTIMIZE__) && !defined(__cplusplus)
+        if (!fits && run % 2 == 0)
+            continue; /* only its optimiser tells a C compiler how large a variable is */
+#endif
         for (size_t i = 0; i < sizeof locals; i++)
             ((unsigned char *)locals)[i] = (unsigned char)(i + 1);
         expected = locals[1];
         memcpy(&expected, &locals[0], fits ? size : 0);
 
         struct echo job = {rig_fifo(size, 1), (struct local *)rig_upload(locals, sizeof locals),
-                           rig_tally()};
+                           (int)run % 2, rig_tally()};
 
         rig_run(echo_a_variable, 1, 1, &job);
         assert_tally(job.tally, fits ? 0 : -EINVAL, 2, 0, 0);

@@ -48,23 +48,20 @@ EMBERQ_INLINE emberq_fifo emberq_fifo_at(void *zeroed_memory, emberq_u32 item_si
 
 EMBERQ_INLINE int emberq_fifo_push(emberq_fifo fifo, const void *item, emberq_i64 timeout_ns)
 {
-    return emberq_fifo_push_among(emberq_wave_active(), fifo, EMBERQ_UNKNOWN_EXTENT, item,
-                                  timeout_ns);
+    return emberq_fifo_push_among(emberq_wave_active(), fifo, EMBERQ_NO_EXTENT, item, timeout_ns);
 }
 
 /* Lanes that wait together return together: once one has a result, those without get -EAGAIN. */
 EMBERQ_INLINE int emberq_fifo_pop(emberq_fifo fifo, void *item, emberq_i64 timeout_ns)
 {
-    return emberq_fifo_pop_among(emberq_wave_active(), fifo, EMBERQ_UNKNOWN_EXTENT, item,
-                                 timeout_ns);
+    return emberq_fifo_pop_among(emberq_wave_active(), fifo, EMBERQ_NO_EXTENT, item, timeout_ns);
 }
 
 /* Only the caller's source shows the item's extent, and to the host back end which branch it is. */
 #define emberq_fifo_push(fifo, ...)                                                                \
-    emberq_fifo_push_among(emberq_wave_active(), fifo, EMBERQ_NAMED_EXTENT(__VA_ARGS__),           \
-                           __VA_ARGS__)
+    emberq_fifo_push_among(emberq_wave_active(), fifo, EMBERQ_EXTENT(__VA_ARGS__), __VA_ARGS__)
 #define emberq_fifo_pop(fifo, ...)                                                                 \
-    emberq_fifo_pop_among(emberq_wave_active(), fifo, EMBERQ_NAMED_EXTENT(__VA_ARGS__), __VA_ARGS__)
+    emberq_fifo_pop_among(emberq_wave_active(), fifo, EMBERQ_EXTENT(__VA_ARGS__), __VA_ARGS__)
 
 /* Empties it, while nobody else uses it. It clears only the slots that have been used. */
 EMBERQ_INLINE void emberq_fifo_reset(emberq_fifo fifo)

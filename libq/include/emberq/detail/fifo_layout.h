@@ -46,7 +46,7 @@ struct emberq_fifo_state {
 
 EMBERQ_INLINE struct emberq_fifo_state *emberq_fifo_state_of(const emberq_fifo *fifo)
 {
-    return (struct emberq_fifo_state *)fifo->private_state;
+    return (struct emberq_fifo_state *)emberq_raw_per_lane(fifo->private_state);
 }
 
 /* With four slots or more, the turns fill whole chunks. */

@@ -139,8 +139,10 @@ EMBERQ_INLINE void emberq_fifo_use_slots(const struct emberq_group *group,
 
             if (!EMBERQ_GUARD(turn_follows_copy))
                 emberq_atomic_store(turn, mine + 1, EMBERQ_RELAXED, EMBERQ_SCOPE_DEVICE);
-            emberq_item_copy(pushes ? slot : request->item, pushes ? request->item : slot,
-                             fifo->private_item_size, request->extent, pushes);
+            if (pushes)
+                emberq_item_write(slot, request->item, fifo->private_item_size, request->extent);
+            else
+                emberq_item_read(request->item, slot, fifo->private_item_size, request->extent);
             emberq_atomic_store(turn, mine + 1, EMBERQ_RELEASE, EMBERQ_SCOPE_DEVICE); /* [slot] */
             has_ticket = 0;
         }

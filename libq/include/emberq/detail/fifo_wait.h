@@ -14,14 +14,15 @@
 EMBERQ_INLINE int emberq_fifo_among(emberq_lanes lanes, struct emberq_fifo_request request,
                                     emberq_i64 timeout_ns)
 {
-    int is_valid = request.fifo.private_state && request.fifo.private_item_size <= request.extent;
+    int is_valid = request.fifo.private_state &&
+                   emberq_item_fits(request.item, request.extent, request.fifo.private_item_size);
     int result = is_valid ? EMBERQ_FIFO_PENDING : -EINVAL;
     emberq_lanes peers = emberq_raw_match(lanes, is_valid ? request.fifo.private_state : 0);
     struct emberq_wait wait = emberq_wait_begin(timeout_ns);
     int pushes = request.call == EMBERQ_FIFO_PUSH;
 
     EMBERQ_NO_UNROLL
-    for (;;) {
+    do {
         if (is_valid)
             result = emberq_fifo_round(emberq_group_of(peers & lanes), &request);
         if (result == -EAGAIN)
@@ -29,19 +30,20 @@ EMBERQ_INLINE int emberq_fifo_among(emberq_lanes lanes, struct emberq_fifo_reque
 
         emberq_lanes pending = emberq_raw_ballot(lanes, result > 0);
 
-        if (pushes || !EMBERQ_GUARD(pops_leave_together) ? result <= 0 : pending != lanes)
+        if (!pushes && EMBERQ_GUARD(pops_leave_together) && pending != lanes)
             return result > 0 ? -EAGAIN : result;
+        if (pending)
+            emberq_wait_pause(&wait, EMBERQ_LONGEST_PAUSE_NS);
         lanes = pending;
-        emberq_wait_pause(&wait, EMBERQ_LONGEST_PAUSE_NS);
-    }
+    } while (result > 0);
+    return result;
 }
 
 EMBERQ_INLINE struct emberq_fifo_request emberq_fifo_request_of(emberq_fifo fifo,
                                                                 enum emberq_fifo_call call,
                                                                 const void *item, emberq_u64 extent)
 {
-    struct emberq_fifo_request request = {fifo, call, (unsigned char *)item,
-                                          EMBERQ_EXTENT(item, extent)};
+    struct emberq_fifo_request request = {fifo, call, (unsigned char *)item, extent};
 
     return request;
 }
@@ -125,8 +127,8 @@ EMBERQ_INLINE void emberq_fifo_each_end(struct emberq_fifo_each *each)
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `each` is a name that it declares */
 #define EMBERQ_FIFO_EACH_LOOP(each, fifo, item, result)                                            \
-    for (struct emberq_fifo_each each = emberq_fifo_each_begin(                                    \
-             emberq_wave_active(), fifo, EMBERQ_NAMED_EXTENT(item), item, result);                 \
+    for (struct emberq_fifo_each each = emberq_fifo_each_begin(emberq_wave_active(), fifo,         \
+                                                               EMBERQ_EXTENT(item), item, result); \
          each.going; emberq_fifo_each_end(&each))                                                  \
         for (emberq_fifo_each_take(&each); each.is_in_body; each.is_in_body = each.is_done = 0)
 /* NOLINTEND(bugprone-macro-parentheses) */

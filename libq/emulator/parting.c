@@ -19,7 +19,8 @@
 #define HANG                                                                                       \
     "lanes that got -EAGAIN called it again while others of their wave were parked with its "      \
     "result. On AMD that hangs: the compiler may make the retry an inner loop, which no lane "     \
-    "leaves until all have a message. Write the loop with EMBERQ_FOR_EACH"
+    "leaves until all have a message. Write the loop with EMBERQ_FOR_EACH or "                     \
+    "EMBERQ_FIFO_FOR_EACH"
 #define HANG_AT_LINE "the pop or acquire at line %u: " HANG
 
 /* A fault's text is never freed, so each line's is made once. */

@@ -16,6 +16,16 @@ def test_a_call_keeps_its_budget(probe, kernel, registers, code):
     assert cost.registers <= registers and cost.code <= code, cost
 
 
+@each_probe()
+def test_a_fifo_s_push_and_pop_each_fit_32_registers(probe):
+    """That is full occupancy on sm_90, and there a work list fits too."""
+    kernels = ["probe_fifo_push", "probe_fifo_pop"]
+    if probe.stem.endswith("sm_90"):
+        kernels += ["probe_fifo_both", "probe_fifo_for_each"]
+    costs = sizes.costs(probe)
+    assert [kernel for kernel in kernels if costs[kernel].registers > 32] == []
+
+
 @each_probe("sm_")
 def test_no_call_needs_a_stack(probe):
     assert [kernel for kernel, cost in sizes.costs(probe).items() if cost.stack] == []

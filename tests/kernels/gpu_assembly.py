@@ -69,6 +69,7 @@ WITH_SCOPES = ("gfx94", "gfx95", "gfx12", "sm_")  # spelt into each access
 
 PUSHES = ("probe_push_value", "probe_push", "probe_gather", "probe_push_block")
 POPS = ("probe_pop_value", "probe_pop", "probe_acquire", "probe_for_each")
+FIFO_CALLS = ("probe_fifo_push", "probe_fifo_pop", "probe_fifo_any")
 
 
 def family(probe):
@@ -198,7 +199,8 @@ def test_a_release_after_loads_alone_is_whole(probe):
 
 @each_probe(*WITH_WRITE_BACK)
 def test_every_write_back_is_waited_for(probe):
-    for kernel in *PUSHES, *POPS, "probe_ack", "probe_counter", "probe_releasing_modifies":
+    for kernel in (*PUSHES, *POPS, *FIFO_CALLS, "probe_fifo_for_each", "probe_ack", "probe_counter",
+                   "probe_releasing_modifies"):
         waited = count(probe, kernel, "release") + count(probe, kernel, "device release")
         assert waited == count(probe, kernel, "write-back"), kernel
 
@@ -261,3 +263,25 @@ def test_no_read_modify_write_has_system_scope(probe):
 def test_nvidia_reads_the_mask_once_per_call(probe):
     for kernel in {*PUSHES, *POPS, "probe_increment"} - {"probe_push_block"}:
         assert count(probe, kernel, "activemask") == 1, kernel
+
+
+@each_probe("gfx94", "gfx95", "sm_")
+def test_a_fifo_s_item_is_copied_between_an_acquire_and_a_release_of_its_turn(probe):
+    chunk = r"(flat|global)_(load|store)_dwordx4|(ld|st)(\.global)?\.v(2\.[ub]64|4\.[ub]32)"
+    for kernel in FIFO_CALLS:
+        code = instructions(probe, kernel)
+        copies = {place for place, line in enumerate(code) if re.match(chunk, line)}
+        turns = {place for place, line in enumerate(code)
+                 if re.match(r"flat_store_dword .* sc1|st\.\w+\.gpu", line)}
+
+        assert copies and turns, kernel
+        assert not copies & reachable(code, 0, barrier=r"buffer_inv sc1|ld\.acquire\.gpu"), kernel
+        for copy in copies:
+            assert not turns & reachable(code, copy, r"buffer_wbl2 sc1|st\.release\.gpu"), kernel
+
+
+@each_probe()
+def test_a_fifo_s_variable_is_never_moved_byte_by_byte(probe):
+    narrow = r"_(load|store)_(u?byte|[ub]8)|\b(ld|st)[.\w]*\.[ub]8"
+    assert count(probe, "probe_fifo_any", narrow) > 0
+    assert count(probe, "probe_fifo_push", narrow) == count(probe, "probe_fifo_pop", narrow) == 0

@@ -1,4 +1,4 @@
-"""The code in docs/kernels.md builds as it stands there."""
+"""The code in docs/kernels.md and docs/fifo.md builds as it stands there."""
 
 import pytest
 
@@ -54,11 +54,22 @@ def test_the_loop_around_a_pop_ends_at_a_message_that_does_not_fit(daemon, tmp_p
     assert daemon.emberq("pop", "tasks", "--all").stdout == b"too long\n"
 
 
-@pytest.mark.parametrize("vendor, compiler", [
+each_vendor = pytest.mark.parametrize("vendor, compiler", [
     pytest.param("cuda", [NVCC, "-arch=sm_90"], marks=needs_cuda),
     pytest.param("hip", [HIPCC, "--offload-arch=gfx90a", "-x", "hip"], marks=needs_hip)])
+
+
+@each_vendor
 def test_the_recipe_for_an_existing_program_compiles(tmp_path, vendor, compiler):
     [program] = code_blocks(PAGE, "cpp")
     (tmp_path / "scale.cu").write_text(program.replace("cuda", vendor))
     run(*compiler, f"-I{INCLUDE}", "-c", "-o", tmp_path / "scale.o", tmp_path / "scale.cu")
     assert b"findings" in (tmp_path / "scale.o").read_bytes()
+
+
+@each_vendor
+def test_the_fifo_s_program_links_with_no_library(tmp_path, vendor, compiler):
+    [program] = code_blocks(ROOT / "docs" / "fifo.md", "cpp")
+    (tmp_path / "stairs.cu").write_text(program.replace("cuda", vendor))
+    run(*compiler, f"-I{INCLUDE}", "-o", tmp_path / "stairs", tmp_path / "stairs.cu")
+    assert b"climb" in (tmp_path / "stairs").read_bytes()

@@ -6,12 +6,14 @@
 #include <stdint.h>
 
 #include <emberq/counter.h>
+#include <emberq/wave.h>
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
 #define PATIENCE 30000000000L
+#define BLOCK 128U
 #define MAX_SENDERS 65536U
 #define LARGE_SIZE 4096U
 #define BODY_SIZE (LARGE_SIZE - sizeof(struct label))
@@ -52,6 +54,20 @@ struct receipt {
     uint64_t sum; /* of the check words */
     uint64_t faults;
 };
+
+EMBERQ_DEVICE_FN void receipt_add(struct receipt *receipt, struct label label)
+{
+    receipt->count++;
+    receipt->sum += label.check;
+    receipt->faults += !label_is_whole(label);
+}
+
+EMBERQ_DEVICE_FN void receipt_report(struct receipt *total, struct receipt mine)
+{
+    emberq_wave_add_void(&total->count, mine.count, EMBERQ_RELAXED, EMBERQ_SCOPE_DEVICE);
+    emberq_wave_add_void(&total->sum, mine.sum, EMBERQ_RELAXED, EMBERQ_SCOPE_DEVICE);
+    emberq_wave_add_void(&total->faults, mine.faults, EMBERQ_RELAXED, EMBERQ_SCOPE_DEVICE);
+}
 
 struct checker {
     struct receipt receipt;
@@ -107,6 +123,22 @@ struct timing {
     double p50, p99; /* of one round trip, in seconds */
 };
 
+static inline double bench_now(void)
+{
+    return (double)emberq_host_clock() / 1e9;
+}
+
+static inline struct timing bench_timed(double started, uint64_t messages)
+{
+    struct timing timing = {bench_now() - started, (double)messages, 0, 0};
+
+    return timing;
+}
+
+void bench_verify(struct receipt receipt, uint32_t senders, uint32_t laps);
+
+extern uint32_t many_threads; /* as many as are resident at once, in whole blocks */
+
 typedef struct timing run_function(uint32_t laps);
 
 run_function stream_by_queue, stream_by_fifo, stream_by_launch;
@@ -116,6 +148,7 @@ run_function feed_by_queue, feed_by_launch;
 run_function echo_by_queue, echo_by_default, echo_by_holding, echo_by_flags, echo_by_launch;
 run_function wake_by_queue, wake_by_default, wake_by_launch;
 run_function bulk_by_queue, bulk_by_copy;
+run_function within_by_fifo, within_by_cas, within_by_tickets;
 
 struct machine {
     const char *name;

@@ -1,20 +1,20 @@
-# `make gpu-bench`. Only runs.c holds kernels, so only it goes through a GPU compiler.
+# `make gpu-bench`. Only runs.c and within.c hold kernels, so only they go through a GPU compiler.
 
 GPU_BENCH := $(BUILD)/tests/bench/gpu/gpu-bench
-GPU_BENCH_RUNS := $(BUILD)/obj/tests/bench/gpu/runs
+GPU_BENCH_RUNS := $(addprefix $(BUILD)/obj/tests/bench/gpu/,runs within)
 GPU_BENCH_REST := $(call objects,$(addprefix tests/,bench/gpu/main.c bench/gpu/reader.c \
 	support/daemon.c)) $(STATIC_LIB)
 
 TEST_PROGRAMS += $(GPU_BENCH)
 NEEDS_gpu-bench = $(NEEDS_demo)
 
-$(GPU_BENCH): $(GPU_BENCH_RUNS).o $(GPU_BENCH_REST)
+$(GPU_BENCH): $(GPU_BENCH_RUNS:%=%.o) $(GPU_BENCH_REST)
 	$(LINK) $(CJSON_LIBS)
 
-$(GPU_BENCH)-hip: $(GPU_BENCH_RUNS)-hip.o $(GPU_BENCH_REST)
+$(GPU_BENCH)-hip: $(GPU_BENCH_RUNS:%=%-hip.o) $(GPU_BENCH_REST)
 	$(link_hip)
 
-$(GPU_BENCH)-cuda: $(GPU_BENCH_RUNS)-cuda.o $(GPU_BENCH_REST)
+$(GPU_BENCH)-cuda: $(GPU_BENCH_RUNS:%=%-cuda.o) $(GPU_BENCH_REST)
 	$(link_cuda)
 
 .PHONY: gpu-bench

@@ -31,20 +31,6 @@ struct job {
     uint32_t lap; /* of a batch */
 };
 
-EMBERQ_DEVICE_FN void receipt_add(struct receipt *receipt, struct label label)
-{
-    receipt->count++;
-    receipt->sum += label.check;
-    receipt->faults += !label_is_whole(label);
-}
-
-EMBERQ_DEVICE_FN void receipt_report(struct receipt *total, struct receipt mine)
-{
-    emberq_wave_add_void(&total->count, mine.count, EMBERQ_RELAXED, EMBERQ_SCOPE_DEVICE);
-    emberq_wave_add_void(&total->sum, mine.sum, EMBERQ_RELAXED, EMBERQ_SCOPE_DEVICE);
-    emberq_wave_add_void(&total->faults, mine.faults, EMBERQ_RELAXED, EMBERQ_SCOPE_DEVICE);
-}
-
 /* A kernel that fails just ends, and its receiver finds messages missing. */
 
 EMBERQ_KERNEL(push_small, struct job, job)

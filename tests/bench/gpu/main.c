@@ -78,6 +78,10 @@ static const struct row rows[] = {
     {"kernel_to_host_4k", "Kernel to host, 4 KiB", "GB/s",
      gigabytes_a_second, false, "0.7 x the pinned copy",
      {{"emberq", bulk_by_queue}, {"pinned copy", bulk_by_copy}}},
+    {"within_device", "Through a FIFO within the device, 16 B", "M items/s",
+     million_a_second, false, "1,000, and 10 x the CAS ring",
+     {{"emberq", within_by_fifo}, {"CAS ring", within_by_cas},
+      {"ticket ring", within_by_tickets}}},
 };
 /* clang-format on */
 
@@ -100,6 +104,17 @@ void bench_fail(const char *failure)
 void bench_check_queue(int result)
 {
     bench_check(result < 0 ? emberq_error() : NULL);
+}
+
+void bench_verify(struct receipt receipt, uint32_t senders, uint32_t laps)
+{
+    uint64_t sum = 0;
+
+    for (uint32_t sender = 0; sender < senders; sender++)
+        for (uint32_t lap = 0; lap < laps; lap++)
+            sum += label_make(sender, lap).check;
+    if (receipt.faults || receipt.count != (uint64_t)senders * laps || receipt.sum != sum)
+        bench_fail("messages were lost, repeated, damaged or out of order");
 }
 
 static void interrupt(int number)

@@ -6,7 +6,6 @@
 
 #include "bench/gpu/kernels.h"
 
-#define BLOCK 128U
 #define COPY_BYTES (16UL << 20)
 #define LARGE_QUEUE_BYTES (32UL << 20)
 #define FEW_THREADS 4096U /* enough to keep a tray or a ring of large messages busy */
@@ -20,19 +19,9 @@ static struct label *pinned;
 static struct mailbox *mailbox; /* in the last page of `pinned` */
 static struct job job;
 static struct checker checker;
-static uint32_t many_threads, quarter_threads, few_threads;
+static uint32_t quarter_threads, few_threads;
 
-static double now(void)
-{
-    return (double)emberq_host_clock() / 1e9;
-}
-
-static struct timing timed(double started, uint64_t messages)
-{
-    struct timing timing = {now() - started, (double)messages, 0, 0};
-
-    return timing;
-}
+uint32_t many_threads;
 
 #define launch(kernel, threads)                                                                    \
     bench_check(EMBERQ_LAUNCH(stream, kernel, ((threads) + BLOCK - 1) / BLOCK,                     \
@@ -41,17 +30,6 @@ static struct timing timed(double started, uint64_t messages)
 static void copy(void *to, const void *from, size_t size)
 {
     bench_check(emberq_stream_copy(stream, to, from, size));
-}
-
-static void verify(struct receipt receipt, uint32_t senders, uint32_t laps)
-{
-    uint64_t sum = 0;
-
-    for (uint32_t sender = 0; sender < senders; sender++)
-        for (uint32_t lap = 0; lap < laps; lap++)
-            sum += label_make(sender, lap).check;
-    if (receipt.faults || receipt.count != (uint64_t)senders * laps || receipt.sum != sum)
-        bench_fail("messages were lost, repeated, damaged or out of order");
 }
 
 /* Waits for the kernel, and takes and clears its receipt. */
@@ -114,7 +92,7 @@ static struct timing to_reader(enum source source, uint32_t threads, uint32_t la
     job.laps = laps;
     reader_expect(source, count);
 
-    double started = now();
+    double started = bench_now();
 
     if (source == FROM_QUEUE)
         launch(push_small, threads);
@@ -124,10 +102,10 @@ static struct timing to_reader(enum source source, uint32_t threads, uint32_t la
         launch(fifo_push, threads);
 
     struct receipt receipt = reader_await();
-    struct timing timing = timed(started, count);
+    struct timing timing = bench_timed(started, count);
 
     port_close(port, "out");
-    verify(receipt, threads, laps);
+    bench_verify(receipt, threads, laps);
     return timing;
 }
 
@@ -135,7 +113,7 @@ static struct timing to_host_by_launch(uint32_t threads, uint32_t laps)
 {
     memset(&checker, 0, sizeof checker);
 
-    double started = now();
+    double started = bench_now();
 
     for (job.lap = 0; job.lap < laps; job.lap++) {
         launch(batch_fill, threads);
@@ -143,9 +121,9 @@ static struct timing to_host_by_launch(uint32_t threads, uint32_t laps)
         checker_take(&checker, pinned, threads);
     }
 
-    struct timing timing = timed(started, (uint64_t)threads * laps);
+    struct timing timing = bench_timed(started, (uint64_t)threads * laps);
 
-    verify(checker.receipt, threads, laps);
+    bench_verify(checker.receipt, threads, laps);
     return timing;
 }
 
@@ -207,12 +185,12 @@ struct timing bulk_by_copy(uint32_t laps)
     copy(job.batch, pinned, COPY_BYTES);
     memset(pinned, 0, COPY_BYTES);
 
-    double started = now();
+    double started = bench_now();
 
     for (uint32_t lap = 0; lap < laps; lap++)
         copy(pinned, job.batch, COPY_BYTES);
 
-    struct timing timing = timed(started, laps * (COPY_BYTES / LARGE_SIZE));
+    struct timing timing = bench_timed(started, laps * (COPY_BYTES / LARGE_SIZE));
 
     for (size_t at = 0; at < COPY_BYTES; at += PATTERN_SIZE)
         if (memcmp((char *)pinned + at, pattern, PATTERN_SIZE) != 0)
@@ -232,9 +210,9 @@ static struct timing fed(double started, uint32_t laps)
 {
     bench_check(emberq_stream_wait(stream));
 
-    struct timing timing = timed(started, (uint64_t)few_threads * laps);
+    struct timing timing = bench_timed(started, (uint64_t)few_threads * laps);
 
-    verify(device_receipt(), few_threads, laps);
+    bench_verify(device_receipt(), few_threads, laps);
     return timing;
 }
 
@@ -242,7 +220,7 @@ struct timing feed_by_queue(uint32_t laps)
 {
     emberq_port *port = port_open(EMBERQ_POP, QUEUE_BYTES, 0);
     emberq *queue = queue_open("in", 0);
-    double started = now();
+    double started = bench_now();
 
     launch(pop_small, few_threads);
     for (uint32_t lap = 0; lap < laps; lap++) {
@@ -266,7 +244,7 @@ struct timing feed_by_queue(uint32_t laps)
 
 struct timing feed_by_launch(uint32_t laps)
 {
-    double started = now();
+    double started = bench_now();
 
     for (uint32_t lap = 0; lap < laps; lap++) {
         batch_make(lap);
@@ -289,11 +267,11 @@ static void trip_by_queue(void)
 static void trip_by_flags(void)
 {
     uint32_t lap = pinned[0].sequence + 1;
-    double deadline = now() + PATIENCE / 1e9;
+    double deadline = bench_now() + PATIENCE / 1e9;
 
     emberq_atomic_store(&mailbox->asked, lap, EMBERQ_RELEASE, EMBERQ_SCOPE_SYSTEM);
     while (emberq_atomic_load(&mailbox->answered, EMBERQ_ACQUIRE, EMBERQ_SCOPE_SYSTEM) != lap)
-        bench_check(now() > deadline ? "the kernel did not answer" : NULL);
+        bench_check(bench_now() > deadline ? "the kernel did not answer" : NULL);
     pinned[1] = mailbox->answer;
 }
 
@@ -307,7 +285,7 @@ static void trip_by_launch(void)
 static struct timing time_trips(void (*trip)(void), uint32_t laps, uint32_t gap_ns)
 {
     double *times = (double *)calloc(laps + 1, sizeof *times);
-    double started = now();
+    double started = bench_now();
 
     if (!times)
         bench_fail("out of memory");
@@ -316,19 +294,19 @@ static struct timing time_trips(void (*trip)(void), uint32_t laps, uint32_t gap_
         pinned[0] = label_make(0, lap);
         if (gap_ns)
             emberq_host_sleep(gap_ns);
-        times[lap] = -now();
+        times[lap] = -bench_now();
         trip();
-        times[lap] += now();
+        times[lap] += bench_now();
         checker_take(&checker, &pinned[1], 1);
     }
 
-    struct timing timing = timed(started, laps);
+    struct timing timing = bench_timed(started, laps);
 
     qsort(times, laps, sizeof *times, bench_compare);
     timing.p50 = times[laps / 2];
     timing.p99 = times[(uint64_t)laps * 99 / 100];
     free(times);
-    verify(checker.receipt, 1, laps);
+    bench_verify(checker.receipt, 1, laps);
     return timing;
 }
 

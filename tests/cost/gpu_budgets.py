@@ -18,12 +18,13 @@ def test_a_call_keeps_its_budget(probe, kernel, registers, code):
 
 @each_probe()
 def test_a_fifo_s_push_and_pop_each_fit_32_registers(probe):
-    """That is full occupancy on sm_90, and there a work list fits too."""
+    """That is full occupancy on sm_90, where a work list fits too. On sm_120, 40 are."""
+    most = 40 if probe.stem.endswith("sm_120") else 32
     kernels = ["probe_fifo_push", "probe_fifo_pop"]
     if probe.stem.endswith("sm_90"):
         kernels += ["probe_fifo_both", "probe_fifo_for_each"]
     costs = sizes.costs(probe)
-    assert [kernel for kernel in kernels if costs[kernel].registers > 32] == []
+    assert [kernel for kernel in kernels if costs[kernel].registers > most] == []
 
 
 @each_probe("sm_")

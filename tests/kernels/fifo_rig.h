@@ -33,7 +33,7 @@ static inline struct tally *rig_tally(void)
 static inline void assert_tally(struct tally *on_device, int one, uint32_t some, int another,
                                 uint32_t rest)
 {
-    struct tally found;
+    struct tally found = {{0}};
     struct tally expected = {{0}};
 
     expected.of[-one] += some;

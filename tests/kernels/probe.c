@@ -134,7 +134,7 @@ PROBE probe_fifo_any(emberq_fifo fifo, emberq_i64 timeout, char *buffers, int *r
 
 PROBE probe_fifo_for_each(emberq_fifo fifo, emberq_i64 *results)
 {
-    struct pair pair;
+    struct pair pair = {0, 0};
     int result;
 
     EMBERQ_FIFO_FOR_EACH (fifo, &pair, &result) {

@@ -85,7 +85,8 @@ static void waits_time_out_and_a_kernel_resets(void **state)
     emberq_fifo fifo = rig_fifo(4, 70);
 
     (void)state;
-    expect(fifo, POP, MILLISECOND, 0, -ETIMEDOUT);
+    for (int64_t timeout = 25000; timeout <= MILLISECOND; timeout += timeout / 2)
+        expect(fifo, POP, timeout, 0, -ETIMEDOUT);
     for (int laps = 1; laps <= 3; laps++) {
         for (int lap = 1; lap < laps; lap++) {
             expect(fifo, PUSH, 0, 70, -EAGAIN);
@@ -257,7 +258,7 @@ EMBERQ_DEVICE_FN void consume(const struct traffic *job, uint32_t me, uint32_t t
     uint32_t step = 0;
 
     do {
-        struct item item;
+        struct item item = {0, 0, 0};
         uint32_t dice = rig_hash(me, ++step);
         int result =
             dice % 8 ? emberq_fifo_pop(job->fifos[dice / 8 % 2], &item, MILLISECOND) : -EAGAIN;

@@ -29,7 +29,7 @@ EMBERQ_KERNEL(explore, struct walk, job)
     uint32_t side = emberq_grid_thread() % 2;
     emberq_fifo fifo = job.fifos[side];
     uint32_t *visits = job.visits + (fifo.private_state != job.fifos[0].private_state) * job.nodes;
-    uint32_t node;
+    uint32_t node = 0;
     int result;
 
     EMBERQ_FIFO_FOR_EACH (fifo, &node, &result) {
@@ -119,7 +119,7 @@ static void the_lanes_of_a_wave_may_work_on_different_lists(void **state)
 static void an_overflow_ends_every_loop_until_a_reset(void **state)
 {
     struct walk job = walk_of(5, 1, 7, 100000);
-    struct tally pushes;
+    struct tally pushes = {{0}};
 
     (void)state;
     assert_uint_in_range(run_walk(&job), 1, job.nodes - 1);

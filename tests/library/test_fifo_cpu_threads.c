@@ -40,7 +40,7 @@ static void *trade(void *unused)
         visits[me * EACH + i] = 1;
         BUMP(&tally.of[-emberq_fifo_push(fifo, &(uint32_t){me * EACH + i}, PATIENCE)]);
     }
-    for (uint32_t i = 0, item; i < EACH && me >= CREW; i++) {
+    for (uint32_t i = 0, item = 0; i < EACH && me >= CREW; i++) {
         if (emberq_fifo_pop(fifo, &item, PATIENCE) == 0 && item >= least[item / EACH]) {
             least[item / EACH] = item + 1;
             visits[item]++;
@@ -65,7 +65,7 @@ static void each_item_comes_once_and_in_its_thread_s_order(void **state)
 
 static void *explore(void *unused)
 {
-    uint32_t node;
+    uint32_t node = 0;
     int result;
 
     EMBERQ_FIFO_FOR_EACH (fifo, &node, &result) {

@@ -6,6 +6,16 @@
 
 #define EMBERQ_FIFO_PENDING 1
 
+/* Lanes with the same timeout run out together, though each has read the clock for itself. */
+EMBERQ_INLINE int emberq_fifo_leave(emberq_lanes lanes, int result, emberq_i64 timeout_ns)
+{
+    emberq_lanes expired = emberq_raw_ballot(lanes, result == -ETIMEDOUT);
+
+    if (expired)
+        expired &= emberq_raw_match(lanes, (emberq_u64)timeout_ns);
+    return result <= 0 ? result : expired ? -ETIMEDOUT : -EAGAIN;
+}
+
 /*
  * Every group gets a round before anyone pauses, so a full FIFO holds up no other. A push's lanes
  * leave one by one. A pop's leave as soon as one has a result: on AMD that lane would be parked
@@ -31,7 +41,7 @@ EMBERQ_INLINE int emberq_fifo_among(emberq_lanes lanes, struct emberq_fifo_reque
         emberq_lanes pending = emberq_raw_ballot(lanes, result > 0);
 
         if (!pushes && EMBERQ_GUARD(pops_leave_together) && pending != lanes)
-            return result > 0 ? -EAGAIN : result;
+            return emberq_fifo_leave(lanes, result, timeout_ns);
         if (pending)
             emberq_wait_pause(&wait, EMBERQ_LONGEST_PAUSE_NS);
         lanes = pending;

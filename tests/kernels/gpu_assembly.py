@@ -267,7 +267,7 @@ def test_nvidia_reads_the_mask_once_per_call(probe):
 
 @each_probe("gfx94", "gfx95", "sm_")
 def test_a_fifo_s_item_is_copied_between_an_acquire_and_a_release_of_its_turn(probe):
-    chunk = r"(flat|global)_(load|store)_dwordx4|(ld|st)(\.global)?\.v(2\.[ub]64|4\.[ub]32)"
+    chunk = r"flat_(load|store)_dwordx[34]|(ld|st)(\.global)?\.v(2\.[ub]64|4\.[ub]32)"
     for kernel in FIFO_CALLS:
         code = instructions(probe, kernel)
         copies = {place for place, line in enumerate(code) if re.match(chunk, line)}

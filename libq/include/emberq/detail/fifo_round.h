@@ -111,6 +111,31 @@ EMBERQ_INLINE struct emberq_fifo_grant emberq_fifo_claim_items(const emberq_fifo
     return grant;
 }
 
+/* Copies the item if the ticket's turn at its slot has come, and returns whether it had. */
+EMBERQ_INLINE int emberq_fifo_try_slot(const struct emberq_fifo_request *request, emberq_u64 ticket)
+{
+    const emberq_fifo *fifo = &request->fifo;
+    int pushes = request->call == EMBERQ_FIFO_PUSH;
+    emberq_u32 index = emberq_fifo_index(fifo, ticket);
+    emberq_u32 *turn = emberq_fifo_turn(fifo, index);
+    emberq_u32 mine = (emberq_u32)(ticket >> fifo->private_shift) * 2 + !pushes;
+    emberq_u32 now = emberq_atomic_load(turn, EMBERQ_ACQUIRE, EMBERQ_SCOPE_DEVICE); /* [slot] */
+    unsigned char *slot = emberq_fifo_slot(fifo, index);
+
+    if (!EMBERQ_GUARD(turn_has_lap) && (now ^ mine) % 2 == 0)
+        mine = now;
+    if (now != mine && EMBERQ_GUARD(turn_is_awaited))
+        return 0;
+    if (!EMBERQ_GUARD(turn_follows_copy))
+        emberq_atomic_store(turn, mine + 1, EMBERQ_RELAXED, EMBERQ_SCOPE_DEVICE);
+    if (pushes)
+        emberq_item_write(slot, request->item, fifo->private_item_size, request->extent);
+    else
+        emberq_item_read(request->item, slot, fifo->private_item_size, request->extent);
+    emberq_atomic_store(turn, mine + 1, EMBERQ_RELEASE, EMBERQ_SCOPE_DEVICE); /* [slot] */
+    return 1;
+}
+
 /*
  * Each lane goes as soon as its own turn has come, inside a loop that turns on a vote. If it waited
  * for the others, two waves that each use two FIFOs could wait for each other.
@@ -119,33 +144,11 @@ EMBERQ_INLINE void emberq_fifo_use_slots(const struct emberq_group *group,
                                          const struct emberq_fifo_request *request,
                                          emberq_u64 ticket, int has_ticket)
 {
-    const emberq_fifo *fifo = &request->fifo;
-    int pushes = request->call == EMBERQ_FIFO_PUSH;
-    emberq_u32 index = emberq_fifo_index(fifo, ticket);
-    emberq_u32 mine = (emberq_u32)(ticket >> fifo->private_shift) * 2 + !pushes;
-    emberq_u32 *turn = emberq_fifo_turn(fifo, index);
     struct emberq_wait wait = emberq_wait_begin(EMBERQ_FOREVER);
 
     EMBERQ_NO_UNROLL
     for (;;) {
-        emberq_u32 now = ~mine;
-
-        if (has_ticket)
-            now = emberq_atomic_load(turn, EMBERQ_ACQUIRE, EMBERQ_SCOPE_DEVICE); /* [slot] */
-        if (!EMBERQ_GUARD(turn_has_lap) && (now ^ mine) % 2 == 0)
-            mine = now;
-        if (has_ticket && (now == mine || !EMBERQ_GUARD(turn_is_awaited))) {
-            unsigned char *slot = emberq_fifo_slot(fifo, index);
-
-            if (!EMBERQ_GUARD(turn_follows_copy))
-                emberq_atomic_store(turn, mine + 1, EMBERQ_RELAXED, EMBERQ_SCOPE_DEVICE);
-            if (pushes)
-                emberq_item_write(slot, request->item, fifo->private_item_size, request->extent);
-            else
-                emberq_item_read(request->item, slot, fifo->private_item_size, request->extent);
-            emberq_atomic_store(turn, mine + 1, EMBERQ_RELEASE, EMBERQ_SCOPE_DEVICE); /* [slot] */
-            has_ticket = 0;
-        }
+        has_ticket = has_ticket && !emberq_fifo_try_slot(request, ticket);
         if (!emberq_group_vote(group, has_ticket))
             return;
         emberq_wait_pause(&wait, EMBERQ_LONGEST_PAUSE_NS);

@@ -1,6 +1,6 @@
 # The examples, and the demo that runs one.
 
-EXAMPLES := $(BUILD)/examples/checksum $(BUILD)/examples/search
+EXAMPLES := $(addprefix $(BUILD)/examples/,checksum search bfs)
 VERIFY_CRC := $(BUILD)/tests/kernels/verify-crc
 
 PRODUCTS += $(EXAMPLES)
@@ -15,6 +15,8 @@ $(EXAMPLES:%=%-hip): $(BUILD)/examples/%: $(BUILD)/obj/docs/examples/%.o $(STATI
 
 $(EXAMPLES:%=%-cuda): $(BUILD)/examples/%: $(BUILD)/obj/docs/examples/%.o $(STATIC_LIB)
 	$(link_cuda)
+
+$(addprefix $(BUILD)/examples/,bfs bfs-hip bfs-cuda): $(BUILD)/obj/docs/examples/edge_list.o
 
 $(VERIFY_CRC): $(BUILD)/obj/tests/kernels/verify_crc.o
 	$(LINK)

@@ -170,6 +170,14 @@ def test_checksum_on_the_host_back_end(installed, tmp_path):
     assert kernel.wait(PATIENCE) == 0
 
 
+def test_bfs_has_all_its_sources(installed, tmp_path):
+    examples = (installed.prefix / CHECKSUM).parent
+    run("cc", "-o", tmp_path / "bfs", examples / "bfs.c", examples / "edge_list.c",
+        *installed.flags("--cflags", "--libs"))
+    found = installed.run(tmp_path / "bfs", "-", "7", "bfs", input=b"7 9\n", env=installed.loader)
+    assert found.stdout == b"7\t0\n9\t1\n"
+
+
 @pytest.mark.skipif(not shutil.which("hipcc"), reason="hipcc is not installed")
 def test_checksum_with_hipcc(installed, tmp_path):
     program = tmp_path / "checksum"

@@ -141,6 +141,7 @@ def test_bad_input_gets_one_line(daemon, command, status, words):
 def test_the_demo_and_the_check_for_real_devices_pass_here(daemon):
     output = daemon.run(ROOT / "tests" / "kernels" / "check-examples", BUILD, "").stdout
     assert b"host back end" in output and b"messages/s" in output
+    assert b"offsets as grep" in output and b"distances as awk" in output
 
 
 @pytest.mark.plain_only

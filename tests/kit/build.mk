@@ -6,7 +6,7 @@ test_parts = $(foreach program,$(2), \
 	$(1)$(patsubst test_%_threads,%,$(notdir $(program))):test:$(program))
 example_parts = $(foreach program,$(2),$(1)$(notdir $(program)):example:$(program))
 GPU_CHECK_PARTS = $(call test_parts,,$(KERNEL_TESTS)) \
-	$(call example_parts,,$(addprefix $(BUILD)/examples/,checksum search)) $(RELEASED_PARTS)
+	$(call example_parts,,$(EXAMPLES)) $(RELEASED_PARTS)
 KIT_PARTS = $(GPU_CHECK_PARTS) bench:bench:$(GPU_BENCH)
 
 PART_TOOLS = $(BUILD)/bin/emberqd $(BUILD)/bin/emberq $(VERIFY_CRC)

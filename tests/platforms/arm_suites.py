@@ -30,7 +30,7 @@ def test_suite(arm, suite):
     arm.check_suite(suite)
 
 
-def test_both_examples(arm):
+def test_the_examples(arm):
     arm.check_examples()
 
 

@@ -68,7 +68,7 @@ def test_suite(build, suite):
     build.check_suite(suite)
 
 
-def test_both_examples(build):
+def test_the_examples(build):
     build.check_examples()
 
 

@@ -62,6 +62,7 @@ class Build:
     def check_examples(self):
         output = run("tests/kernels/check-examples", self.programs, "")
         assert "came back with the right CRC-32" in output and "offsets as grep" in output
+        assert "distances as awk" in output
 
     def check_soak(self):
         self.run(SOAK, "--kills", 400, "--seed", 1)

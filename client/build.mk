@@ -14,7 +14,7 @@ $(CLIENT_OBJECTS) $(CLI_OBJECTS) $(FORMAT_OBJECTS): ALL_CPPFLAGS += -Iclient
 tidy/client/%: TIDY_FLAGS += -Iclient
 
 $(BUILD)/bin/emberq: $(CLIENT_OBJECTS) $(CLI_OBJECTS) $(FORMAT_OBJECTS) \
-		$(call objects,libq/common/folder.c libq/common/leftovers.c libq/common/units.c) $(STATIC_LIB)
+		$(call objects,$(patsubst %,libq/common/%.c,folder leftovers record_type units)) $(STATIC_LIB)
 	$(LINK) $(CJSON_LIBS)
 
 include client/bridge/build.mk

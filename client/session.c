@@ -37,10 +37,11 @@ static int open_queue(emberq **queue, const char *name, const emberq_options *op
 }
 
 static int open_named(struct session *session, const struct settings *settings, const char *name,
-                      uint32_t role)
+                      uint32_t role, const char *record_type)
 {
     emberq_options options = settings->library;
 
+    options.record_type = record_type;
     options.role = role;
     options.flags |= role ? 0 : EMBERQ_NO_CREATE;
     *session = (struct session){.settings = settings, .name = name};
@@ -57,12 +58,13 @@ static int open_named(struct session *session, const struct settings *settings, 
 
 int session_open(struct session *session, const struct settings *settings, uint32_t role)
 {
-    return open_named(session, settings, settings->queue, role);
+    return open_named(session, settings, settings->queue, role, NULL);
 }
 
-int session_open_target(struct session *session, const struct settings *settings, const char *name)
+int session_open_target(struct session *session, const struct settings *settings, const char *name,
+                        const char *record_type)
 {
-    int status = open_named(session, settings, name, EMBERQ_PUSH);
+    int status = open_named(session, settings, name, EMBERQ_PUSH, record_type);
 
     if (status || !session->opening.sealed)
         return status;
@@ -133,6 +135,8 @@ int session_close(struct session *session, int status)
     notice_clear();
     signals_forget_queue();
     emberq_close(session->queue);
+    session->queue = NULL;
+    layout_free(&session->layout);
     if (session->stopped)
         signals_die();
     return status;

@@ -2,12 +2,17 @@
 #pragma once
 
 #include "cli/options.h"
+#include "cstruct/layout.h"
 
 struct session {
     const struct settings *settings;
     const char *name;
     emberq *queue;       /* NULL unless it is open */
     emberq_info opening; /* as the queue was when it was opened */
+
+    /* See framing.h. */
+    struct framing framing;
+    struct layout layout; /* of the queue's record type, if that is in use */
 
     bool polls;          /* a wait makes a new attempt each second */
     bool reports_deaths; /* of producers, as soon as a wait learns of them */
@@ -22,8 +27,12 @@ struct session {
  */
 int session_open(struct session *session, const struct settings *settings, uint32_t role);
 
-/* The same for a second queue, to push to. The status is STATUS_ENDED if that is sealed. */
-int session_open_target(struct session *session, const struct settings *settings, const char *name);
+/*
+ * The same for a second queue, to push to. If that has to be created it gets `record_type`, which
+ * may be NULL. The status is STATUS_ENDED if it is sealed.
+ */
+int session_open_target(struct session *session, const struct settings *settings, const char *name,
+                        const char *record_type);
 
 /* Returns `status`, unless the session was stopped: then the process dies of that signal. */
 int session_close(struct session *session, int status);

@@ -9,13 +9,15 @@
 #include <cjson/cJSON.h>
 
 #include "common/figures.h"
+#include "common/record_type.h"
 #include "common/units.h"
 #include "core/file.h"
 
 typedef int field_reader(struct arguments *arguments, enum field field, const cJSON *item,
                          struct refusal *refusal);
 
-static field_reader read_verb, read_name, read_size, read_mode, read_number, read_flag;
+static field_reader read_verb, read_name, read_size, read_mode, read_number, read_flag,
+    read_record_type;
 
 #define SETTING_FIELD(field, key, name, kind, most) [FIELD_##name] = {key, read_##kind, 1, most},
 
@@ -30,6 +32,7 @@ static const struct {
     [FIELD_NAME] = {"name", read_name, 0, 0},
     [FIELD_MODE] = {"mode", read_mode, 0, 0},
     [FIELD_GROUP] = {"group", read_number, 0, UINT32_MAX - 1},
+    [FIELD_RECORD_TYPE] = {"record_type", read_record_type, 0, 0},
     [FIELD_FRESH] = {"fresh", read_flag, 0, 0},
     [FIELD_CREATE] = {"create", read_flag, 0, 0},
     [FIELD_LAYOUT] = {"layout", read_number, 0, UINT32_MAX},
@@ -118,6 +121,20 @@ static int read_flag(struct arguments *arguments, enum field field, const cJSON 
     if (!cJSON_IsBool(item))
         return refuse(refusal, EINVAL, "\"%s\" must be true or false", fields[field].key);
     arguments->values[field] = cJSON_IsTrue(item);
+    return 0;
+}
+
+static int read_record_type(struct arguments *arguments, enum field field, const cJSON *item,
+                            struct refusal *refusal)
+{
+    struct record_type type;
+    int error = record_type_from_json(&type, item);
+
+    if (error)
+        return error == -EINVAL ? refuse(refusal, EINVAL, "bad record type: %s", type.fault)
+                                : refuse_system(refusal, -error, "read the request");
+    arguments->record_type = type.text;
+    arguments->values[field] = type.size;
     return 0;
 }
 

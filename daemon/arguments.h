@@ -18,6 +18,7 @@ enum field {
     FIELD_MODE,
     FIELD_GROUP,
     FIELD_PRODUCERS,
+    FIELD_RECORD_TYPE,
     FIELD_FRESH,
     FIELD_CREATE,
     FIELD_LAYOUT,
@@ -32,12 +33,13 @@ enum field {
 
 struct arguments {
     uint32_t present;             /* HAS() bits */
-    uint64_t values[FIELD_COUNT]; /* of numbers and flags; 0 if absent */
+    uint64_t values[FIELD_COUNT]; /* of numbers and flags, and a record's size; 0 if absent */
     char verb[32];
     char name[NAME_MAX_LENGTH + 1];
+    char *record_type; /* or NULL */
 };
 
-/* `line[length]` is NUL. */
+/* `line[length]` is NUL. The caller frees `record_type`, after a failure too. */
 int arguments_parse(struct arguments *arguments, const char *line, size_t length,
                     struct refusal *refusal);
 

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "chore.h"
+#include "common/record_type.h"
 #include "core/recover.h"
 #include "guard.h"
 #include "log.h"
@@ -175,6 +176,20 @@ int queue_use(struct queue *queue, int (*action)(struct queue *queue, void *cont
     if (result == -EBADMSG)
         return queue_set_damage(queue, result, "its memory is damaged");
     return result;
+}
+
+int queue_read_record_type(struct queue *queue, void *text)
+{
+    char *copy;
+    int error = header_read_record_type(&queue->header, queue->mapping->file.fd, &copy);
+
+    if (copy)
+        error = record_type_verify(copy, header_record_size(&queue->header));
+    if (text)
+        *(char **)text = error ? NULL : copy;
+    if (error || !text)
+        free(copy);
+    return error == -EBADMSG ? queue_set_damage(queue, error, "its record type is damaged") : error;
 }
 
 int queue_refuse(const struct queue *queue, int error, struct refusal *refusal)

@@ -64,6 +64,12 @@ int queue_take_file(struct queue *queue);
 int queue_use(struct queue *queue, int (*action)(struct queue *queue, void *context),
               void *context);
 
+/*
+ * An action for that. It reads the record type from the file and checks it. `text` is NULL, or the
+ * place for a `char *` that is for free(3), and is NULL after a failure or if the queue has none.
+ */
+int queue_read_record_type(struct queue *queue, void *text);
+
 /* Tells a client why queue_use() failed. */
 int queue_refuse(const struct queue *queue, int error, struct refusal *refusal);
 

@@ -22,7 +22,8 @@ static int verb_seal(struct request *request);
 static int verb_delete(struct request *request);
 static int verb_stop(struct request *request);
 
-#define SETTINGS (HAS(SIZE) | HAS(MAX_MESSAGE) | HAS(MODE) | HAS(GROUP) | HAS(PRODUCERS))
+#define SETTINGS                                                                                   \
+    (HAS(SIZE) | HAS(MAX_MESSAGE) | HAS(MODE) | HAS(GROUP) | HAS(PRODUCERS) | HAS(RECORD_TYPE))
 
 static const struct verb verbs[] = {
     {"create", verb_create, HAS(NAME), SETTINGS | HAS(FRESH)},
@@ -115,6 +116,7 @@ void request_end(struct request *request)
     request_drop_queue(request);
     store_free_deleted(request->store);
     free(request->purge);
+    free(request->arguments.record_type);
     cJSON_Delete(request->reply);
 }
 

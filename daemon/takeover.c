@@ -78,7 +78,11 @@ static int find_clients(struct queue *queue, void *unused)
 
     if (fd + SPARE_FILES >= sysconf(_SC_OPEN_MAX) && seats_are_taken(fd))
         return -EMFILE;
-    return seats_take_over(queue, unused);
+
+    int error = seats_take_over(queue, unused);
+
+    /* Only now, so that its clients are told. One that cannot be read yet is checked at its use. */
+    return !error && queue_read_record_type(queue, NULL) == -EBADMSG ? -EBADMSG : error;
 }
 
 void takeover_attempt(struct queue *queue)

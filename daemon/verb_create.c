@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -35,12 +36,12 @@ static uint64_t larger(uint64_t a, uint64_t b)
 static int read_settings(struct request *request, struct settings *settings)
 {
     const struct peer *peer = request->peer;
-    uint64_t roomy = larger(DEFAULT_RING_SIZE, 4 * value_or(request, FIELD_MAX_MESSAGE, 0));
+    uint64_t record_size = value_or(request, FIELD_RECORD_TYPE, 0);
+    uint64_t largest = value_or(request, FIELD_MAX_MESSAGE, record_size);
+    uint64_t roomy = larger(DEFAULT_RING_SIZE, 4 * largest);
     uint64_t size =
         round_up_to_power_of_two(larger(value_or(request, FIELD_SIZE, roomy), RING_SIZE_MIN));
-    uint64_t max_message =
-        value_or(request, FIELD_MAX_MESSAGE,
-                 size / 4 < DEFAULT_MAX_MESSAGE ? size / 4 : DEFAULT_MAX_MESSAGE);
+    uint64_t max_message = largest ? largest : lesser(size / 4, DEFAULT_MAX_MESSAGE);
 
     *settings = (struct settings){
         .header = {.ring_size = size,
@@ -49,6 +50,13 @@ static int read_settings(struct request *request, struct settings *settings)
         .access = {peer->uid, value_or(request, FIELD_GROUP, peer->gid),
                    value_or(request, FIELD_MODE, 0600)},
     };
+    if (record_size && max_message != record_size)
+        return refuse(&request->refusal, EINVAL,
+                      "every message will have the record's %" PRIu64
+                      " bytes, so the largest cannot have %" PRIu64 "; leave --max-message out",
+                      record_size, max_message);
+    if (record_size)
+        header_set_record_type(&settings->header, record_size, request->arguments.record_type);
     if (!ring_size_is_valid(size, max_message))
         return refuse(&request->refusal, EINVAL,
                       "a message of %s and its header do not fit a ring of %s; ask for a --size of "
@@ -60,6 +68,61 @@ static int read_settings(struct request *request, struct settings *settings)
                       "permission denied: you are not in group %u; `id` shows your groups",
                       settings->access.gid);
     return 0;
+}
+
+/* The name, up to a quote, of the last field of `has` that begins before the two texts differ. */
+static const char *first_difference(const char *has, const char *wanted)
+{
+    static const char key[] = "{\"name\":\"";
+    const char *name = "";
+
+    for (; *has && *has == *wanted; has++, wanted++)
+        if (!strncmp(has, key, strlen(key)))
+            name = has + strlen(key);
+    return name;
+}
+
+static int compare_record_types(struct request *request, const char *has)
+{
+    const char *wanted = request->arguments.record_type;
+    uint64_t size = header_record_size(&request->queue->header);
+    uint64_t wanted_size = value_or(request, FIELD_RECORD_TYPE, 0);
+    char how[128];
+
+    if (has && wanted ? !strcmp(has, wanted) : has == wanted)
+        return 0;
+    if (!has)
+        return refuse(&request->refusal, EEXIST,
+                      "queue '%s' exists with no record type, as one that a push or a pop has "
+                      "created does; replace it with --fresh",
+                      request->queue->name);
+    if (!wanted) {
+        snprintf(how, sizeof how, "a record type, of %" PRIu64 " bytes", size);
+    } else if (size != wanted_size) {
+        snprintf(how, sizeof how, "another record type, of %" PRIu64 " bytes and not %" PRIu64,
+                 size, wanted_size);
+    } else {
+        const char *field = first_difference(has, wanted);
+
+        snprintf(how, sizeof how, "another record type, which differs from field '%.*s' on",
+                 (int)strcspn(field, "\""), field);
+    }
+    return refuse(&request->refusal, EEXIST,
+                  "queue '%s' exists with %s; give the same --struct, or replace it with --fresh",
+                  request->queue->name, how);
+}
+
+static int check_record_type(struct request *request)
+{
+    char *has = NULL;
+    int error = header_record_size(&request->queue->header)
+                    ? request_use_queue(request, queue_read_record_type, &has)
+                    : 0;
+
+    if (!error)
+        error = compare_record_types(request, has);
+    free(has);
+    return error;
 }
 
 #define COMPARE_SETTING(field, ...) is_same &= queue->header.field == settings->header.field;
@@ -74,8 +137,11 @@ static int compare_settings(struct request *request, const struct settings *sett
     if (queue->error)
         return queue_refuse(queue, queue->error, &request->refusal);
     QUEUE_FIGURES(SKIP, SKIP, COMPARE_SETTING)
-    if (is_same)
-        return 0;
+
+    int error = check_record_type(request);
+
+    if (error || is_same)
+        return error;
     return refuse(&request->refusal, EEXIST,
                   "queue '%s' exists with other settings (size %s, max message %s, mode %04o, "
                   "group %u, producers %u); repeat those, or replace it with --fresh",
@@ -158,13 +224,15 @@ void request_drop_draft(struct request *request)
     chore_close(request->allocation.fd, &request->allocation.charge);
 }
 
-static int write_tables(int fd, struct emberq_header header)
+static int write_tables(int fd, struct emberq_header header, const char *record_type)
 {
     struct file file;
 
     header.salt = random_salt();
     header_finish(&header);
-    if (pwrite(fd, &header, sizeof header, 0) < 0)
+    if (pwrite(fd, &header, sizeof header, 0) < 0 ||
+        (record_type &&
+         pwrite(fd, record_type, header.type_length, (off_t)header_type_offset(&header)) < 0))
         return -errno;
 
     int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
@@ -182,7 +250,8 @@ static int write_tables(int fd, struct emberq_header header)
 static int finish_draft(struct request *request, const struct settings *settings)
 {
     const char *name = request->arguments.name;
-    int error = write_tables(request->allocation.fd, settings->header);
+    int error =
+        write_tables(request->allocation.fd, settings->header, request->arguments.record_type);
 
     if (!error)
         error = store_adopt(request->store, request->draft.text, request->allocation.fd, name,
@@ -273,8 +342,10 @@ static int take_seat(struct queue *queue, void *context)
 {
     struct request *request = context;
     struct seating seating = {.peer = request->peer, .fds = request->files};
-    int error = seats_take(queue, &seating);
+    int error = queue_read_record_type(queue, NULL);
 
+    if (!error)
+        error = seats_take(queue, &seating);
     if (error == -EDQUOT)
         return refuse(&request->refusal, EDQUOT,
                       "queue '%s' is at its fixed limit of %u open handles; close some, or spread "

@@ -1,6 +1,7 @@
 /* "stat", "list" and "info": what there is, as JSON. */
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -57,6 +58,8 @@ static void put_census(struct request *request, cJSON *object, const struct queu
         put_text(request, object, queue->is_damaged ? "damage" : "refusal", queue->reason);
     census->memory = queue->charge.bytes;
     QUEUE_FIGURES(PUT_FIGURE, PUT_FIGURE, PUT_SETTING)
+    if (header_record_size(&queue->header))
+        put_number(request, object, "record_size", header_record_size(&queue->header));
     put_number(request, object, "uid", queue->access.uid);
     put_number(request, object, "gid", queue->access.gid);
     snprintf(mode, sizeof mode, "%04o", queue->access.mode);
@@ -90,17 +93,34 @@ static int take_census(struct request *request, struct queue *queue)
     return queue->error ? 0 : queue_refuse(queue, result, &request->refusal);
 }
 
+/* The same goes here: it is then described without a type. */
+static int take_record_type(struct request *request, struct queue *queue, char **text)
+{
+    int error =
+        header_record_size(&queue->header) ? queue_use(queue, queue_read_record_type, text) : 0;
+
+    return !error || queue->error ? 0 : queue_refuse(queue, error, &request->refusal);
+}
+
 int verb_stat(struct request *request)
 {
+    char *record_type = NULL;
     int result = request_find_queue(request, RIGHT_TO_OPEN);
 
     if (!result && request->queue->error && !request->queue->is_damaged)
         return queue_refuse(request->queue, request->queue->error, &request->refusal);
     if (!result)
-        result = take_census(request, request->queue);
+        result = take_record_type(request, request->queue, &record_type);
     if (!result)
-        put_census(request, put_checked(request, cJSON_AddObjectToObject(request->reply, "queue")),
-                   request->queue, &latest);
+        result = take_census(request, request->queue);
+    if (!result) {
+        cJSON *object = put_checked(request, cJSON_AddObjectToObject(request->reply, "queue"));
+
+        put_census(request, object, request->queue, &latest);
+        if (record_type)
+            put_checked(request, cJSON_AddRawToObject(object, "record_type", record_type));
+    }
+    free(record_type);
     return result;
 }
 

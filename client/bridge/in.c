@@ -15,6 +15,7 @@
 struct in {
     struct bridge *bridge;
     size_t max_message; /* the queue's */
+    bool has_records;   /* of just that size: a smaller message then counts as oversized too */
     struct pull pull;
 
     /* Received and not yet pushed, oldest first. */
@@ -162,9 +163,15 @@ static int in_pass_oversized(struct in *in)
 
     jsMsgMetaData_Destroy(facts);
     snprintf(text, sizeof text,
-             "message %" PRIu64 " has %zu bytes, too large for queue '%s' (limit %zu)", sequence,
-             size, bridge->plan->queue, in->max_message);
+             in->has_records ? "message %" PRIu64
+                               " has %zu bytes, the wrong size for queue '%s' (records of %zu)"
+                             : "message %" PRIu64
+                               " has %zu bytes, too large for queue '%s' (limit %zu)",
+             sequence, size, bridge->plan->queue, in->max_message);
 
+    const char *remedy = in->has_records
+                             ? "give --dead-letter"
+                             : "give --dead-letter, or the queue a larger --max-message";
     int error = *dead ? dead_letters_push(&bridge->dead_letters, in->slices[0], largest) : -ENOENT;
 
     if (error == -EMSGSIZE && in_could_block(in))
@@ -178,7 +185,7 @@ static int in_pass_oversized(struct in *in)
     if (sequence > in->newest_oversized || deliveries % 16 == 0) {
         report(STATUS_DONE, "%s, and stays in stream '%s'; %s%s", text,
                bridge->plan->address.stream, *dead ? "as a dead letter: " : "",
-               *dead ? emberq_error() : "give --dead-letter, or the queue a larger --max-message");
+               *dead ? emberq_error() : remedy);
     }
     if (sequence > in->newest_oversized)
         in->newest_oversized = sequence;
@@ -241,6 +248,7 @@ static int in_check_queue(void *self)
     if (report_result(emberq_get_info(in->bridge->queue, &info)))
         return STATUS_FAILED;
     in->max_message = info.max_message;
+    in->has_records = info.record_size;
     return info.sealed ? in_refuse_sealed(in) : CARRY_ON;
 }
 

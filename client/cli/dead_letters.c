@@ -35,6 +35,22 @@ int dead_letters_init(struct dead_letters *dead, const struct settings *settings
                   dead->name);
 }
 
+int dead_letters_set_type(struct dead_letters *dead, const char *record_type)
+{
+    emberq_options options = {.size = sizeof options, .dir = dead->dir};
+    emberq_stats *stats = NULL;
+    bool differs = record_type && emberq_stat(&stats, dead->name, &options) == 0 &&
+                   stats->record_type && strcmp(stats->record_type, record_type) != 0;
+
+    emberq_stats_free(stats);
+    dead->record_type = record_type;
+    if (!differs)
+        return STATUS_DONE;
+    return report(STATUS_FAILED,
+                  "'%s' has another record type than '%s'; delete it, or give --dead-letter",
+                  dead->name, dead->source);
+}
+
 static int dead_letters_open(emberq **queue, const struct dead_letters *dead, size_t largest)
 {
     emberq_options options = {.size = sizeof options, .dir = dead->dir, .role = EMBERQ_PUSH};
@@ -49,6 +65,9 @@ static int dead_letters_open(emberq **queue, const struct dead_letters *dead, si
     options.mode = model->mode;
     options.max_message = largest > model->max_message ? largest : model->max_message;
     options.ring_size = largest > model->max_message ? 0 : model->ring_size;
+    options.record_type = dead->record_type;
+    if (dead->record_type)
+        options.max_message = 0;
     emberq_stats_free(model);
     error = emberq_open(queue, dead->name, &options);
     if (error != -EACCES)

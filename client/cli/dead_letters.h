@@ -7,6 +7,7 @@
 struct dead_letters {
     const char *source; /* the queue that they come from, or were meant for */
     const char *dir;
+    const char *record_type;        /* for a queue that has to be made; or NULL */
     char name[2 * NAME_MAX_LENGTH]; /* empty where there is none */
 };
 
@@ -16,6 +17,12 @@ struct dead_letters {
  */
 int dead_letters_init(struct dead_letters *dead, const struct settings *settings,
                       const char *source, const char *suffix);
+
+/*
+ * For letters of this type, which may be NULL and must outlast `dead`. Returns a status: a failure
+ * if the queue is there with another, in which they would be misread or refused.
+ */
+int dead_letters_set_type(struct dead_letters *dead, const char *record_type);
 
 /*
  * Pushes without waiting for room, and returns the library's result. If it has to make the queue,

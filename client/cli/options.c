@@ -14,15 +14,13 @@
 
 /* Pairs that exclude each other. */
 static const enum option_id conflicts[][2] = {
-    {OPTION_ALL, OPTION_FOLLOW},
-    {OPTION_FORMAT, OPTION_NUL},
-    {OPTION_FORMAT, OPTION_STRUCT},
-    {OPTION_NUL, OPTION_STRUCT},
+    {OPTION_ALL, OPTION_FOLLOW}, {OPTION_FORMAT, OPTION_NUL},        {OPTION_FORMAT, OPTION_STRUCT},
+    {OPTION_NUL, OPTION_STRUCT}, {OPTION_JOB_FORMAT, OPTION_STRUCT}, {OPTION_FORMAT, OPTION_CSV},
+    {OPTION_NUL, OPTION_CSV},
 };
 
 /* Pairs of which the first needs the second. */
 static const enum option_id needs[][2] = {
-    {OPTION_CSV, OPTION_STRUCT},
     {OPTION_SEAL_OUTPUT, OPTION_OUTPUT},
 };
 

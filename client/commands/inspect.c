@@ -13,6 +13,7 @@
 #include "commands.h"
 #include "common/figures.h"
 #include "common/units.h"
+#include "cstruct/description.h"
 #include "describe.h"
 #include "format/json.h"
 
@@ -121,9 +122,44 @@ static void print_queue(const emberq_stats *queue)
         "fill", queue->fill, units_size(queue->used).text, units_size(queue->capacity).text);
     output_printf("%-16s %s\n", "size", units_size(queue->ring_size).text);
     output_printf("%-16s %s\n", "max message", units_size(queue->max_message).text);
+    if (queue->record_size)
+        output_printf("%-16s %" PRIu64 " byte%s\n", "record", queue->record_size,
+                      plural(queue->record_size));
     output_printf("%-16s %s\n", "memory", units_size(queue->memory).text);
     output_printf("%-16s %04o %s:%s\n", "access", queue->mode, user_name(queue->uid).text,
                   group_name(queue->gid).text);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): structs nest, up to LAYOUT_DEPTH */
+static void add_fields(struct buffer *cells, const struct layout *layout, size_t start, int indent)
+{
+    for (const struct field *field = layout->fields; field < layout->fields + layout->count;
+         field++) {
+        buffer_printf(cells, "%zu\t%zu\t%s\t%*s%s", start + field->offset,
+                      field->count * field->width, description_type_name(&field->type), indent, "",
+                      field->name);
+        for (unsigned level = 0; level < field->rank; level++)
+            buffer_printf(cells, "[%zu]", field->shape[level]);
+        buffer_printf(cells, "\n");
+        if (field->type.members)
+            add_fields(cells, field->type.members, start + field->offset, indent + 2);
+    }
+}
+
+static int print_record_type(const emberq_stats *queue)
+{
+    struct table table = {.alignment = "rrll"};
+    struct problem problem;
+    struct layout layout;
+
+    if (!description_read(&layout, queue->record_type, &problem))
+        return report(STATUS_FAILED, "cannot show the record type: %s", problem.text);
+    output_printf("\n");
+    buffer_printf(&table.cells, "OFFSET\tBYTES\tTYPE\tFIELD\n");
+    add_fields(&table.cells, &layout, 0, 0);
+    table_print(&table);
+    layout_free(&layout);
+    return STATUS_DONE;
 }
 
 static void print_clients(const emberq_stats *queue)
@@ -172,16 +208,18 @@ static int stat_run(const struct settings *settings)
     if (status)
         return status;
     print_queue(queue);
+    if (queue->record_type)
+        status = print_record_type(queue);
     if (queue->clients)
         print_clients(queue);
     emberq_stats_free(queue);
-    return STATUS_DONE;
+    return status;
 }
 
 const struct command stat_command = {
     .name = "stat",
     .usage = "QUEUE [--json]",
-    .summary = "show one queue and its clients",
+    .summary = "show one queue, its record type and its clients",
     .details = "Also names whoever is holding the queue up, and GPU ports whose rings are full.\n",
     .examples = "  emberq stat jobs\n"
                 "  emberq stat jobs --json | jq .messages\n",

@@ -4,23 +4,38 @@
 
 #include "cli/report.h"
 #include "commands.h"
+#include "cstruct/description.h"
 #include "session.h"
 
 static int create_run(const struct settings *settings)
 {
-    return ASK_DAEMON(emberq_create(settings->queue, &settings->library));
+    emberq_options options = settings->library;
+    struct buffer type = {0};
+    struct problem problem;
+    int status = STATUS_DONE;
+
+    if (settings->layout && !description_write(settings->framing.layout, &type, &problem))
+        status = report(STATUS_USAGE, "--struct: %s", problem.text);
+    options.record_type = type.data;
+    if (!status)
+        status = ASK_DAEMON(emberq_create(settings->queue, &options));
+    buffer_free(&type);
+    return status;
 }
 
 const struct command create_command = {
     .name = "create",
     .usage = "QUEUE",
     .summary = "make a queue with chosen settings",
-    .details = "Succeeds if the queue exists with the same settings, and fails if they differ.\n",
+    .details = "Succeeds if the queue exists with the same settings, and fails if they differ.\n"
+               "With --struct it has a record type, which push, pop, peek and work use unless\n"
+               "they are given another or a --format. It refuses messages of any other size.\n",
     .examples = "  emberq create frames --size 256M --max-message 16M\n"
+                "  emberq create hits --struct 'uint32_t id; float score;'\n"
                 "  emberq create shared --mode 0660 --group research\n"
                 "  emberq create results --fresh --producers 3\n",
-    .options =
-        WITH(SIZE) | WITH(MAX_MESSAGE) | WITH(MODE) | WITH(GROUP) | WITH(PRODUCERS) | WITH(FRESH),
+    .options = WITH(RECORD_TYPE) | WITH(SIZE) | WITH(MAX_MESSAGE) | WITH(MODE) | WITH(GROUP) |
+               WITH(PRODUCERS) | WITH(FRESH),
     .operands = ONE_QUEUE,
     .run = create_run,
 };

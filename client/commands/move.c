@@ -98,6 +98,20 @@ static int move_messages(struct move *move, uint64_t most)
     return status;
 }
 
+/* Even where the sizes agree, TO's consumers would misread every message. */
+static int check_types(const struct move *move)
+{
+    const emberq_info *from = &move->from.opening;
+    const emberq_info *to = &move->to.opening;
+
+    if (!from->record_type || !to->record_type || !strcmp(from->record_type, to->record_type))
+        return STATUS_DONE;
+    return report(STATUS_FAILED,
+                  "'%s' and '%s' have different record types, of %" PRIu64 " and %" PRIu64
+                  " bytes; 'emberq stat' shows them",
+                  move->from.name, move->to.name, from->record_size, to->record_size);
+}
+
 static int move_run(const struct settings *settings)
 {
     struct settings source = *settings;
@@ -111,7 +125,10 @@ static int move_run(const struct settings *settings)
     int status = session_open(&move.from, &source, EMBERQ_POP);
 
     if (!status)
-        status = session_open_target(&move.to, settings, settings->operands[0]);
+        status = session_open_target(&move.to, settings, settings->operands[0],
+                                     move.from.opening.record_type);
+    if (!status)
+        status = check_types(&move);
     move.to.polls = true;
     if (!status)
         status = move_messages(&move, GIVEN(settings, MOST) ? settings->count : UINT64_MAX);
@@ -123,7 +140,7 @@ const struct command move_command = {
     .usage = "FROM TO [-n N]",
     .summary = "move the waiting messages to another queue",
     .details = "A message leaves FROM only once it is in TO, where its tries count from 1 again.\n"
-               "Waits while TO is full, and creates it if it is missing.\n",
+               "Waits while TO is full, and creates a missing one with FROM's record type.\n",
     .examples = "  emberq move jobs.dead jobs\n"
                 "  emberq move backlog jobs -n 100\n",
     .options = WITH(MOST) | WITH(TIMEOUT) | WITH(NO_CREATE),

@@ -5,10 +5,10 @@
 #include "cli/report.h"
 #include "commands.h"
 #include "format/encoder.h"
-#include "session.h"
+#include "framing.h"
 
 struct peek {
-    const struct settings *settings;
+    const struct session *session;
     struct buffer text;
     uint64_t printed;
     int status;
@@ -28,8 +28,8 @@ static int print_message(void *context, const emberq_message *message)
     struct peek *peek = context;
     struct problem problem;
 
-    if (encode_message(&peek->settings->framing, message, &peek->text, &problem))
-        return !flush_text(peek) || ++peek->printed == peek->settings->count;
+    if (encode_message(&peek->session->framing, message, &peek->text, &problem))
+        return !flush_text(peek) || ++peek->printed == peek->session->settings->count;
     output_flush();
     peek->status = report(STATUS_FAILED, "%s", problem.text);
     return 1;
@@ -38,10 +38,10 @@ static int print_message(void *context, const emberq_message *message)
 static int print_messages(const struct session *session)
 {
     const struct settings *settings = session->settings;
-    struct peek peek = {.settings = settings};
+    struct peek peek = {.session = session};
     int result = 1;
 
-    encode_header(&settings->framing, &peek.text);
+    encode_header(&session->framing, &peek.text);
     if (flush_text(&peek) && settings->count)
         result = emberq_peek(session->queue, print_message, &peek);
     buffer_free(&peek.text);
@@ -53,7 +53,7 @@ static int print_messages(const struct session *session)
 static int peek_run(const struct settings *settings)
 {
     struct session session;
-    int status = session_open(&session, settings, 0);
+    int status = framing_open(&session, settings, 0);
 
     return status ? status : session_close(&session, print_messages(&session));
 }

@@ -11,7 +11,7 @@
 #include "cli/signals.h"
 #include "commands.h"
 #include "format/encoder.h"
-#include "session.h"
+#include "framing.h"
 
 #define BATCH 4096
 
@@ -102,7 +102,7 @@ static int print_batch(struct pop *pop)
         pop->text.size = 0;
 
         size_t count =
-            encode_messages(&pop->session.settings->framing, pop->messages + pop->next,
+            encode_messages(&pop->session.framing, pop->messages + pop->next,
                             pop->count - pop->next, &pop->text, pop->ends + pop->next, &problem);
 
         status = count ? write_messages(pop, pop->next + count)
@@ -116,7 +116,7 @@ static int print_header(struct pop *pop)
 {
     size_t written = 0;
 
-    encode_header(&pop->session.settings->framing, &pop->text);
+    encode_header(&pop->session.framing, &pop->text);
 
     int result = output_write_patiently(pop->text.data, pop->text.size, &written);
 
@@ -147,7 +147,7 @@ static int print_messages(struct pop *pop)
 static int pop_run(const struct settings *settings)
 {
     static struct pop pop; /* large, and a single pop touches little of it */
-    int status = session_open(&pop.session, settings, EMBERQ_POP);
+    int status = framing_open(&pop.session, settings, EMBERQ_POP);
 
     if (status)
         return status;
@@ -167,7 +167,8 @@ const struct command pop_command = {
     .usage = "QUEUE [-n N] [--all | --follow]",
     .summary = "take messages and print them",
     .details = "Waits for one message, unless told otherwise. A message leaves the queue only\n"
-               "once it has been written out. Creates the queue if it is missing.\n",
+               "once it has been written out. Creates the queue if it is missing. One that has a\n"
+               "record type is printed as JSON, or with --csv as rows.\n",
     .examples = "  emberq pop jobs --timeout 5s\n"
                 "  emberq pop results --follow | sort\n"
                 "  emberq pop hits --follow --struct 'uint32_t id; float score;' --csv\n"

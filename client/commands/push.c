@@ -12,9 +12,10 @@
 #include "common/units.h"
 #include "describe.h"
 #include "format/decoder.h"
-#include "session.h"
+#include "framing.h"
 
 #define BATCH 2048
+#define MISFIT_ROOM (1 << 20) /* a message that is over a record's size is measured this far */
 #define PROGRESS_PERIOD (200 * MILLISECOND)
 
 struct push {
@@ -202,13 +203,17 @@ static int push_run(const struct settings *settings)
     if (GIVEN(settings, CSV) && *settings->operands)
         return report(STATUS_USAGE, "--csv reads its rows from stdin; write '< FILE'");
 
-    int status = session_open(&push.session, settings, EMBERQ_PUSH);
+    int status = framing_open(&push.session, settings, EMBERQ_PUSH);
 
     if (status)
         return status;
+
+    uint64_t record_size = push.session.opening.record_size;
+
     push.decoder = (struct decoder){
-        .framing = settings->framing,
-        .limit = push.session.opening.max_message,
+        .framing = push.session.framing,
+        .limit = push.session.opening.max_message + (record_size ? MISFIT_ROOM : 0),
+        .record_size = record_size,
         .skip_empty = GIVEN(settings, SKIP_EMPTY),
     };
     status = *settings->operands ? push_arguments(&push, settings->operands) : push_input(&push);
@@ -223,7 +228,8 @@ const struct command push_command = {
     .usage = "QUEUE [MESSAGE...]",
     .summary = "add messages to a queue",
     .details = "Each argument is a message. With none, messages come from stdin, one a line.\n"
-               "Waits while the queue is full, and creates it if it is missing.\n",
+               "Waits while the queue is full, and creates it if it is missing. For one that has\n"
+               "a record type, each message is a JSON object, or with --csv a row.\n",
     .examples = "  emberq push jobs first second\n"
                 "  find . -name '*.png' -print0 | emberq push images -0 --seal\n"
                 "  emberq push blobs --format raw < model.bin\n"

@@ -1,13 +1,14 @@
 /* A C struct's fields and where the compiler puts them, worked out from its source. */
 #pragma once
 
+#include "common/record_type.h"
 #include "cstruct/types.h"
 #include "format/problem.h"
 
-#define LAYOUT_DEPTH 8
-#define LAYOUT_FIELDS 1024
-#define LAYOUT_NAME 64
-#define LAYOUT_SIZE ((size_t)1 << 30)
+#define LAYOUT_DEPTH RECORD_DEPTH_MAX
+#define LAYOUT_FIELDS RECORD_FIELDS_MAX
+#define LAYOUT_NAME (RECORD_NAME_MAX + 1)
+#define LAYOUT_SIZE ((size_t)RECORD_SIZE_MAX)
 
 struct field {
     char name[LAYOUT_NAME];

@@ -11,7 +11,6 @@
 
 #define READ_SIZE ((size_t)128 * 1024)
 #define RECORDS_SIZE ((size_t)256 * 1024)
-#define JSON_SLACK ((size_t)64 * 1024) /* for keys and white space */
 
 #define RAISE_LIMIT "'emberq create --max-message' makes a queue with a higher one"
 
@@ -40,6 +39,10 @@ static bool fail(struct decoder *decoder)
 
 static bool too_long(struct decoder *decoder)
 {
+    if (decoder->record_size)
+        return FAIL(&decoder->problem,
+                    "it has over %zu bytes, and the queue's records have %zu; check the --format",
+                    decoder->limit, decoder->record_size);
     return FAIL(&decoder->problem, "longer than the queue's limit of %zu bytes; " RAISE_LIMIT,
                 decoder->limit);
 }
@@ -169,7 +172,7 @@ static bool sniff_encoding(struct decoder *decoder)
 static size_t longest_piece(const struct decoder *decoder)
 {
     if (decoder->framing.layout)
-        return 4 * record_room(decoder->framing.layout) + JSON_SLACK;
+        return record_longest_text(decoder->framing.layout);
     /* A line may still have its CR. */
     return is_json(decoder) ? JSON_GROWTH * decoder->limit + JSON_SLACK : decoder->limit + 1;
 }
@@ -244,6 +247,13 @@ static bool cut_framed(struct decoder *decoder, size_t left, struct json_text *p
     if (left >= sizeof length)
         memcpy(&length, piece->data, sizeof length);
     piece->size = le32toh(length);
+    if (decoder->record_size && piece->size > decoder->limit) {
+        problem_set(&decoder->problem,
+                    "its length is %zu bytes, and the queue's records have %zu; check that lengths "
+                    "are 4 bytes, little-endian",
+                    piece->size, decoder->record_size);
+        return fail(decoder);
+    }
     if (piece->size > decoder->limit) {
         problem_set(&decoder->problem,
                     "its length of %zu is over the queue's limit of %zu bytes; check that lengths "

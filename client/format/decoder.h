@@ -20,11 +20,12 @@
 #include "format/problem.h"
 #include "format/sheet.h"
 
-/* Set the first three fields and zero the rest. */
+/* Set the first four fields and zero the rest. */
 struct decoder {
     struct framing framing;
     size_t limit; /* of a message's size */
     bool skip_empty;
+    size_t record_size; /* of the queue's records, or 0; only to say why a message is too long */
 
     bool ended;  /* all input has been added */
     bool failed; /* `problem` says why; the messages before it have been returned */

@@ -52,6 +52,8 @@ static inline bool json_text_is(struct json_text text, const char *word)
 #define JSON_ROOM(size) (JSON_GROWTH * (size) + 16)
 #define JSON_GROWTH 6 /* a byte may become \u00XX */
 
+#define JSON_SLACK ((size_t)64 * 1024) /* what a reader allows for keys and white space */
+
 /* Quotes and escapes. Returns NULL unless the bytes are UTF-8 with no NUL. */
 char *json_put_string(char *out, const char *text, size_t size);
 

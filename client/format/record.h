@@ -9,6 +9,12 @@
 /* What record_put() may write to. */
 size_t record_room(const struct layout *layout);
 
+/* How much JSON is taken for one struct, with plenty of room for white space. */
+static inline size_t record_longest_text(const struct layout *layout)
+{
+    return 4 * record_room(layout) + JSON_SLACK;
+}
+
 /* Writes one line and returns its end, or NULL. */
 char *record_put(char *out, struct framing framing, const char *record, size_t size,
                  struct problem *problem);

@@ -33,7 +33,10 @@ struct problem account_explain(const struct worker *worker, const struct job *jo
     int status = job->outcome.status;
     struct problem cause;
 
-    if (job->overflowed)
+    if (job->overflowed && worker->output.opening.record_size)
+        problem_set(&cause, "printed over %zu bytes for a record of %" PRIu64, job->output_limit,
+                    worker->output.opening.record_size);
+    else if (job->overflowed)
         problem_set(&cause, "printed more than the output queue's limit of %zu bytes",
                     job->output_limit);
     else if (job->outcome.kind == OUTCOME_TIMED_OUT)
@@ -89,7 +92,6 @@ static double in_seconds(int64_t nanoseconds)
 static cJSON *describe_try(const struct worker *worker, const struct slot *slot, const char *result,
                            const char *cause)
 {
-    const struct settings *settings = worker->session.settings;
     int64_t lasted = monotonic_ns() - slot->began;
     int status = slot->job.outcome.status;
     bool ended = slot->job.outcome.has_status;
@@ -97,7 +99,7 @@ static cJSON *describe_try(const struct worker *worker, const struct slot *slot,
     struct timespec now;
 
     clock_gettime(CLOCK_REALTIME, &now);
-    cJSON_AddItemToObject(line, "message", message_value(&settings->framing, &slot->message));
+    cJSON_AddItemToObject(line, "message", message_value(&worker->session.framing, &slot->message));
     cJSON_AddNumberToObject(line, "try", slot->message.deliveries);
     cJSON_AddStringToObject(line, "result", result);
     cJSON_AddItemToObject(line, "status",
@@ -140,7 +142,7 @@ static struct phrase name_job(const struct worker *worker, const emberq_message 
 {
     struct phrase out;
 
-    if (!worker->session.settings->framing.layout && utf8_is_text(message->data, message->size))
+    if (!worker->session.framing.layout && utf8_is_text(message->data, message->size))
         snprintf(out.text, sizeof out.text, "the job for '%.*s%s'", problem_excerpt(message->size),
                  (const char *)message->data,
                  (size_t)problem_excerpt(message->size) < message->size ? "..." : "");

@@ -1,11 +1,13 @@
 /* What happens to one message, from the start of its job until it is settled. */
 #include <errno.h>
+#include <inttypes.h>
 #include <string.h>
 
 #include "cli/output.h"
 #include "cli/report.h"
 #include "clock.h"
 #include "format/encoder.h"
+#include "format/record.h"
 #include "program.h"
 #include "work/account.h"
 #include "work/worker.h"
@@ -104,8 +106,40 @@ static void judge_start(struct worker *worker, struct slot *slot, int error)
                 EMBERQ_UNREAD);
 }
 
+/* Makes a job's stdout one of the output queue's records, if it has a type. */
+static bool shape_result(const struct session *output, struct buffer *text, struct problem *problem)
+{
+    const struct layout *layout = output->framing.layout;
+    uint64_t size = output->opening.record_size;
+
+    if (!layout)
+        return !size || text->size == size ||
+               FAIL(problem, "printed %zu byte%s for a record of %" PRIu64, text->size,
+                    plural(text->size), size);
+    if (!text->size)
+        return FAIL(problem, "printed nothing for '%s', which takes a JSON object", output->name);
+
+    struct buffer record = {0};
+    struct json json = {text->data, text->data + text->size, problem};
+    bool is_read = buffer_room(&record, size) ? record_read(layout, &json, record.data)
+                                              : FAIL(problem, "out of memory");
+
+    buffer_free(text);
+    *text = record;
+    text->size = is_read ? size : 0;
+    if (!is_read)
+        problem_locate(problem, "printed no record for '%s'", output->name);
+    return is_read;
+}
+
 static void accept_result(struct worker *worker, struct slot *slot)
 {
+    struct problem problem;
+
+    if (!shape_result(&worker->output, &slot->job.output, &problem)) {
+        retry_or_bury(worker, slot, problem.text);
+        return;
+    }
     account_done(worker, slot);
     if (worker->output.queue)
         enter(slot, SLOT_PUBLISHING, 0);
@@ -201,6 +235,10 @@ static void keep(struct worker *worker, struct slot *slot)
 void slot_start(struct worker *worker, struct slot *slot)
 {
     const struct settings *settings = worker->session.settings;
+    const struct framing *framing = &worker->session.framing;
+    bool is_as_it_is =
+        GIVEN(settings, JOB_FORMAT) ? framing->format == FORMAT_RAW : !framing->layout;
+    bool drops_end = job_has_placeholder(settings) && framing->format != FORMAT_FRAMED;
     emberq_message *message = &slot->message;
     struct buffer line = {0};
     struct problem problem;
@@ -213,10 +251,10 @@ void slot_start(struct worker *worker, struct slot *slot)
     /* The last try that --retries allows may have been cut short by chance, but hardly the next. */
     if (is_past_retries(worker, slot, 2))
         bury(worker, slot, "is not started again, as it may be what ends its workers");
-    else if (!settings->framing.layout)
+    else if (is_as_it_is)
         launch(worker, slot, (emberq_slice){message->data, message->size});
-    else if (encode_message(&settings->framing, message, &line, &problem))
-        launch(worker, slot, (emberq_slice){line.data, line.size - job_has_placeholder(settings)});
+    else if (encode_message(framing, message, &line, &problem))
+        launch(worker, slot, (emberq_slice){line.data, line.size - drops_end});
     else
         give_up(worker, slot, report(STATUS_FAILED, "%s (it is still queued)", problem.text),
                 EMBERQ_UNREAD);

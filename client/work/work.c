@@ -10,6 +10,8 @@
 #include "cli/signals.h"
 #include "clock.h"
 #include "commands.h"
+#include "format/record.h"
+#include "framing.h"
 #include "program.h"
 #include "work/account.h"
 #include "work/worker.h"
@@ -123,6 +125,12 @@ static void handle_events(struct worker *worker, struct pollfd *fds)
     }
 }
 
+static size_t output_limit(const struct session *output)
+{
+    return output->framing.layout ? record_longest_text(output->framing.layout)
+                                  : output->opening.max_message;
+}
+
 static void make_slots(struct worker *worker)
 {
     const struct gpus *gpus = &worker->gpus;
@@ -133,7 +141,7 @@ static void make_slots(struct worker *worker)
             .gpu = gpus->count ? gpus->names[i % gpus->count] : NULL,
             .job = {.outcome_fd = -1,
                     .output_fd = -1,
-                    .output_limit = worker->output.opening.max_message},
+                    .output_limit = output_limit(&worker->output)},
         };
 }
 
@@ -215,10 +223,16 @@ static int prepare(struct worker *worker, const struct settings *settings)
     if (!status)
         status = account_open(worker, settings);
     if (!status && settings->output)
-        status = session_open_target(&worker->output, settings, settings->output);
+        status = session_open_target(&worker->output, settings, settings->output, NULL);
+    if (!status && settings->output)
+        status = framing_adopt(&worker->output);
     worker->slot_count =
         GIVEN(settings, GPUS) && !GIVEN(settings, JOBS) ? worker->gpus.count : settings->jobs;
-    return status ? status : session_open(&worker->session, settings, EMBERQ_POP);
+    if (!status)
+        status = framing_open(&worker->session, settings, EMBERQ_POP);
+    if (!status)
+        status = dead_letters_set_type(&worker->dead_letters, worker->session.opening.record_type);
+    return status;
 }
 
 static int work_run(const struct settings *settings)
@@ -241,15 +255,16 @@ const struct command work_command = {
         "to stdin; no shell sees it. $EMBERQ_DELIVERIES is 1 on the first try. Status 0\n"
         "acknowledges; anything else is retried, and then goes to the dead-letter queue.\n"
         "One SIGINT or SIGTERM lets running jobs finish; a second ends them. SIGUSR1 and\n"
-        "SIGUSR2 are passed on to the jobs.\n",
+        "SIGUSR2 are passed on to the jobs. Where a queue has a record type, jobs read and\n"
+        "print its messages as JSON, unless there is a --format.\n",
     .examples = "  emberq work images -j 8 -- convert {} {}.jpg\n"
                 "  emberq work runs --gpus 0,1,2,3 --joblog runs.jsonl -- ./train.py {}\n"
                 "  emberq work blobs --all --output sums -- sha256sum\n"
                 "  emberq work hits --struct 'int id; float score;' -- ./handle.sh\n",
     .options = WITH(JOBS) | WITH(GPUS) | WITH(FAIL_ON_DEAD) | WITH(JOBLOG) | WITH(RETRIES) |
                WITH(BACKOFF) | WITH(DEAD_LETTER) | WITH(JOB_TIMEOUT) | WITH(OUTPUT) |
-               WITH(SEAL_OUTPUT) | WITH(UNTIL_EMPTY) | WITH(STRUCT) | WITH(TIMEOUT) |
-               WITH(NO_CREATE),
+               WITH(SEAL_OUTPUT) | WITH(UNTIL_EMPTY) | WITH(JOB_FORMAT) | WITH(STRUCT) |
+               WITH(TIMEOUT) | WITH(NO_CREATE),
     .operands = QUEUE_AND_COMMAND,
     .run = work_run,
 };

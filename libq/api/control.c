@@ -302,6 +302,11 @@ int call_send_text(struct call *call, const char *request)
 
     if (!message)
         return fail(-EPROTO, "what answers in %.300s is not emberqd", call->folder);
+    if (!strcmp(message, "unknown field \"record_type\""))
+        return fail(-EPROTO,
+                    "the daemon in %.300s is of release 0.1.0, which has no record types; upgrade "
+                    "emberqd and restart it",
+                    call->folder);
     return fail(-wire_error_number(reply_text(call->reply, "error")), "%s", message);
 }
 

@@ -9,6 +9,7 @@
 #include "api/error.h"
 #include "api/options.h"
 #include "api/watcher.h"
+#include "common/record_type.h"
 #include "core/inspect.h"
 #include "core/region.h"
 #include "core/seal.h"
@@ -122,10 +123,16 @@ static int ask_to_open(struct call *call, const char *name, const emberq_options
     return error ? error : call_send(call, request);
 }
 
-static int check_record_size(const emberq *queue, uint64_t size)
+/* From the file that it has open, so it is this queue's even if another has taken the name. */
+static int learn_record_type(emberq *queue, uint64_t size)
 {
     uint64_t record_size = header_record_size(&queue->file.header);
+    int error = header_read_record_type(&queue->file.header, queue->file.fd, &queue->record_type);
 
+    if (queue->record_type)
+        error = record_type_verify(queue->record_type, record_size);
+    if (error)
+        return handle_result(queue, error);
     if (!size || !record_size || size == record_size)
         return 0;
     return fail(-EMSGSIZE,
@@ -171,7 +178,7 @@ int emberq_open(emberq **queue, const char *name, const emberq_options *options)
         free(handle);
         return error;
     }
-    error = check_record_size(handle, settings.record_size);
+    error = learn_record_type(handle, settings.record_size);
     if (error)
         emberq_close(handle);
     else
@@ -211,6 +218,7 @@ void emberq_close(emberq *queue)
         next = filler->next;
         free(filler);
     }
+    free(queue->record_type);
     free(queue->folder);
     free(queue);
 }
@@ -366,6 +374,7 @@ int emberq_get_info(emberq *queue, emberq_info *info)
         .sealed = seal_is_set(file),
         .ended = stream_has_ended(file),
         .record_size = header_record_size(&file->header),
+        .record_type = queue->record_type,
     };
 
     memcpy(info, &now, now.size < sizeof now ? now.size : sizeof now);

@@ -16,6 +16,7 @@ struct emberq {
     struct watcher *watcher; /* behind emberq_fd() */
     void *seat_mapping;
     char *folder;
+    char *record_type; /* checked; or NULL */
     int64_t daemon_timeout_ns;
     char name[NAME_MAX_LENGTH + 1];
 };

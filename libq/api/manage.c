@@ -8,6 +8,7 @@
 #include "api/options.h"
 #include "common/figures.h"
 #include "common/percent.h"
+#include "common/record_type.h"
 
 static int begin(struct call *call, emberq_options *options, const emberq_options *given)
 {
@@ -130,6 +131,16 @@ static bool read_clients(const emberq_client **link, const cJSON *array)
     return true;
 }
 
+/* False if memory ran out. One that only a later library can read is left out. */
+static bool read_record_type(const char **text, const cJSON *json)
+{
+    struct record_type type = {0};
+    int error = json ? record_type_from_json(&type, json) : 0;
+
+    *text = type.text;
+    return error != -ENOMEM;
+}
+
 #define READ_SETTING(field, key, ...) stats->field = reply_number(object, key);
 #define READ_FIGURE(field, ...) stats->field = reply_number(object, #field);
 
@@ -155,6 +166,8 @@ static bool read_stats(emberq_stats **link, const cJSON *object)
     return copy_text(&stats->name, object, "name", "") &&
            copy_text(&stats->damage, object, "damage", NULL) &&
            copy_text(&stats->refusal, object, "refusal", NULL) &&
+           read_record_type(&stats->record_type,
+                            cJSON_GetObjectItemCaseSensitive(object, "record_type")) &&
            read_clients(&stats->clients, cJSON_GetObjectItemCaseSensitive(object, "clients"));
 }
 
@@ -220,6 +233,7 @@ void emberq_stats_free(emberq_stats *stats)
         free((char *)stats->name);
         free((char *)stats->damage);
         free((char *)stats->refusal);
+        free((char *)stats->record_type);
         free(stats);
     }
 }

@@ -62,9 +62,12 @@ static int attach(emberq_port *port, const emberq_port_options *options)
 {
     const struct emberq_header *header = &port->queue->file.header;
     uint64_t size = options->ring_size ? options->ring_size : header->ring_size;
+    uint64_t record_span = EMBERQ_SPAN(header_record_size(header));
 
+    /* A ring that is too small for a record could take nothing at all. */
     if (port->gpu.direction == EMBERQ_PUSH)
-        return handle_attach(port->queue, size, 0, &port->region);
+        return handle_attach(port->queue, size < record_span ? record_span : size, 0,
+                             &port->region);
 
     int error = handle_attach(port->queue, size < header->max_message ? header->max_message : size,
                               round_up_to_power_of_two(2ULL * prefetch_of(options)), &port->region);
@@ -136,7 +139,7 @@ static void describe(emberq_port *port)
         gpu->size = region->ring.size;
         gpu->salt = region->ring.salt;
         gpu->max_message = region->ring.max_message;
-        gpu->arena = extras;
+        gpu->arena = extras | (port->queue->record_type ? EMBERQ_EXTRA_ONE_SIZE : 0);
     }
 }
 

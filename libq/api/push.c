@@ -100,6 +100,12 @@ static int push_result(const emberq *queue, int result, size_t size)
             "queue '%s' is sealed; to replace it with an empty one: emberq create %s --fresh",
             queue->name, queue->name);
     case -EMSGSIZE:
+        if (queue->record_type)
+            return fail(result,
+                        "a message has %zu byte%s, and the records of queue '%s' have %" PRIu64
+                        "; `emberq stat %s` shows its record type",
+                        size, size == 1 ? "" : "s", queue->name, queue->writer.least_size,
+                        queue->name);
         return fail(result,
                     "a message of %zu bytes is over the limit of %" PRIu64
                     " for queue '%s'; create the queue with a larger --max-message",
@@ -205,6 +211,8 @@ int emberq_commit(emberq *queue, size_t size)
 
     if (error)
         return error;
+    if (queue->record_type && size != queue->writer.reserved)
+        return push_result(queue, -EMSGSIZE, size);
     if (size > queue->writer.reserved)
         return fail(-EINVAL, "cannot commit %zu bytes of a reservation of %" PRIu64, size,
                     queue->writer.reserved);

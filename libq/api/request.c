@@ -8,6 +8,7 @@
 #include "api/control.h"
 #include "api/error.h"
 #include "common/figures.h"
+#include "common/record_type.h"
 #include "common/units.h"
 #include "common/wire.h"
 
@@ -74,18 +75,34 @@ static int find_group(const char *name, uint64_t *gid)
     if (options->field)                                                                            \
         request_add_number(request, key, options->field);
 
+static int add_record_type(cJSON **request, const char *text, uint64_t *size)
+{
+    struct record_type type;
+    int error = record_type_from_text(&type, text);
+
+    if (error)
+        return error == -EINVAL ? fail(error, "bad record type: %s", type.fault)
+                                : fail_out_of_memory();
+    request_check(request, cJSON_AddRawToObject(*request, "record_type", type.text));
+    free(type.text);
+    *size = type.size;
+    return 0;
+}
+
 int request_add_settings(cJSON **request, struct call *call, const emberq_options *options)
 {
-    if (options->group) {
-        uint64_t gid = 0;
-        int error = find_group(options->group, &gid);
+    uint64_t largest = options->max_message;
+    uint64_t gid = 0;
+    int error = options->group ? find_group(options->group, &gid) : 0;
 
-        if (error) {
-            cJSON_Delete(*request);
-            return error;
-        }
-        request_add_number(request, "group", gid);
+    if (!error && options->record_type)
+        error = add_record_type(request, options->record_type, &largest);
+    if (error) {
+        cJSON_Delete(*request);
+        return error;
     }
+    if (options->group)
+        request_add_number(request, "group", gid);
     if (options->mode) {
         char octal[16];
 
@@ -93,7 +110,7 @@ int request_add_settings(cJSON **request, struct call *call, const emberq_option
         request_add_text(request, "mode", octal);
     }
     QUEUE_FIGURES(SKIP, SKIP, ADD_SETTING)
-    call->bytes = options->ring_size | options->max_message * 4;
+    call->bytes = options->ring_size | largest * 4;
     return 0;
 }
 

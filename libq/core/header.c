@@ -1,8 +1,12 @@
 #include "core/header.h"
 
 #include <errno.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "common/record_type.h"
 
 uint64_t ring_length(uint64_t size, uint64_t max_message)
 {
@@ -14,9 +18,15 @@ uint64_t tray_length(uint64_t size, uint64_t slots)
     return align_region(EMBERQ_TRAY_ARENA(slots) + size);
 }
 
-uint64_t header_file_length(const struct emberq_header *header)
+uint64_t header_type_offset(const struct emberq_header *header)
 {
     return EMBERQ_SHARED_SIZE + ring_length(header->ring_size, header->max_message);
+}
+
+uint64_t header_file_length(const struct emberq_header *header)
+{
+    return header_type_offset(header) +
+           (header_record_size(header) ? align_region(header->type_length) : 0);
 }
 
 bool ring_size_is_valid(uint64_t size, uint64_t max_message)
@@ -39,12 +49,51 @@ static uint64_t header_checksum(const struct emberq_header *header)
 {
     const emberq_u64 plain[] = {header->producers, header->ring_size, header->max_message,
                                 header->salt};
+    const emberq_u64 later[] = {header->features, header->type_length, header->type_checksum};
     uint64_t sum = mix(EMBERQ_MAGIC, plain, sizeof plain / sizeof *plain);
 
     if (header->version == LAYOUT_PLAIN)
         return sum;
-    sum = mix(sum, &header->features, 1);
+    sum = mix(sum, later, sizeof later / sizeof *later);
     return mix(sum, header->unused, sizeof header->unused / sizeof *header->unused);
+}
+
+static uint64_t text_checksum(const char *text)
+{
+    uint64_t sum = EMBERQ_MAGIC;
+
+    for (; *text; text++)
+        sum = mix(sum, &(emberq_u64){(unsigned char)*text}, 1);
+    return sum;
+}
+
+void header_set_record_type(struct emberq_header *header, uint64_t size, const char *text)
+{
+    header->features |= FEATURE_RECORD_TYPE;
+    header->max_message = size;
+    header->type_length = strlen(text);
+    header->type_checksum = text_checksum(text);
+}
+
+int header_read_record_type(const struct emberq_header *header, int fd, char **text)
+{
+    size_t length = header->type_length;
+
+    *text = NULL;
+    if (!header_record_size(header))
+        return 0;
+
+    char *copy = calloc(1, length + 1);
+
+    if (!copy)
+        return -ENOMEM;
+    if (pread(fd, copy, length, (off_t)header_type_offset(header)) != (ssize_t)length ||
+        strlen(copy) != length || text_checksum(copy) != header->type_checksum) {
+        free(copy);
+        return -EBADMSG;
+    }
+    *text = copy;
+    return 0;
 }
 
 void header_finish(struct emberq_header *header)
@@ -72,6 +121,9 @@ int header_read(struct emberq_header *header, int fd)
         return -EBADMSG;
     if (header->version == LAYOUT_WITH_FEATURES && header->features & ~FEATURES_KNOWN)
         return -EPROTO;
+    if (header->version == LAYOUT_WITH_FEATURES && header->features & FEATURE_RECORD_TYPE &&
+        (!header->max_message || header->type_length > RECORD_TYPE_MAX))
+        return -EBADMSG;
     if (!ring_size_is_valid(header->ring_size, header->max_message) ||
         !extent_exists(fd, 0, header_file_length(header)))
         return -EBADMSG;

@@ -10,9 +10,9 @@
 #define LAYOUT_PLAIN 1U
 #define LAYOUT_WITH_FEATURES 2U
 
-/* Every message has `max_message` bytes. */
+/* Every message has `max_message` bytes, and their description lies behind the host ring. */
 #define FEATURE_RECORD_TYPE UINT64_C(1)
-#define FEATURES_KNOWN UINT64_C(0)
+#define FEATURES_KNOWN FEATURE_RECORD_TYPE
 
 #define RING_SIZE_MIN (4ULL << 10)
 #define RING_SIZE_MAX (64ULL << 30)
@@ -54,6 +54,18 @@ uint64_t tray_length(uint64_t size, uint64_t slots);
 uint64_t header_file_length(const struct emberq_header *header);
 
 bool ring_size_is_valid(uint64_t size, uint64_t max_message);
+
+/* For a new queue, before header_file_length() is asked. */
+void header_set_record_type(struct emberq_header *header, uint64_t size, const char *text);
+
+/* Where that text lies in the file. */
+uint64_t header_type_offset(const struct emberq_header *header);
+
+/*
+ * Gives a private copy of it, for free(3), or NULL if the queue has none. Returns 0, -ENOMEM or
+ * -EBADMSG. A client can forge the checksum too, so record_type_verify() has to follow.
+ */
+int header_read_record_type(const struct emberq_header *header, int fd, char **text);
 
 /* Fills in the magic, the version and the checksum. */
 void header_finish(struct emberq_header *header);

@@ -72,6 +72,8 @@ AT(emberq_header, max_message, 24);
 AT(emberq_header, salt, 32);
 AT(emberq_header, checksum, 40);
 AT(emberq_header, features, 48);
+AT(emberq_header, type_length, 56);
+AT(emberq_header, type_checksum, 64);
 
 SIZE(emberq_shared, 172416);
 AT(emberq_shared, changes, 128);

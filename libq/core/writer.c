@@ -5,6 +5,12 @@
 
 #define MILLISECOND 1000000
 
+static void set_reserving(struct writer *writer, bool reserving)
+{
+    writer->reserving = reserving;
+    writer->quick_sizes = reserving ? 0 : writer->file->host.max_message - writer->least_size + 1;
+}
+
 void writer_init(struct writer *writer, struct file *file, struct emberq_seat *seat)
 {
     /* No room is known yet, so the first push takes the long way and notes the role. */
@@ -16,8 +22,9 @@ void writer_init(struct writer *writer, struct file *file, struct emberq_seat *s
         .tail = tail,
         .limit = tail,
         .room = file->host.size,
-        .quick_sizes = file->host.max_message + 1,
+        .least_size = header_record_size(&file->header),
     };
+    set_reserving(writer, false);
 }
 
 /* The span that a turn keeps. One whose time is up is ended here, since its writer may be dead. */
@@ -120,8 +127,13 @@ ALWAYS_INLINE emberq_slice batch_message(const struct batch *batch, size_t index
     return (emberq_slice){batch->records + index * batch->size, batch->size};
 }
 
+static bool takes_size(const struct writer *writer, size_t size)
+{
+    return size - writer->least_size <= writer->file->host.max_message - writer->least_size;
+}
+
 /* How many leading messages fit in `room`, and their span. */
-static size_t batch_measure(const struct batch *batch, uint64_t max_message, uint64_t room,
+static size_t batch_measure(const struct writer *writer, const struct batch *batch, uint64_t room,
                             uint64_t *span)
 {
     size_t count = 0;
@@ -133,13 +145,17 @@ static size_t batch_measure(const struct batch *batch, uint64_t max_message, uin
         *span = count * each;
         return count;
     }
-    for (*span = 0; count < batch->count; count++) {
+
+    uint64_t left = room;
+
+    for (; count < batch->count; count++) {
         size_t size = batch->slices[count].size;
 
-        if (size > max_message || position_span(size) > room - *span)
+        if (!takes_size(writer, size) || position_span(size) > left)
             break;
-        *span += position_span(size);
+        left -= position_span(size);
     }
+    *span = room - left;
     return count;
 }
 
@@ -149,10 +165,10 @@ static int reserve_batch(struct writer *writer, const struct batch *batch, uint6
     const struct ring *ring = &writer->file->host;
     uint64_t span;
 
-    if (batch_message(batch, 0).size > ring->max_message)
+    if (!takes_size(writer, batch_message(batch, 0).size))
         return -EMSGSIZE;
 
-    size_t count = batch_measure(batch, ring->max_message, EMBERQ_POSITION(ring->size), &span);
+    size_t count = batch_measure(writer, batch, EMBERQ_POSITION(ring->size), &span);
 
     for (;;) {
         int error = refresh(writer, span);
@@ -160,7 +176,7 @@ static int reserve_batch(struct writer *writer, const struct batch *batch, uint6
         if (error)
             return error;
         if (span > writer->limit - writer->tail)
-            count = batch_measure(batch, ring->max_message, writer->limit - writer->tail, &span);
+            count = batch_measure(writer, batch, writer->limit - writer->tail, &span);
         if (!count)
             return -EAGAIN;
         *position = writer->tail;
@@ -201,12 +217,6 @@ int writer_push(struct writer *writer, const struct batch *batch)
         write_batch(ring, first, (struct batch){NULL, batch->records, batch->size, count});
     publish(writer, first, count);
     return count;
-}
-
-static void set_reserving(struct writer *writer, bool reserving)
-{
-    writer->reserving = reserving;
-    writer->quick_sizes = reserving ? 0 : writer->file->host.max_message + 1;
 }
 
 int writer_reserve(struct writer *writer, size_t size, void **data)

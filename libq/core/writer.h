@@ -18,7 +18,8 @@ struct writer {
     struct emberq_seat *seat;
     uint64_t tail;        /* as last seen, with no tag */
     uint64_t limit;       /* `freed` plus the ring's size, as last seen; never before `tail` */
-    uint64_t quick_sizes; /* those below this may go the short way: none during a reservation */
+    uint64_t least_size;  /* of a message: 0, or that of the queue's records */
+    uint64_t quick_sizes; /* so many from there on may go the short way: none in a reservation */
     uint64_t reservation; /* where the open one starts */
     uint64_t reserved;    /* its payload bytes */
     uint64_t room;        /* the bytes that were free when it last worked `freed` out */
@@ -81,8 +82,8 @@ ALWAYS_INLINE bool writer_push_quickly(struct writer *writer, struct file *file,
     uint64_t position = writer->tail;
     uint64_t span = position_span(size);
 
-    if (unlikely(size >= writer->quick_sizes || span > writer->limit - position ||
-                 !writer_take_place(writer, file->shared, span)))
+    if (unlikely(size - writer->least_size >= writer->quick_sizes ||
+                 span > writer->limit - position || !writer_take_place(writer, file->shared, span)))
         return false;
 
     const struct ring ring = file->host;

@@ -151,6 +151,16 @@ def test_too_large_for_the_queue_goes_to_dead_letters_on_request(daemon, server)
     assert bridge.log.count("it went to queue 'big'") == 2
 
 
+@pytest.mark.plain_only
+def test_a_message_that_is_no_record_counts_as_oversized(daemon, server):
+    daemon.emberq("create", "q", "--size", "4k", "--struct", "char text[4];")
+    bridge = Bridge(daemon, "in", server.url(), "--dead-letter", "odd").connected()
+    server.publish([b"abcd", b"ab", b"abcdef", b"efgh"])
+    assert daemon.emberq("pop", "q", "-n", 2).stdout == b'{"text":"abcd"}\n{"text":"efgh"}\n'
+    assert pop(daemon, 2, "odd") == [b"ab", b"abcdef"]
+    assert "has 2 bytes, the wrong size for queue 'q' (records of 4)" in bridge.log
+
+
 @needs_root
 @pytest.mark.parametrize("direction", ["in", "out"])
 def test_a_user_outside_the_queues_group_can_make_dead_letters(daemon, server, direction):

@@ -21,14 +21,14 @@ tidy/tests/fuzz/%: TIDY_FLAGS += -Idaemon -Iclient
 STAGED_FUZZERS := $(BUILD)/fuzz_requests $(BUILD)/fuzz_file
 STAGE_WRAPS := mmap munmap call_send random_salt log_line
 
-$(STAGED_FUZZERS): FUZZ_LDFLAGS = $(STAGE_WRAPS:%=-Wl,--wrap=%) $(CJSON_LIBS)
+$(STAGED_FUZZERS): FUZZ_LDFLAGS = $(STAGE_WRAPS:%=-Wl,--wrap=%)
 $(STAGED_FUZZERS): $(call objects,tests/fuzz/stage.c $(wildcard libq/api/*.c)) $(CORE_OBJECTS) \
 	$(filter-out %/main.o %/server.o %/connection.o,$(DAEMON_OBJECTS))
 $(BUILD)/fuzz_formats $(BUILD)/fuzz_structs: $(FORMAT_OBJECTS) \
-	$(call objects,tests/fuzz/decoding.c libq/common/units.c)
+	$(call objects,tests/fuzz/decoding.c libq/common/record_type.c libq/common/units.c)
 
 $(BUILD)/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o
-	$(LINK) -fsanitize=fuzzer $(FUZZ_LDFLAGS)
+	$(LINK) -fsanitize=fuzzer $(FUZZ_LDFLAGS) $(CJSON_LIBS)
 
 .PHONY: fuzzers test-fuzz fuzz
 

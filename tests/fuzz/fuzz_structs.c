@@ -1,8 +1,9 @@
 /*
  * --struct. The input is a layout, a '~', and bytes that are read as lines of JSON, as CSV and as
- * a binary struct. Whatever is printed must read back as something that prints the same.
+ * a binary struct. Whatever is printed must read back as something that prints the same. The layout
+ * is C or a record type's JSON, and must survive being kept as the latter.
  */
-#include "cstruct/layout.h"
+#include "cstruct/description.h"
 #include "fuzz/decoding.h"
 #include "fuzz/fuzz.h"
 
@@ -19,6 +20,22 @@ static void check_layout(const struct layout *layout)
         end = field->offset + field->width * field->count;
     }
     REQUIRE(end <= layout->size);
+}
+
+static void check_description(const struct layout *layout)
+{
+    struct buffer text = {0}, again = {0};
+    struct problem problem;
+    struct layout read;
+
+    if (description_write(layout, &text, &problem)) {
+        REQUIRE(record_type_verify(text.data, layout->size) == 0);
+        REQUIRE(description_read(&read, text.data, &problem));
+        REQUIRE(description_write(&read, &again, &problem) && buffers_are_equal(&text, &again));
+        layout_free(&read);
+    }
+    buffer_free(&text);
+    buffer_free(&again);
 }
 
 /* Returns false for structs that cannot be printed, such as one with a bool of 2. */
@@ -62,8 +79,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct layout layout;
 
     REQUIRE(source);
-    if (layout_parse(&layout, source, &problem)) {
+    if ((description_is_meant(source) ? description_read : layout_parse)(&layout, source,
+                                                                         &problem)) {
         check_layout(&layout);
+        check_description(&layout);
         length += divider != NULL;
         for (enum format format = FORMAT_STRUCT; format <= FORMAT_CSV && layout.size <= LARGEST;
              format++)

@@ -108,6 +108,21 @@ static void a_value_over_the_queue_s_limit_is_refused(void **state)
     side_close(side);
 }
 
+static void only_a_value_of_the_record_s_size_is_pushed(void **state)
+{
+    struct side side = side_open(EMBERQ_PUSH);
+
+    (void)state;
+    side.gpu.max_message = sizeof(struct wide);
+    side.gpu.arena |= EMBERQ_EXTRA_ONE_SIZE;
+    for (uint32_t kind = 0; kind < COUNT(sizes); kind++) {
+        calls_prepare(PUSH, side.gpu, 0, PATIENCE);
+        values_run(side, sizes[kind], 3);
+        assert_int_equal(calls_with(sizes[kind] == sizeof(struct wide) ? 0 : -EMSGSIZE), 3);
+    }
+    side_close(side);
+}
+
 static void values_are_popped_exactly(void **state)
 {
     (void)state;
@@ -200,6 +215,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_subset_of_a_wave_pushes_its_values_exactly),
         cmocka_unit_test(a_value_over_the_queue_s_limit_is_refused),
+        cmocka_unit_test(only_a_value_of_the_record_s_size_is_pushed),
         BOTH_WAYS(values_are_popped_exactly),
         BOTH_WAYS(a_message_of_another_size_stays_queued),
 #ifndef EMBERQ_GPU_COMPILER

@@ -42,6 +42,17 @@ def test_messages_cross_to_and_from_the_command(daemon, q):
     assert list(q) == [b"one", b"", b"three"]
 
 
+def test_a_record_type_refuses_other_sizes(daemon, emberq):
+    daemon.emberq("create", "hits", "--size", "4k", "--struct", "int32_t id; float score;")
+    with emberq.Queue("hits") as hits:
+        assert hits.push_records(numpy.array([(7, 0.5)], "i4, f4")) == 1
+        with pytest.raises(ValueError, match="has 3 bytes.* have 8"):
+            hits.push(b"abc")
+        with pytest.raises(ValueError, match="has 4 bytes.* have 8"):
+            hits.push_records(numpy.zeros(2, "i4"))
+    assert daemon.emberq("pop", "hits", "--all").stdout == b'{"id":7,"score":0.5}\n'
+
+
 def test_timeouts_raise_the_standard_exceptions(q):
     for timeout in 0, 0.06:
         with pytest.raises(queue.Empty):

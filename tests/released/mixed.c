@@ -2,6 +2,8 @@
  * Two kernels on one port at the same time. This is built with today's headers and library, and
  * again with the release's, whose ports have no extras.
  */
+#include <stdio.h>
+
 #include "released/side.h"
 
 #define RELEASE "0.1.0"
@@ -135,6 +137,52 @@ static void new_kernels_have_a_port_to_themselves(void **state)
     with_both_kinds_of_size(share_a_pop_port, current_side(), current_side());
 }
 
+#ifndef RELEASED
+/* How many short notes get from a side's kernel into a queue whose records have `size` bytes. */
+static uint32_t notes_let_through(struct side side, size_t size)
+{
+    emberq_options options = EMBERQ_OPTIONS_INIT;
+    uint32_t count = 0;
+    struct note note;
+    char type[128];
+    void *flag = NULL;
+
+    snprintf(type, sizeof type,
+             "{\"size\":%zu,\"fields\":[{\"name\":\"a\",\"type\":\"int8\",\"offset\":0}]}", size);
+    options.ring_size = 8 * SMALL_RING;
+    options.flags = EMBERQ_FRESH;
+    options.record_type = type;
+    assert_int_equal(emberq_create("q", &options), 0);
+    assert_int_equal(emberq_open(&queue, "q", NULL), 0);
+    assert_int_equal(emberq_port_open(&port, "q", EMBERQ_PUSH, NULL), 0);
+    running = (uint32_t *)rig_map(&flag, sizeof *running);
+
+    struct side_job alone = {emberq_port_gpu(port), (struct tally *)rig_allocate(sizeof tally),
+                             (uint32_t *)flag, 0, 1};
+
+    assert_done(side.load());
+    assert_done(side.launch(stream, EMBERQ_PUSH, &alone));
+    rig_collect(&tally, alone.tally, sizeof tally);
+    rig_unmap(running);
+    emberq_port_close(port);
+    for (; emberq_pop(queue, &note, sizeof note, &size, 0) == 0; count++)
+        assert_true(note_is_whole(&note, size, 1));
+    emberq_close(queue);
+    return count;
+}
+
+static void a_record_type_stops_only_an_old_kernel_s_larger_messages(void **state)
+{
+    size_t size = sizeof(struct short_note);
+
+    (void)state;
+    assert_int_equal(notes_let_through(released_side(), size - 1), 0);
+    assert_int_equal(notes_let_through(released_side(), size), SIDE_THREADS * ROUNDS);
+    assert_int_equal(notes_let_through(released_side(), size + 1), SIDE_THREADS * ROUNDS);
+    assert_int_equal(notes_let_through(current_side(), size + 1), 0);
+}
+#endif
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -142,6 +190,9 @@ int main(void)
         cmocka_unit_test(an_old_and_a_new_kernel_share_a_push_port),
         cmocka_unit_test(an_old_and_a_new_kernel_share_a_pop_port),
         cmocka_unit_test(new_kernels_have_a_port_to_themselves),
+#ifndef RELEASED
+        cmocka_unit_test(a_record_type_stops_only_an_old_kernel_s_larger_messages),
+#endif
     };
 
     return rig_main(tests, COUNT(tests), 1);

@@ -273,6 +273,34 @@ def test_the_release_refuses_layout_2_and_leaves_it_alone(serve):
     assert command(daemon, "new", "pop", "q") == b"kept\n"
 
 
+def test_the_release_refuses_a_record_type_and_leaves_it_alone(serve):
+    def refusal(side, *arguments):
+        return daemon.run(BUILDS[side] / "bin/emberq", *arguments, status=1).stderr
+
+    creation = "create", "q", "--size", "4k", "--struct", "int id;"
+    daemon = serve("old")
+    assert b"release 0.1.0, which has no record types; upgrade emberqd" in refusal("new", *creation)
+    assert command(daemon, "new", "list", "--json") == b"[]\n"
+    daemon.stop()
+    daemon.start(program=BUILDS["new"] / "bin/emberqd")
+    command(daemon, "new", *creation)
+    command(daemon, "new", "push", "q", '{"id":7}')
+    for arguments in ("pop", "q"), ("push", "q", "x"):
+        assert b"upgrade the client" in refusal("old", *arguments)
+    assert b"a record type" in refusal("old", "create", "q", "--size", "4k")
+    assert b"\nq " in command(daemon, "old", "list")
+    daemon.stop()
+
+    before = (daemon.dir / "q.queue").read_bytes()
+    daemon.start()
+    for side, verb in itertools.product(BUILDS, ["push", "purge", "create"]):
+        assert b"version" in refusal(side, verb, "q")
+    daemon.stop()
+    assert (daemon.dir / "q.queue").read_bytes() == before
+    daemon.start(program=BUILDS["new"] / "bin/emberqd")
+    assert command(daemon, "new", "pop", "q") == b'{"id":7}\n'
+
+
 def test_a_soak_of_both_is_clean():
     status, figures, faults, errors = soak("--kills", "1200", "--release", BUILDS["old"],
                                            program=BUILDS["old"] / "soak")

@@ -11,7 +11,7 @@
  *   -ETIMEDOUT     the wait ran out, or the daemon did not answer
  *   -EPIPE         sealed (push), or sealed and drained (pop)
  *   -EIDRM         the queue was deleted
- *   -EMSGSIZE      too large for the queue or the buffer
+ *   -EMSGSIZE      too large for the queue or the buffer, or not of the size of its records
  *   -EINTR         emberq_interrupt() ended the wait
  *   -EBADF         the handle belongs to the process that forked this one
  *   -EBADMSG       the queue's memory is damaged
@@ -64,11 +64,14 @@ typedef struct emberq_options {
 
     /* Opening fails with -EMSGSIZE if the queue has a record type of another size. */
     uint64_t record_size; /* of the messages that the caller will use; default: any */
+
+    /* One more setting: JSON, as in `emberq stat --json`. It fixes the size of every message. */
+    const char *record_type; /* default: none */
 } emberq_options;
 
 #define EMBERQ_OPTIONS_INIT                                                                        \
     {                                                                                              \
-        sizeof(emberq_options), NULL, 0, 0, 0, 0, 0, NULL, 0, 0, 0                                 \
+        sizeof(emberq_options), NULL, 0, 0, 0, 0, 0, NULL, 0, 0, 0, NULL                           \
     }
 
 /* Opens a queue, and creates it if it is missing. `options` may be NULL. */
@@ -88,7 +91,7 @@ EMBERQ_API int emberq_push(emberq *queue, const void *data, size_t size, int64_t
 
 /*
  * Pushes the leading messages that fit, in one step, and returns how many. Waits only while none
- * fits. An oversized message ends the batch, and is -EMSGSIZE when it comes first.
+ * fits. A message of a size that the queue refuses ends the batch; it is -EMSGSIZE if first.
  */
 EMBERQ_API int emberq_push_batch(emberq *queue, const emberq_slice *messages, size_t count,
                                  int64_t timeout_ns);
@@ -201,8 +204,9 @@ typedef struct emberq_info {
     uint32_t producers;
     uint32_t seals;
     uint32_t sealed;
-    uint32_t ended;       /* sealed and drained */
-    uint64_t record_size; /* of the queue's record type; 0 if it has none */
+    uint32_t ended;          /* sealed and drained */
+    uint64_t record_size;    /* of the queue's record type; 0 if it has none */
+    const char *record_type; /* its JSON, valid until the handle is closed; or NULL */
 } emberq_info;
 
 EMBERQ_API int emberq_get_info(emberq *queue, emberq_info *info);
@@ -257,7 +261,8 @@ typedef struct emberq_stats {
     uint32_t fill; /* percent in use of the fullest ring; 0 only if all are empty */
     const char
         *refusal; /* emberq_list: as `damage`, for a sound queue that the daemon cannot serve */
-    uint64_t record_size; /* of the queue's record type; 0 if it has none */
+    uint64_t record_size;    /* of the queue's record type; 0 if it has none */
+    const char *record_type; /* emberq_stat: its JSON, or NULL */
 } emberq_stats;
 
 EMBERQ_API int emberq_stat(emberq_stats **stats, const char *name, const emberq_options *options);

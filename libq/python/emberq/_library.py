@@ -30,7 +30,7 @@ class Options(ctypes.Structure):
         ("size", c_size_t), ("dir", c_char_p), ("daemon_timeout_ns", c_int64),
         ("flags", c_uint32), ("role", c_uint32), ("ring_size", c_uint64),
         ("max_message", c_uint64), ("group", c_char_p), ("mode", c_uint32), ("producers", c_uint32),
-        ("record_size", c_uint64),
+        ("record_size", c_uint64), ("record_type", c_char_p),
     ]
 
 

@@ -2,7 +2,7 @@
  * The layout of a queue file, for host and device code alike. Not an interface: programs use the
  * calls. docs/design.md explains the protocol, and libq/core/layout_check.c pins every offset.
  *
- *   struct emberq_shared | the host ring | port rings and trays, appended as they are needed
+ *   struct emberq_shared | the host ring | any record type | port rings and trays, as needed
  *
  * The file holds fixed-width words and offsets, never pointers. Words that change are accessed
  * only through atomics, and a device only loads and stores them.
@@ -164,9 +164,11 @@ struct emberq_header {
     emberq_u64 ring_size;
     emberq_u64 max_message;
     emberq_u64 salt;
-    emberq_u64 checksum; /* of the words above, and in version 2 of those below too */
-    emberq_u64 features; /* version 2: a bit for each that whoever uses the queue has to know */
-    emberq_u64 unused[9];
+    emberq_u64 checksum;    /* of the words above, and in version 2 of those below too */
+    emberq_u64 features;    /* version 2: a bit for each that whoever uses the queue has to know */
+    emberq_u64 type_length; /* with a record type: the bytes of its description */
+    emberq_u64 type_checksum; /* and theirs */
+    emberq_u64 unused[7];
 };
 
 struct emberq_shared {
@@ -224,6 +226,7 @@ typedef struct emberq_gpu {
  * them, and they are 0 from a library that has none.
  */
 #define EMBERQ_EXTRA_BUSY_POLL 1UL
+#define EMBERQ_EXTRA_ONE_SIZE 2UL /* a push port takes no message under `max_message` either */
 #define EMBERQ_EXTRA_FLAGS 63UL
 
 #define EMBERQ_GPU_STATE_SIZE 1024U

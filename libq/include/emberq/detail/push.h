@@ -143,8 +143,10 @@ EMBERQ_INLINE int emberq_push_round(struct emberq_group group, const emberq_gpu 
 EMBERQ_INLINE int emberq_push_check(const emberq_gpu *queue, emberq_u64 size)
 {
     int result = emberq_port_check(queue, EMBERQ_PUSH);
+    int misfits = queue->arena & EMBERQ_EXTRA_ONE_SIZE ? size != queue->max_message
+                                                       : size > queue->max_message;
 
-    return result > 0 && size > queue->max_message ? -EMSGSIZE : result;
+    return result > 0 && misfits ? -EMSGSIZE : result;
 }
 
 /* Every group gets a round before anyone pauses, so a full queue holds up no other. */

@@ -2,8 +2,8 @@
  * Runs the device code one access at a time, in the order that a test chooses. Include it in place
  * of <emberq/gpu.h>: it stands between that code and the calls of platform.h.
  *
- * Each wave is a kernel on the host back end that makes one call, at timeout 0, on `port`. Either
- * the test runs or one wave does, and nobody sleeps, so a run is the same every time.
+ * Each wave is a kernel on the host back end that runs one errand. Either the test runs or one wave
+ * does, and nobody sleeps, so a run is the same every time.
  */
 #pragma once
 
@@ -17,6 +17,7 @@ enum access {
     LOAD,
     STORE,
     MODIFY,
+    COPY, /* of a FIFO's item */
     PAUSE /* between two rounds */
 };
 
@@ -35,27 +36,18 @@ static void stage_before(enum access access, const volatile void *word);
 #define emberq_raw_store(word, ...) (stage_before(STORE, word), emberq_raw_store(word, __VA_ARGS__))
 #define emberq_raw_update(operation, word, ...)                                                    \
     (stage_before(MODIFY, word), emberq_raw_update(operation, word, __VA_ARGS__))
+#define emberq_raw_modify(operation, word, ...)                                                    \
+    (stage_before(MODIFY, word), emberq_raw_modify(operation, word, __VA_ARGS__))
 #define emberq_raw_sleep(nanoseconds) ((void)(nanoseconds), stage_before(PAUSE, NULL))
 
-#include "kernels/side.h"
+#include "kernels/rig.h"
 
-#define STAGE_WAVES 8
+#define STAGE_WAVES 12
 #define STAGE_LANES 2
-#define STAGE_ACCESSES 100000 /* far more than the longest call makes */
-#define SMALL 16U             /* a popping lane's buffer */
-#define PLACE (RING - 16)     /* a pushed message, which fills the ring */
-#define UNFINISHED 1          /* as a result */
-
-enum errand {
-    PUSHES,
-    POPS,
-    POPS_VALUE,
-    ACQUIRES, /* and holds */
-    ACQUIRES_AND_ACKS
-};
+#define UNFINISHED 1 /* as a result */
 
 struct wave {
-    enum errand errand;
+    int errand;
     emberq_stream stream;
     sem_t may_go;
     bool is_cut_off;
@@ -71,11 +63,16 @@ struct wave {
     struct emberq_chunk buffers[STAGE_LANES];
 };
 
-static struct side port;
 static struct wave waves[STAGE_WAVES], *running;
 static unsigned wave_count;
+static unsigned most_accesses; /* a wave that makes so many is wedged */
 static sem_t has_stopped;
 static const char *stage_error; /* the first, by its name in docs/model.md */
+
+/* The includer's: it sets the scene, runs one lane's errand, and audits as the model does. */
+static void scene_open(uint32_t setting);
+static int scene_call(struct wave *wave, struct emberq_chunk *buffer);
+static void scene_close(void);
 
 #define require(condition, error) stage_note((condition) ? NULL : #error)
 
@@ -105,33 +102,11 @@ static void stage_before(enum access access, const volatile void *word)
         emberq_host_sync(0); /* a misuse, for which the back end ends the kernel where it stands */
 }
 
-static int stage_call(struct wave *wave, struct emberq_chunk *buffer)
-{
-    static const unsigned char place[PLACE];
-    emberq_gpu_message message;
-
-    if (wave->errand == PUSHES)
-        return emberq_gpu_push(port.gpu, place, PLACE, 0);
-    if (wave->errand == POPS)
-        return emberq_gpu_pop(port.gpu, buffer, SMALL, NULL, 0);
-    if (wave->errand == POPS_VALUE)
-        return emberq_gpu_pop_value(port.gpu, buffer, 0);
-
-    int result = emberq_gpu_acquire(port.gpu, &message, 0);
-
-    if (result == 0)
-        emberq_raw_fetch(buffer, message.data);
-    if (wave->errand == ACQUIRES_AND_ACKS)
-        emberq_gpu_ack(port.gpu, &message);
-    wave->deliveries = message.deliveries;
-    return result;
-}
-
 EMBERQ_KERNEL(stage_kernel, unsigned, index)
 {
     struct wave *wave = &waves[index];
     emberq_u64 lanes = emberq_wave_active();
-    int result = stage_call(wave, &wave->buffers[emberq_wave_lane()]);
+    int result = scene_call(wave, &wave->buffers[emberq_wave_lane()]);
 
     emberq_host_sync(lanes);
     if (emberq_wave_lane() == 0) {
@@ -153,7 +128,7 @@ static bool is_calling(const struct wave *wave)
 }
 
 /* The new wave stands before its first access. */
-static struct wave *start_lanes(enum errand errand, uint32_t lanes)
+static struct wave *start_lanes(int errand, uint32_t lanes)
 {
     unsigned index = wave_count++;
 
@@ -167,7 +142,7 @@ static struct wave *start_lanes(enum errand errand, uint32_t lanes)
     return &waves[index];
 }
 
-static struct wave *start(enum errand errand)
+static struct wave *start(int errand)
 {
     return start_lanes(errand, 1);
 }
@@ -182,7 +157,7 @@ static void cut_off(struct wave *wave)
 /* Lets it make one access, and returns whether it has another to make. */
 static bool step(struct wave *wave)
 {
-    if (is_calling(wave) && ++wave->accesses == STAGE_ACCESSES) {
+    if (is_calling(wave) && ++wave->accesses == most_accesses) {
         require(false, WEDGED);
         cut_off(wave);
     }
@@ -225,30 +200,47 @@ static int finish(struct wave *wave)
     return wave->result ? wave->result : (int)(wave->buffers[0].low & 0xff);
 }
 
-static void stage_open(uint32_t direction)
+static int call(int errand)
 {
-    has_cells = 1;
-    port = side_open(direction);
-    port.gpu.max_message = direction == EMBERQ_PUSH ? PLACE : port.gpu.max_message;
-    sem_init(&has_stopped, 0, 0);
-    wave_count = 0;
-    stage_error = NULL;
+    return finish(start(errand));
 }
 
-/* Lets all waves finish, audits the port as the model does, and returns the run's first error. */
-static const char *stage_close(void)
-{
-    const struct emberq_port_state *state = emberq_state_of(&port.gpu);
+struct replay {
+    const char *guard;
+    uint32_t setting;
+    void (*run)(void);
+    const char *error;
+};
 
+/* Returns the run's first error, once all its waves have finished. */
+static const char *outcome_without(const struct replay *replay, const char *guard)
+{
+    without = guard;
+    wave_count = 0;
+    stage_error = NULL;
+    sem_init(&has_stopped, 0, 0);
+    scene_open(replay->setting);
+    replay->run();
     for (struct wave *wave = waves; wave < waves + wave_count; wave++) {
         finish(wave);
         emberq_stream_destroy(wave->stream);
         sem_destroy(&wave->may_go);
     }
-    require(state->taken <= state->granted, PHANTOM);
-    require(state->credit == (emberq_i64)(state->granted - state->taken), WEDGED);
-    require(!(state->looks & EMBERQ_LOOK_STEP), WEDGED);
+    scene_close();
     sem_destroy(&has_stopped);
-    side_close(port);
     return stage_error ? stage_error : "no error";
 }
+
+static void only_the_guard_prevents_the_error(void **state)
+{
+    const struct replay *replay = *state;
+
+    assert_string_equal(outcome_without(replay, ""), "no error");
+    assert_string_equal(outcome_without(replay, replay->guard), replay->error);
+}
+
+/* clang-format off */
+#define REPLAY(guard, setting, run, error)                                                         \
+    {#guard ": " #run, only_the_guard_prevents_the_error, NULL, NULL,                              \
+     &(struct replay){#guard, setting, run, #error}}
+/* clang-format on */

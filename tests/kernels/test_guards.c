@@ -2,7 +2,7 @@
  * The runs with which the model fails when a guard is taken out, replayed on the device code. Each
  * must have no error as the code stands, and the listed one with that guard switched off.
  */
-#include "kernels/stage.h"
+#include "kernels/port_scene.h"
 
 #define STATE(word) (&emberq_state_of(&port.gpu)->word)
 #define LEVEL (&port.region->level)
@@ -13,11 +13,6 @@ enum {
     SECOND = 20,
     FILLER = 30
 };
-
-static int call(enum errand errand)
-{
-    return finish(start(errand));
-}
 
 static void free_place(void)
 {
@@ -379,35 +374,6 @@ static void a_wave_is_cut_off_in_its_turn(void)
     offer(FIRST);
     require(call(POPS) == FIRST, WEDGED);
 }
-
-struct replay {
-    const char *guard;
-    uint32_t direction;
-    void (*run)(void);
-    const char *error;
-};
-
-static const char *outcome_without(const struct replay *replay, const char *guard)
-{
-    without = guard;
-    stage_open(replay->direction);
-    replay->run();
-    return stage_close();
-}
-
-static void only_the_guard_prevents_the_error(void **state)
-{
-    const struct replay *replay = *state;
-
-    assert_string_equal(outcome_without(replay, ""), "no error");
-    assert_string_equal(outcome_without(replay, replay->guard), replay->error);
-}
-
-/* clang-format off */
-#define REPLAY(guard, direction, run, error)                                                       \
-    {#guard ": " #run, only_the_guard_prevents_the_error, NULL, NULL,                              \
-     &(struct replay){#guard, EMBERQ_##direction, run, #error}}
-/* clang-format on */
 
 int main(void)
 {

@@ -15,6 +15,7 @@ NO_COUNTERPART = {
     "orphans_stay_in_place": "It stands for another design, with a ring for returned messages.",
     "dead_marks_are_ignored": "It adds a reading of the marks to recovery, which has none.",
     "recall_waits_for_mark": "It adds a handing back to the recall, which only changes a cell.",
+    "lanes_go_singly": "It stands for AMD's parking of lanes at a loop's end, which a CPU lacks.",
 }
 
 # No stop can show a missing fence. The model has no switch for the bell's.

@@ -126,10 +126,31 @@ MODELS: dict[str, dict[str, str]] = {
     "oldpush": {"verdict_ignores_credit": "MISREPORTED"},
     "oldpop": {"refill_adds_its_gain": "WEDGED", "verdict_ignores_credit": "MISREPORTED"},
     "keeping": {"end_counts_moves": "PREMATURE"},
+    "fifo_tries": {"claim_is_checked": "WEDGED", "undo_looks_again": "MISREPORTED"},
+    "fifo_laps": {
+        "turn_is_awaited": "TORN",
+        "turn_follows_copy": "TORN",
+        "turn_has_lap": "REORDERED",
+    },
+    "fifo_crowd": {},
+    "fifo_pair": {"offer_comes_last": "STALLED"},
+    "fifo_relay": {"pops_leave_together": "WEDGED"},
+    "fifo_pollers": {"claim_follows_look": "ENDLESS", "claim_is_checked": "OVERFULL"},
+    "fifo_crossing": {"lanes_go_singly": "WEDGED"},
+    "fifo_work": {
+        "item_becomes_body_at_once": "PREMATURE",
+        "body_outlasts_pushes": "PREMATURE",
+        "pops_leave_together": "WEDGED",
+    },
+    "fifo_overflow": {"overflow_never_waits": "WEDGED", "overflow_ends_loops": "PREMATURE"},
+    "fifo_outsider": {},
 }
 
+# Their waits really poll, so they are searched for runs without end too.
+POLLING = {"fifo_pollers"}
+
 # Steps are rendezvous, under which Spin's partial order reduction is not valid.
-PAN_FLAGS = ["-w", "-DSAFETY", "-DNOREDUCE", "-DNOFAIR", "-DNOCOMP", "-DMEMLIM=7000"]
+PAN_FLAGS = ["-w", "-DNOREDUCE", "-DNOFAIR", "-DMEMLIM=7000"]
 CUT_SHORT = re.compile(r"max search depth too small|Search not completed|MEMLIM|out of memory")
 
 
@@ -161,15 +182,20 @@ def build(model: str, folder: Path, large: bool) -> None:
     complaints = run(["spin", f"-DLARGE={large:d}", "-a", str(SOURCES / f"{model}.pml")], folder)
     if "Error" in complaints:
         raise Failure(complaints)
-    run(["tcc", *PAN_FLAGS, "-o", "pan", "pan.c"], folder)
+    safety = [] if model in POLLING else ["-DSAFETY", "-DNOCOMP"]
+    run(["tcc", *PAN_FLAGS, *safety, "-o", "pan", "pan.c"], folder)
 
 
 def search(folder: Path, large: bool, without: str = "") -> Search:
     """Every run ends with processes waiting, so the auditor judges end states in Spin's place."""
-    report = run(["./pan", "-E", "-n", "-m20000", "-w23" if large else "-w20"], folder, without)
+    cycles = ["-a"] if folder.name in POLLING else []
+    report = run(["./pan", "-E", "-n", *cycles, "-m20000", "-w23" if large else "-w20"], folder,
+                 without)
     states = re.search(r"(\S+) states, stored", report)
     if not states:
         raise Failure(f"the verifier gave no result:\n{report}")
+    if "pan:1: acceptance cycle" in report:
+        return Search(report, int(float(states[1])), "ENDLESS")
     error = re.search(r"^pan:1: (?:assertion violated \((\w+)\|\|)?(.*)", report, re.MULTILINE)
     return Search(report, int(float(states[1])), (error[1] or error[2]) if error else None)
 
@@ -181,7 +207,7 @@ def check_model(model: str, folder: Path, large: bool) -> None:
         raise Failure(f"{found.error}; `./pan -r {model}.pml.trail` in {folder} shows the run")
     if CUT_SHORT.search(found.report):
         raise Failure(f"the search was cut short:\n{found.report}")
-    print(f"{model:<10}{found.states:>12,} states, no error", flush=True)
+    print(f"{model:<14}{found.states:>12,} states, no error", flush=True)
 
 
 def check_guard(guard: str, expected: str, folder: Path) -> None:

@@ -195,10 +195,12 @@ EMBERQ_INLINE int emberq_fifo_round(struct emberq_group group,
                                            emberq_raw_highest(group.members));
     emberq_u32 count = news >> 8;
 
+    if (!EMBERQ_GUARD(offer_comes_last) && count && emberq_group_led_by_me(&group))
+        emberq_fifo_hand_over(request, count);
     if (count)
         emberq_fifo_use_slots(&group, request, emberq_group_hear(&group, first) + rank,
                               rank < count);
-    if (count && emberq_group_led_by_me(&group))
+    if (EMBERQ_GUARD(offer_comes_last) && count && emberq_group_led_by_me(&group))
         emberq_fifo_hand_over(request, count);
     emberq_raw_sync(group.members); /* [ticket], [work] */
     return rank < count ? 0 : -(int)(news & 255);

@@ -116,6 +116,10 @@ EMBERQ_INLINE void emberq_fifo_each_take(struct emberq_fifo_each *each)
     each->has_item = each->is_in_body = result == 0;
     each->is_done = result != -EAGAIN;
     *each->result = result;
+    if (!EMBERQ_GUARD(body_outlasts_pushes) && each->has_item) {
+        EMBERQ_FIFO_ADD(&emberq_fifo_state_of(&each->request.fifo)->push.claims, -EMBERQ_FIFO_BODY);
+        each->has_item = 0;
+    }
 }
 
 /* The bodies stop counting as work only now, when what they have pushed counts. */

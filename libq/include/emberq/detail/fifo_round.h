@@ -6,9 +6,9 @@
  *   3. Each lane with a ticket waits for its turn at its slot, copies, and passes the turn on.
  *   4. The leader lets the other side claim as many.
  *
- * Step 3 is the only wait with a ticket in hand. Step 4 comes last, so the call that it waits for
- * has its own ticket already: an earlier one, or the push with the same. That call is running, and
- * waits for nothing but another such call, so the oldest can always go on.
+ * Step 3 is the only wait with a ticket in hand. The call that it waits for has got its claim, so
+ * it is running, and can wait only for an earlier turn of that slot. So the earliest always goes
+ * on.
  */
 #ifndef EMBERQ_DETAIL_FIFO_ROUND_H
 #define EMBERQ_DETAIL_FIFO_ROUND_H

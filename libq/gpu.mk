@@ -34,13 +34,22 @@ GPU_COMPILE = -std=c++17 $(ALL_CPPFLAGS) $(GPU_FLAGS) -MMD -MP -MF $(@:.o=.d) -c
 FLAGS_hip = $(HIPCC) $(FOUND_GPU) $(value HIP_ARCHS) $(GPU_FLAGS)
 FLAGS_cuda = $(NVCC) $(FOUND_GPU) $(value CUDA_ARCHS) $(GPU_FLAGS)
 
+COMPILE_HIP = $(call quiet,HIPCC) mkdir -p $(@D) && \
+	$(HIP) -Wall -Wextra $(if $(WERROR),-Werror) -x hip $(GPU_COMPILE)
+COMPILE_CUDA = $(call quiet,NVCC) mkdir -p $(@D) && \
+	$(CUDA) $(if $(WERROR),-Werror all-warnings) -x cu $(GPU_COMPILE)
+
 $(BUILD)/obj/%-hip.o: %.c $(BUILD)/flags/c $(BUILD)/flags/hip
-	$(call quiet,HIPCC) mkdir -p $(@D) && $(HIP) -Wall -Wextra $(if $(WERROR),-Werror) -x hip \
-		$(GPU_COMPILE)
+	$(COMPILE_HIP)
+
+$(BUILD)/obj/%-hip.o: %.cpp $(BUILD)/flags/c $(BUILD)/flags/hip
+	$(COMPILE_HIP)
 
 $(BUILD)/obj/%-cuda.o: %.c $(BUILD)/flags/c $(BUILD)/flags/cuda
-	$(call quiet,NVCC) mkdir -p $(@D) && $(CUDA) $(if $(WERROR),-Werror all-warnings) -x cu \
-		$(GPU_COMPILE)
+	$(COMPILE_CUDA)
+
+$(BUILD)/obj/%-cuda.o: %.cpp $(BUILD)/flags/c $(BUILD)/flags/cuda
+	$(COMPILE_CUDA)
 
 # nvcc does not know the host linker's flags, so it is told to pass them on.
 nvcc_flags = $(foreach flag,$(1),$(if $(filter -Wl% -pthread,$(flag)), \

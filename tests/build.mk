@@ -25,8 +25,8 @@ $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(SUPPORT_OBJECTS) $(LIB_OBJECTS)
 .PHONY: test-units test-processes test-asan
 
 test-units: test-programs
-	@status=0; for program in $(UNIT_TESTS); do $(TEST_ENV) timeout 300 $$program || status=1; done; \
-		exit $$status
+	@status=0; for program in $(UNIT_TESTS) $(CPP_TESTS); do \
+		$(TEST_ENV) timeout 300 $$program || status=1; done; exit $$status
 
 test-processes: test-programs
 	@$(PYTEST) tests

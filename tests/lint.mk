@@ -2,7 +2,7 @@
 
 find_sources = $(sort $(shell find daemon client libq tests docs systemd -type f \( $(1) \)))
 FORMATTED = $(call find_sources,-name '*.[ch]' -o -name '*.cpp' -o -name '*.hpp')
-TIDIED = $(call find_sources,-name '*.c')
+TIDIED = $(call find_sources,-name '*.c') libq/include/emberq/emberq.hpp
 SHELL_SCRIPTS = $(shell grep -rIlE '^.!/(usr/)?bin/(env )?(ba)?sh|^. shellcheck shell=' \
 	.ci daemon client libq tests docs systemd --exclude='*.md')
 
@@ -32,7 +32,7 @@ TIDY_NODES ?= 50000
 tidy/%:
 	@report=$$(clang-tidy --quiet $* -- $(ALL_CPPFLAGS) -Itests $(TIDY_FLAGS) \
 		-Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES) \
-		$(if $(filter %.c,$*),-std=c11,-std=c++17) 2>&1) || { echo "$$report"; exit 1; }
+		$(if $(filter %.c,$*),-std=c11,-std=$(CPP_STANDARD)) 2>&1) || { echo "$$report"; exit 1; }
 
 lint-shell:
 	@shellcheck $(SHELL_SCRIPTS)

@@ -140,7 +140,7 @@ static void wave_try_meeting(struct wave *wave, const struct lane *first)
 
 static void wave_release_site(struct wave *wave, uint64_t candidates)
 {
-    uint64_t site = UINT64_MAX;
+    uint64_t site = INT64_MAX;
     struct lane *lane;
 
     FOREACH_LANE (lane, wave, candidates) {
@@ -149,7 +149,7 @@ static void wave_release_site(struct wave *wave, uint64_t candidates)
             site = lane->value;
             break;
         }
-        if (lane->value < site)
+        if ((int64_t)lane->value < (int64_t)site)
             site = lane->value;
     }
 

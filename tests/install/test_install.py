@@ -18,25 +18,25 @@ pytestmark = pytest.mark.plain_only
 CHECKSUM = "share/doc/emberq/examples/checksum.c"
 
 CPP_PROGRAM = """
-#include <emberq/gpu.h>
-#include <memory>
-#include <string>
+#include <emberq/emberq.hpp>
+
+struct word {
+    char letters[6];
+};
 
 int main(int, char **argv)
 {
-    emberq *opened;
-    emberq_options options = EMBERQ_OPTIONS_INIT;
-    if (emberq_open(&opened, "cpp", &options) < 0)
-        return 1;
-    std::unique_ptr<emberq, decltype(&emberq_close)> queue(opened, emberq_close);
-    std::string text = argv[1];
-    return emberq_push(queue.get(), text.data(), text.size(), EMBERQ_FOREVER) < 0;
+    word given;
+
+    memcpy(&given, argv[1], sizeof given);
+    embq::queue<word>("cpp").push(given);
 }
 """
 
 CMAKE_PROJECT = """
 cmake_minimum_required(VERSION 3.16)
 project(user CXX)
+set(CMAKE_CXX_STANDARD 17)
 find_package(emberq 999 QUIET)
 if(emberq_FOUND)
   message(FATAL_ERROR "a version from the future was found")

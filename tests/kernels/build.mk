@@ -2,7 +2,8 @@
 
 include tests/bench/gpu/build.mk
 
-KERNEL_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/kernels/test_*_threads.c))
+KERNEL_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/kernels/test_*_threads.c)) \
+	$(CPP_KERNEL_TEST)
 KERNEL_PROGRAMS = $(KERNEL_TESTS) $(EXAMPLES) $(GPU_BENCH)
 GPU_COMPILERS = $(if $(HIPCC),hip) $(if $(NVCC),cuda)
 

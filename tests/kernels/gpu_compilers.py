@@ -13,10 +13,10 @@ from kernels.toolchains import (CUDA_LIB_FOLDERS, HIP_CLANG, HIP_CLANG_FLAGS, HI
                                 PROBE, PROBES, attempt, needs_clang, needs_cuda, needs_hip, run)
 
 
-def compile_at_run_time(library, prefix, option, product):
+def compile_at_run_time(library, prefix, product, source, *flags):
     """NVRTC and hipRTC have the same calls. Neither needs a device once it is given a target."""
     program = ctypes.c_void_p()
-    options = (ctypes.c_char_p * 2)(f"-I{INCLUDE}".encode(), option.encode())
+    options = (ctypes.c_char_p * (1 + len(flags)))(*map(str.encode, [f"-I{INCLUDE}", *flags]))
 
     def fetch(what):
         size = ctypes.c_size_t()
@@ -25,31 +25,40 @@ def compile_at_run_time(library, prefix, option, product):
         library[f"{prefix}Get{what}"](program, text)
         return text.raw.rstrip(b"\0")
 
-    assert library[f"{prefix}CreateProgram"](ctypes.byref(program), PROBE.read_bytes(), b"probe.cu",
+    assert library[f"{prefix}CreateProgram"](ctypes.byref(program), source, b"probe.cu",
                                              0, None, None) == 0
     status = library[f"{prefix}CompileProgram"](program, len(options), options)
     assert (status, fetch("ProgramLog").decode()) == (0, "")
     return fetch(product)
 
 
-@needs_cuda
-def test_nvrtc_compiles_the_device_half_with_no_system_header():
+def compile_with_nvrtc(source, *options):
     found = sorted(path for folder in CUDA_LIB_FOLDERS for path in folder.glob("libnvrtc.so*"))
     if not found:
         pytest.skip("this CUDA toolkit has no NVRTC")
     for builtins in found[0].parent.glob("libnvrtc-builtins.so"):
         ctypes.CDLL(str(builtins))
-    ptx = compile_at_run_time(ctypes.CDLL(str(found[0])), "nvrtc", "--gpu-architecture=compute_80",
-                              "PTX")
+    return compile_at_run_time(ctypes.CDLL(str(found[0])), "nvrtc", "PTX", source,
+                               "--gpu-architecture=compute_80", *options)
+
+
+def compile_with_hiprtc(source, *options):
+    found = ctypes.util.find_library("hiprtc") or ctypes.util.find_library("amdhip64")
+    if not found:
+        pytest.skip("the loader does not find hipRTC")
+    return compile_at_run_time(ctypes.CDLL(found), "hiprtc", "Code", source,
+                               "--offload-arch=gfx90a", *options)
+
+
+@needs_cuda
+def test_nvrtc_compiles_the_device_half_with_no_system_header():
+    ptx = compile_with_nvrtc(PROBE.read_bytes())
     assert b".entry probe_push(" in ptx and b"release.sys" in ptx
 
 
 @needs_hip
 def test_hiprtc_compiles_the_device_half():
-    found = ctypes.util.find_library("hiprtc") or ctypes.util.find_library("amdhip64")
-    if not found:
-        pytest.skip("the loader does not find hipRTC")
-    code = compile_at_run_time(ctypes.CDLL(found), "hiprtc", "--offload-arch=gfx90a", "Code")
+    code = compile_with_hiprtc(PROBE.read_bytes())
     assert code.startswith(b"\x7fELF") and b"gfx90a" in code and b"probe_push.kd" in code
 
 

@@ -87,7 +87,7 @@ EMBERQ_INLINE int emberq_gpu_acquire(emberq_gpu queue, emberq_gpu_message *messa
  * A `break` ends its own lane's loop, and the lanes of a wave leave together.
  */
 #define EMBERQ_FOR_EACH(queue, message, result)                                                    \
-    EMBERQ_EACH_LOOP(EMBERQ_EACH_NAME(__COUNTER__), queue, message, result)
+    EMBERQ_EACH_LOOP(EMBERQ_EACH_NAME(__COUNTER__), emberq_wave_active(), 0, queue, message, result)
 
 /*
  * The lanes that make this call together run one instruction, so they share its fence. Like a nack,

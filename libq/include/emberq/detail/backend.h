@@ -17,7 +17,8 @@ struct emberq_host_stream;
 EMBERQ_API const struct emberq_place *emberq_host_place(void);
 EMBERQ_API int emberq_host_is_private(const void *address);
 
-/* `site` tells one call in the source from another, and is larger for a later one. */
+/* `site` tells one call in the source from another, and as a signed number is larger for a later
+ * one. Its low half is the line. */
 EMBERQ_API emberq_u64 emberq_host_active(emberq_u64 site);
 EMBERQ_API emberq_u64 emberq_host_ballot(emberq_u64 lanes, int vote);
 EMBERQ_API emberq_u64 emberq_host_shuffle(emberq_u64 lanes, emberq_u64 value, emberq_u32 lane);

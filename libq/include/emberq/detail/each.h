@@ -32,13 +32,14 @@ emberq_each_begin(emberq_lanes lanes, emberq_gpu queue, emberq_gpu_message *mess
 }
 
 /* A lane with a message counts as done until it has come to the end of the body. */
-EMBERQ_INLINE void emberq_each_acquire(struct emberq_each *each)
+EMBERQ_INLINE void emberq_each_acquire(struct emberq_each *each, emberq_u32 size)
 {
     each->has_message = 0;
     if (each->is_done)
         return;
 
-    int result = emberq_acquire_among(each->going, each->queue, each->message, EMBERQ_FOREVER);
+    int result =
+        emberq_acquire_sized_among(each->going, each->queue, size, each->message, EMBERQ_FOREVER);
 
     each->has_message = result == 0;
     each->is_done = result != -EAGAIN;
@@ -50,11 +51,11 @@ EMBERQ_INLINE void emberq_each_acquire(struct emberq_each *each)
 #define EMBERQ_EACH_NAME(number) EMBERQ_EACH_PASTE(number)
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `each` is a name that it declares */
-#define EMBERQ_EACH_LOOP(each, queue, message, result)                                             \
-    for (struct emberq_each each =                                                                 \
-             emberq_each_begin(emberq_wave_active(), queue, message, result);                      \
-         each.going; each.going = emberq_raw_ballot(each.lanes, !each.is_done))                    \
-        for (emberq_each_acquire(&each); each.has_message; each.has_message = each.is_done = 0)
+#define EMBERQ_EACH_LOOP(each, active, size, queue, message, result)                               \
+    for (struct emberq_each each = emberq_each_begin(active, queue, message, result); each.going;  \
+         each.going = emberq_raw_ballot(each.lanes, !each.is_done))                                \
+        for (emberq_each_acquire(&each, size); each.has_message;                                   \
+             each.has_message = each.is_done = 0)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif

@@ -140,9 +140,9 @@ EMBERQ_INLINE void emberq_fifo_each_end(struct emberq_fifo_each *each)
 #define EMBERQ_FIFO_EACH_NAME(number) EMBERQ_FIFO_EACH_PASTE(number)
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `each` is a name that it declares */
-#define EMBERQ_FIFO_EACH_LOOP(each, fifo, item, result)                                            \
-    for (struct emberq_fifo_each each = emberq_fifo_each_begin(emberq_wave_active(), fifo,         \
-                                                               EMBERQ_EXTENT(item), item, result); \
+#define EMBERQ_FIFO_EACH_LOOP(each, active, extent, fifo, item, result)                            \
+    for (struct emberq_fifo_each each =                                                            \
+             emberq_fifo_each_begin(active, fifo, extent, item, result);                           \
          each.going; emberq_fifo_each_end(&each))                                                  \
         for (emberq_fifo_each_take(&each); each.is_in_body; each.is_in_body = each.is_done = 0)
 /* NOLINTEND(bugprone-macro-parentheses) */

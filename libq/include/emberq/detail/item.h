@@ -24,6 +24,7 @@ extern "C++" {
 #endif
 
 /* Called on what follows the `&`. */
+/* NOLINTNEXTLINE(misc-no-recursion): C++11 has no loop in a constant expression */
 EMBERQ_ANYWHERE constexpr bool emberq_is_name(const char *text)
 {
     return *text == 0 || *text == ',' ||

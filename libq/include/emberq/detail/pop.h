@@ -29,10 +29,12 @@ EMBERQ_INLINE const unsigned char *emberq_pop_payload(const emberq_gpu *queue,
            incoming->place * 16UL;
 }
 
-EMBERQ_INLINE int emberq_acquire_among(emberq_lanes lanes, emberq_gpu queue,
-                                       emberq_gpu_message *message, emberq_i64 timeout_ns)
+/* It takes only a message of `size` bytes, or any if that is 0. */
+EMBERQ_INLINE int emberq_acquire_sized_among(emberq_lanes lanes, emberq_gpu queue, emberq_u32 size,
+                                             emberq_gpu_message *message, emberq_i64 timeout_ns)
 {
-    struct emberq_incoming incoming = emberq_incoming_of(EMBERQ_FIT_ANY, ~0U);
+    struct emberq_incoming incoming =
+        emberq_incoming_of(size ? EMBERQ_FIT_EXACTLY : EMBERQ_FIT_ANY, size ? size : ~0U);
     emberq_gpu_message taken = {0, 0, 0, 0};
     int result = emberq_take_among(lanes, &queue, &incoming, timeout_ns);
 
@@ -47,6 +49,12 @@ EMBERQ_INLINE int emberq_acquire_among(emberq_lanes lanes, emberq_gpu queue,
     *message = taken;
     emberq_raw_part(lanes, result != -EAGAIN || timeout_ns == 0);
     return result;
+}
+
+EMBERQ_INLINE int emberq_acquire_among(emberq_lanes lanes, emberq_gpu queue,
+                                       emberq_gpu_message *message, emberq_i64 timeout_ns)
+{
+    return emberq_acquire_sized_among(lanes, queue, 0, message, timeout_ns);
 }
 
 /* Copies the chunks at `offset` and at every `step` after it out of the arena. */

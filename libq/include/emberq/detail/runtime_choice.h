@@ -11,6 +11,7 @@
 /* Whether this file has a kernel for the host back end, and whether any file of the program has. */
 static char emberq_file_has_kernels;
 EMBERQ_API extern char emberq_private_has_host_kernels;
+/* NOLINTNEXTLINE(misc-definitions-in-headers) */
 __attribute__((weak)) char emberq_private_has_host_kernels;
 
 /* NULL for the host back end. */

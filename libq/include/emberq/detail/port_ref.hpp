@@ -1,0 +1,103 @@
+/* A port as its kernels see it: an emberq_gpu with a type. The results are those of gpu.h. */
+#ifndef EMBERQ_DETAIL_PORT_REF_HPP
+#define EMBERQ_DETAIL_PORT_REF_HPP
+
+#include <emberq/detail/call.hpp>
+#include <emberq/detail/timeout.hpp>
+#include <emberq/gpu.h>
+
+namespace embq
+{
+
+template <class T> class push_ref
+{
+    EMBERQ_REQUIRE_COPYABLE("push_ref", T);
+
+  public:
+    using value_type = T;
+
+    push_ref() = default;
+
+    EMBERQ_MEMBER explicit push_ref(emberq_gpu port) : port_(port)
+    {
+    }
+
+    EMBERQ_MEMBER int push(const T &value, detail::timeout timeout = EMBERQ_FOREVER,
+                           detail::site site = EMBERQ_HERE) const
+    {
+        return emberq_push_value_among(site.active(detail::call::port_push), port_,
+                                       __builtin_addressof(value), sizeof(T), alignof(T),
+                                       timeout.nanoseconds());
+    }
+
+    EMBERQ_MEMBER emberq_gpu handle() const
+    {
+        return port_;
+    }
+
+  private:
+    emberq_gpu port_ = {};
+};
+
+template <class T> class pop_ref
+{
+    EMBERQ_REQUIRE_COPYABLE("pop_ref", T);
+
+  public:
+    using value_type = T;
+
+    pop_ref() = default;
+
+    EMBERQ_MEMBER explicit pop_ref(emberq_gpu port) : port_(port)
+    {
+    }
+
+    /* Lanes that wait together return together: once one has a result, the others get -EAGAIN. */
+    EMBERQ_MEMBER int pop(T &value, detail::timeout timeout = EMBERQ_FOREVER,
+                          detail::site site = EMBERQ_HERE) const
+    {
+        return emberq_pop_value_among(site.active(detail::call::port_pop), port_,
+                                      __builtin_addressof(value), sizeof(T), alignof(T),
+                                      timeout.nanoseconds());
+    }
+
+    /*
+     * Calls `body` with each message and then acknowledges it. Returns -EPIPE at the stream's end,
+     * or the port's error. If `body` returns an int that is not 0, its message goes back and the
+     * lane's loop ends with that.
+     */
+    template <class Body>
+    EMBERQ_MEMBER int for_each(Body &&body, detail::site site = EMBERQ_HERE) const
+    {
+        emberq_lanes lanes = emberq_raw_alike(site.active(detail::call::port_loop), sizeof(T));
+        emberq_gpu_message message;
+        int result;
+
+        EMBERQ_EACH_LOOP(each, lanes, sizeof(T), port_, &message, &result)
+        {
+            detail::storage<T> copy;
+
+            emberq_value_copy(copy.address(), __builtin_assume_aligned(message.data, 16), sizeof(T),
+                              alignof(T));
+            result = detail::run_body(body, copy.value);
+            if (result != 0) {
+                emberq_gpu_nack(port_, &message);
+                break;
+            }
+            emberq_gpu_ack(port_, &message);
+        }
+        return result;
+    }
+
+    EMBERQ_MEMBER emberq_gpu handle() const
+    {
+        return port_;
+    }
+
+  private:
+    emberq_gpu port_ = {};
+};
+
+} // namespace embq
+
+#endif

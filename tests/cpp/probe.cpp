@@ -1,7 +1,11 @@
 /*
  * Twin kernels, c_NAME and cpp_NAME, which do the same through the C calls and through the classes.
  */
+#include <bit> /* its names are found through a duration's namespace too */
+
 #include <emberq/emberq.hpp>
+
+using namespace embq::literals;
 
 #define PROBE extern "C" __global__ void
 
@@ -107,6 +111,16 @@ PROBE cpp_fifo_loop(embq::fifo_ref<pair> fifo, emberq_u64 *results)
     int result = fifo.for_each([&](const pair &value) { sum += value.first; });
 
     results[emberq_grid_thread()] = sum + result;
+}
+
+PROBE c_wait(const emberq_counter *counter, int *results)
+{
+    results[emberq_grid_thread()] = emberq_counter_wait(counter, 1, 5000000, EMBERQ_SCOPE_SYSTEM);
+}
+
+PROBE cpp_wait(const embq::counter *counter, int *results)
+{
+    results[emberq_grid_thread()] = counter->wait(1, 5ms);
 }
 
 PROBE c_atomic(int *words, emberq_counter *counter)

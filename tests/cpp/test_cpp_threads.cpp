@@ -123,7 +123,6 @@ static void a_consumer_s_loop_ends_at_another_size_and_at_a_stop(void **)
     assert_true(number && *number == 5 && number.deliveries() == 1);
 }
 
-/* Calls of different kinds on one line, whose lanes must not be taken to be together. */
 EMBERQ_KERNEL(diverge, job, work)
 {
     int me = (int)emberq_grid_thread();

@@ -85,6 +85,20 @@ static void a_message_of_another_size_stays_queued(void **)
     assert_true(*number == 5 && number.deliveries() == 1);
 }
 
+static void a_record_type_of_another_size_is_refused(void **)
+{
+    const char *sizes = "have 4 bytes, and those of queue 'typed' have 8";
+    emberq_options options = EMBERQ_OPTIONS_INIT;
+
+    options.record_type =
+        R"({"size": 8, "fields": [{"name": "id", "type": "uint64", "offset": 0}]})";
+    embq::queue<hit>("typed", options).push({1, 2});
+    assert_throws(embq::queue<int>("typed"), EMSGSIZE, sizes);
+    assert_throws(embq::push_port<int>("typed"), EMSGSIZE, sizes);
+    assert_throws(embq::pop_port<int>("typed"), EMSGSIZE, sizes);
+    assert_non_null(embq::push_port<hit>("typed").handle());
+}
+
 static void a_held_message_goes_back_unless_it_is_acknowledged(void **)
 {
     embq::queue<awkward> jobs("hits");
@@ -324,6 +338,7 @@ int main()
         cmocka_unit_test_setup(a_message_of_another_size_stays_queued, set_up),
         cmocka_unit_test_setup(a_held_message_goes_back_unless_it_is_acknowledged, set_up),
         cmocka_unit_test_setup(a_held_message_outlives_its_queue, set_up),
+        cmocka_unit_test(a_record_type_of_another_size_is_refused),
         cmocka_unit_test(durations_round_up_and_never_overflow),
         cmocka_unit_test(cpu_threads_share_a_fifo),
         cmocka_unit_test(an_atomic_s_wait_ends_with_a_change),

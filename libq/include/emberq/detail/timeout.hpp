@@ -70,7 +70,7 @@ class timeout
               class = decltype(Period::den)>
     EMBERQ_MEMBER timeout(Duration<Rep, Period> duration)
         : nanoseconds_(nanoseconds_of_ticks<Period>(
-              static_cast<typename count_of<Rep>::type>(bit_cast<Rep>(duration))))
+              static_cast<typename count_of<Rep>::type>(detail::bit_cast<Rep>(duration))))
     {
         static_assert(sizeof duration == sizeof(Rep), "a duration is its count alone");
     }

@@ -265,6 +265,17 @@ def test_nvidia_reads_the_mask_once_per_call(probe):
         assert count(probe, kernel, "activemask") == 1, kernel
 
 
+@each_probe()
+def test_each_side_of_a_branch_reads_a_mask_of_its_own(probe):
+    """Read once, before the branch, it would have lanes that never come to the call."""
+    text = (probe.with_suffix(".ptx") if probe.suffix == ".cubin" else probe).read_text()
+    body = re.search(r"^probe_branches:.*?^\.Lfunc_end|\.entry probe_branches\(.*?^}", text,
+                     re.S | re.M)[0]
+    before, after = re.split(r"saveexec|v_cmpx|\bbra\b", body, maxsplit=1)
+    reads = "ASMSTART|activemask"
+    assert (len(re.findall(reads, before)), len(re.findall(reads, after))) == (0, 2)
+
+
 @each_probe("gfx94", "gfx95", "sm_")
 def test_a_fifo_s_item_is_copied_between_an_acquire_and_a_release_of_its_turn(probe):
     chunk = r"flat_(load|store)_dwordx[34]|(ld|st)(\.global)?\.v(2\.[ub]64|4\.[ub]32)"

@@ -147,6 +147,16 @@ PROBE probe_fifo_for_each(emberq_fifo fifo, emberq_i64 *results)
     results[emberq_grid_thread()] = result;
 }
 
+PROBE probe_branches(emberq_u64 *odd, emberq_u32 *even)
+{
+    emberq_u32 me = emberq_block_thread();
+
+    if (me % 2)
+        odd[me] = emberq_wave_active();
+    else
+        even[me] = (emberq_u32)emberq_wave_active();
+}
+
 PROBE probe_increment(emberq_u32 *word, emberq_u32 *olds)
 {
     olds[emberq_grid_thread()] = emberq_wave_increment(word, EMBERQ_RELAXED, EMBERQ_SCOPE_DEVICE);

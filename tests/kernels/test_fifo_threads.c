@@ -344,6 +344,29 @@ EMBERQ_KERNEL(push_then_pop, struct churn, job)
     }
 }
 
+/* A compiler is tempted to merge what the two sides begin with, which is asking who is there. */
+EMBERQ_KERNEL(push_or_pop, struct churn, job)
+{
+    uint32_t item = 7;
+    int result = emberq_grid_thread() % 2 ? emberq_fifo_push(job.fifo, &item, 0)
+                                          : emberq_fifo_pop(job.fifo, &item, 0);
+
+    BUMP(&job.tally->of[-result]);
+}
+
+static void the_two_sides_of_a_branch_may_push_and_pop(void **state)
+{
+    struct churn job = {rig_fifo(4, 2UL * GRID), rig_tally()};
+
+    (void)state;
+    expect(job.fifo, PUSH, 0, GRID, 0);
+    rig_run(push_or_pop, BLOCKS, THREADS, &job);
+    assert_tally(job.tally, 0, GRID, 0, 0);
+    expect(job.fifo, POP, 0, GRID, 0);
+    expect(job.fifo, POP, 0, 0, -EAGAIN);
+    rig_fifo_free(job.fifo);
+}
+
 /* Tickets pass 2^32 on the way, and so do the turns. */
 static void full_and_empty_are_never_false_alarms(void **state)
 {
@@ -377,6 +400,7 @@ int main(void)
         cmocka_unit_test(a_variable_may_be_larger_than_the_item_but_not_smaller),
         cmocka_unit_test(a_wave_s_items_stay_together),
         cmocka_unit_test(under_stress_each_item_comes_once_whole_and_in_its_thread_s_order),
+        cmocka_unit_test(the_two_sides_of_a_branch_may_push_and_pop),
         cmocka_unit_test(full_and_empty_are_never_false_alarms),
     };
 

@@ -147,12 +147,18 @@ EMBERQ_INLINE int emberq_raw_is_private(const void *address)
     return __builtin_amdgcn_is_private((const __attribute__((address_space(0))) void *)address);
 }
 
-/* Before LLVM 17, a ballot of a constant can be replaced by one from outside the branch. */
+/*
+ * Before LLVM 17, a ballot of a constant can be replaced by one from outside the branch. And where
+ * both sides of a branch begin alike, LLVM 15 moves that in front of it unless it is told not to.
+ */
 EMBERQ_INLINE emberq_u64 emberq_amd_active(void)
 {
     int opaque = 1;
 
-    __asm__ volatile("" : "+v"(opaque));
+    [[clang::nomerge]]
+    {
+        __asm__ volatile("" : "+v"(opaque));
+    }
     return __ballot(opaque);
 }
 #define emberq_raw_active() emberq_amd_active()

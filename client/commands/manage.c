@@ -7,6 +7,22 @@
 #include "cstruct/description.h"
 #include "session.h"
 
+/* Messages advise a bare `create --fresh`, so it says when that has dropped a record type. */
+static int create_queue(const char *name, const emberq_options *options)
+{
+    emberq_stats *old = NULL;
+    int result = 0;
+
+    if (options->flags & EMBERQ_FRESH && !options->record_type)
+        result = emberq_stat(&old, name, options);
+    if (result != -ECONNREFUSED && result != -ETIMEDOUT)
+        result = emberq_create(name, options);
+    if (!result && old && old->record_type)
+        report(STATUS_DONE, "'%s' has no record type any more; add --struct to give it one", name);
+    emberq_stats_free(old);
+    return result;
+}
+
 static int create_run(const struct settings *settings)
 {
     emberq_options options = settings->library;
@@ -18,7 +34,7 @@ static int create_run(const struct settings *settings)
         status = report(STATUS_USAGE, "--struct: %s", problem.text);
     options.record_type = type.data;
     if (!status)
-        status = ASK_DAEMON(emberq_create(settings->queue, &options));
+        status = ASK_DAEMON(create_queue(settings->queue, &options));
     buffer_free(&type);
     return status;
 }

@@ -137,9 +137,9 @@ static int learn_record_type(emberq *queue, uint64_t size)
         return 0;
     return fail(-EMSGSIZE,
                 "this program's records have %" PRIu64
-                " bytes, and those of queue '%s' have %" PRIu64
+                " byte%s, and those of queue '%s' have %" PRIu64
                 "; `emberq stat %s` shows its record type",
-                size, queue->name, record_size, queue->name);
+                size, size == 1 ? "" : "s", queue->name, record_size, queue->name);
 }
 
 int emberq_open(emberq **queue, const char *name, const emberq_options *options)

@@ -141,6 +141,29 @@ static bool copy_shape(struct copy *copy, struct member *member, const struct ki
            blame(copy, member->name, "is no \"vector\": that ends in an array of 1 to 4 numbers");
 }
 
+static int compare_names(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+/* Not inlined, so that its array is not on the stack once for each level of nesting. */
+__attribute__((noinline)) static bool check_names(struct copy *copy, const cJSON *fields)
+{
+    const char *names[RECORD_FIELDS_MAX];
+    size_t count = 0;
+
+    for (const cJSON *field = fields->child; field; field = field->next) {
+        names[count] = name_of(field);
+        if (!is_identifier(names[count++]))
+            return blame(copy, NULL, "each field needs a \"name\" as in C, of up to 63 characters");
+    }
+    qsort(names, count, sizeof *names, compare_names);
+    for (size_t i = 1; i < count; i++)
+        if (!strcmp(names[i - 1], names[i]))
+            return blame(copy, names[i], "is there twice");
+    return true;
+}
+
 /* NOLINTBEGIN(misc-no-recursion): structs nest, up to RECORD_DEPTH_MAX */
 
 static bool copy_fields(struct copy *copy, const struct member *whole, unsigned depth);
@@ -183,19 +206,14 @@ static bool copy_fields(struct copy *copy, const struct member *whole, unsigned 
         return blame(copy, whole->name, "must have 1 to 1024 \"fields\"");
     if (depth > RECORD_DEPTH_MAX)
         return blame(copy, whole->name, "is nested over 8 deep");
+    if (!check_names(copy, fields))
+        return false;
     for (const cJSON *field = fields->child; field; field = field->next) {
-        const char *name = name_of(field);
-
-        if (!is_identifier(name))
-            return blame(copy, NULL, "each field needs a \"name\" as in C, of up to 63 characters");
-        for (const cJSON *earlier = fields->child; earlier != field; earlier = earlier->next)
-            if (!strcmp(name, name_of(earlier)))
-                return blame(copy, name, "is there twice");
         put(copy, "%s", field == fields->child ? ",\"fields\":[" : ",");
         if (!copy_field(copy, field, &end, depth))
             return false;
         if (end > whole->width)
-            return blame(copy, name, "ends outside its struct");
+            return blame(copy, name_of(field), "ends outside its struct");
     }
     put(copy, "]");
     return true;

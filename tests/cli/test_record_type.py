@@ -146,8 +146,9 @@ def test_create_again_says_what_differs(typed):
     assert "no record type" in again("--struct", HIT, name="plain")
     assert "leave --max-message out" in complaint(
         typed, "create", "q", "--fresh", "--struct", HIT, "--max-message", "1k", status=2)
-    typed.emberq("create", "q", "--fresh", "--size", "4k")
+    assert b"add --struct" in typed.emberq("create", "q", "--fresh", "--size", "4k").stderr
     assert not {"record_size", "record_type"} & typed.stat("q").keys()
+    assert not typed.emberq("create", "q", "--fresh", "--size", "4k").stderr
 
 
 def test_a_type_has_limits(daemon):

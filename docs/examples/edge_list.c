@@ -111,7 +111,7 @@ static uint64_t read_number(const struct reader *reader, char **rest, const char
 
     if (fault)
         REFUSE(reader, "'%.40s' %s; %s", word, fault,
-               reader->count || strpbrk(word, DIGITS)
+               reader->count || strspn(word, "+-." DIGITS)
                    ? "an edge is two ids from 0 up, parted by blanks or by a comma"
                    : "if this is a header row, put # in front of it");
     if (*rest && !(*rest)[strspn(*rest, BLANKS)])

@@ -197,6 +197,7 @@ BAD_FILES = [
     (b"1,000\t2,000\n", ":1: '000\t2' is not"),
     (b"1 2,000\n", ":1: '2,000' is not"),
     (b"source,target\n1,2\n", ":1: 'source' .* header row"),
+    (b"node_1,node_2\n1,2\n", ":1: 'node_1' .* header row"),
     (b"1 2\n2 3\0 4\n", ":2: there is a NUL byte"),
     (b"# c\r1 2\r2 3\r", ":1: .* lone CR"),
     (b"1 2 1\r2 3 1\r", ":1: .* lone CR"),

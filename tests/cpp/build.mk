@@ -17,6 +17,9 @@ $(BUILD)/obj/tests/cpp/test_cpp_threads.o: CPP_LEVEL := $(if $(SANITIZE),-O0)
 # It compares with std::atomic_ref.
 $(BUILD)/obj/tests/cpp/test_host.o tidy/tests/cpp/test_host.cpp: CPP_STANDARD := c++2a
 
+tidy/tests/cpp/probe.cpp: CPP_STANDARD := c++2a
+tidy/tests/cpp/probe.cpp: TIDY_FLAGS += -D__global__=
+
 # One target of each vendor shows that it builds. The tests in C have the rest.
 $(BUILD)/obj/tests/cpp/test_cpp_threads-hip.o: USUAL_HIP_ARCHS = gfx90a
 $(BUILD)/obj/tests/cpp/test_cpp_threads-cuda.o: USUAL_CUDA_ARCHS = sm_90

@@ -46,9 +46,14 @@ def test_the_classes_cost_no_more_than_the_c_calls(tmp_path, measure):
 
 
 AT_RUN_TIME = b"""#include <emberq/emberq.hpp>
-extern "C" __global__ void typed(embq::pop_ref<float> in, embq::fifo_ref<float> out, float *sum)
+struct ray { float4 from; int2 pixel; };
+extern "C" __global__ void typed(embq::pop_ref<ray> in, embq::push_ref<float2> out, float *sum)
 {
-    in.for_each([&](float value) { return out.push(embq::atomic_ref(*sum) += value, 1000); });
+    __shared__ uint4 memory[embq::fifo_ref<ray>::bytes(64) / 16];
+    embq::fifo_ref<ray> rays(memory, 64);
+
+    in.for_each([&](const ray &next) { return rays.push(next, 1000); });
+    rays.for_each([&](ray &next) { out.push({embq::atomic_ref(*sum) += next.from.x, 0}); });
 }"""
 
 

@@ -94,6 +94,8 @@ PROBE cpp_fifo_pop(embq::fifo_ref<pair> fifo, emberq_i64 timeout, emberq_u64 *re
     results[emberq_grid_thread()] = result ? 0 : value.first + value.second;
 }
 
+/* NOLINTBEGIN(clang-analyzer-core.uninitialized.Assign): it cannot see the item's size */
+
 PROBE c_fifo_loop(emberq_fifo fifo, emberq_u64 *results)
 {
     pair value;
@@ -112,6 +114,8 @@ PROBE cpp_fifo_loop(embq::fifo_ref<pair> fifo, emberq_u64 *results)
 
     results[emberq_grid_thread()] = sum + result;
 }
+
+/* NOLINTEND(clang-analyzer-core.uninitialized.Assign) */
 
 PROBE c_wait(const emberq_counter *counter, int *results)
 {

@@ -12,6 +12,11 @@ static_assert(std::is_trivially_copyable_v<embq::push_ref<awkward>> &&
               std::is_trivially_copyable_v<embq::fifo_ref<hit>> &&
               std::is_trivially_copyable_v<embq::counter>);
 
+#ifdef EMBERQ_GPU_COMPILER
+template class embq::queue<float4>;
+template class embq::fifo<int2>;
+#endif
+
 constexpr int blocks = 2;
 constexpr int threads = 100; /* so each block ends in a partial wave */
 constexpr int grid = blocks * threads;

@@ -208,6 +208,51 @@ static void cpu_threads_share_a_fifo(void **)
     assert_throws(embq::fifo<int>(1UL << 31), EINVAL, "not 2147483648");
 }
 
+static void a_work_list_goes_on_after_a_body_has_thrown(void **)
+{
+    embq::fifo<int> todo(64);
+    embq::counter leaves;
+    auto halve = [&](int size) {
+        if (size == 1)
+            leaves.increment();
+        for (int half = 0; size > 1 && half < 2; half++)
+            todo.push(size / 2);
+    };
+
+    todo.push(5);
+    todo.push(64);
+    assert_throws(todo.for_each([](int) { embq::fifo<int>(0); }), EINVAL, "capacity");
+
+    std::thread other([&] { todo.for_each(halve); });
+
+    todo.for_each(halve);
+    other.join();
+    assert_int_equal(leaves.read(), 64);
+
+    todo.push(128);
+    assert_throws(todo.for_each(halve), ENOSPC, "overflowed");
+    assert_throws(todo.for_each(halve), ENOSPC, "overflowed");
+    todo.reset();
+    todo.push(2);
+    todo.for_each(halve);
+    assert_int_equal(leaves.read(), 66);
+}
+
+extern int row_of_unknown_size[];
+
+static void a_c_call_takes_an_array_of_unknown_size(void **)
+{
+    alignas(16) unsigned char memory[embq::fifo_ref<int[3]>::bytes(1)] = {};
+    emberq_fifo rows = emberq_fifo_at(memory, sizeof(int[3]), 1);
+    int row[3] = {};
+
+    assert_int_equal(emberq_fifo_push(rows, &row_of_unknown_size, 0), 0);
+    assert_int_equal(emberq_fifo_pop(rows, &row, 0), 0);
+    assert_int_equal(row[2], 3);
+}
+
+int row_of_unknown_size[] = {1, 2, 3};
+
 static void an_atomic_s_wait_ends_with_a_change(void **)
 {
     int flag = 0;
@@ -341,6 +386,8 @@ int main()
         cmocka_unit_test(a_record_type_of_another_size_is_refused),
         cmocka_unit_test(durations_round_up_and_never_overflow),
         cmocka_unit_test(cpu_threads_share_a_fifo),
+        cmocka_unit_test(a_work_list_goes_on_after_a_body_has_thrown),
+        cmocka_unit_test(a_c_call_takes_an_array_of_unknown_size),
         cmocka_unit_test(an_atomic_s_wait_ends_with_a_change),
         cmocka_unit_test(atomic_ref_agrees_with_the_standard_s),
     };

@@ -16,7 +16,7 @@
 #include <emberq/wave.h>
 
 /* The memory that it needs. That is 0 for a size or a capacity of 0, or of over their maximum. */
-EMBERQ_INLINE emberq_u64 emberq_fifo_bytes(emberq_u32 item_size, emberq_u64 capacity)
+EMBERQ_CONSTANT emberq_u64 emberq_fifo_bytes(emberq_u32 item_size, emberq_u64 capacity)
 {
     if (item_size - 1 >= EMBERQ_FIFO_MAX_ITEM_SIZE || capacity - 1 >= EMBERQ_FIFO_MAX_CAPACITY)
         return 0;

@@ -102,6 +102,17 @@ template <class T> class fifo
         return pop_within(detail::nanoseconds_of(timeout));
     }
 
+    /* A work list, as fifo_ref's, whose body returns nothing. It returns once no work is left. */
+    template <class Body> void for_each(Body &&body)
+    {
+        went(unless(memory_.not_for_cpus).for_each([&](T &item) -> void { return body(item); }));
+    }
+
+    void reset()
+    {
+        unless(memory_.not_for_cpus).reset();
+    }
+
   private:
     static std::size_t bytes_for(std::size_t capacity)
     {

@@ -1,8 +1,7 @@
 /*
  * A FIFO's memory, which holds no address and is an empty FIFO when it is all zeros.
  *
- *   | push: claims | push: tickets | pop: claims | pop: tickets | a turn for each slot | the slots
- * |
+ *   | push: claims | push: tickets | pop: claims | pop: tickets | the slots' turns | the slots |
  *
  * Each counter has a cache line. The slots are a power of two, and at least the capacity.
  */
@@ -13,6 +12,13 @@
 
 #define EMBERQ_FIFO_MAX_ITEM_SIZE (1U << 20)
 #define EMBERQ_FIFO_MAX_CAPACITY 0x7fffffffUL
+
+/* So that C++ can size an array, such as one in shared memory. */
+#if defined(__cplusplus) && __cplusplus >= 201402L
+#define EMBERQ_CONSTANT EMBERQ_INLINE constexpr
+#else
+#define EMBERQ_CONSTANT EMBERQ_INLINE
+#endif
 
 /* All zeros if it was made from bad arguments. */
 typedef struct emberq_fifo {
@@ -39,8 +45,7 @@ struct emberq_fifo_state {
     struct emberq_fifo_side push, pop;
 };
 
-/* The high half of the pushes' claims belongs to work lists. All of it is 0 when no work is left.
- */
+/* The high half of the pushes' claims is for work lists. The word is 0 when no work is left. */
 #define EMBERQ_FIFO_BODY (1UL << 32) /* for each body that is running */
 #define EMBERQ_FIFO_OVERFLOWED (1UL << 63)
 
@@ -50,17 +55,21 @@ EMBERQ_INLINE struct emberq_fifo_state *emberq_fifo_state_of(const emberq_fifo *
 }
 
 /* With four slots or more, the turns fill whole chunks. */
-EMBERQ_INLINE emberq_u32 emberq_fifo_shift(emberq_u64 capacity)
+EMBERQ_CONSTANT emberq_u32 emberq_fifo_shift(emberq_u64 capacity)
 {
-    return emberq_raw_highest((emberq_u32)(capacity - 1) | 3) + 1;
+    emberq_u32 shift = 2;
+
+    while (1UL << shift < capacity)
+        shift++;
+    return shift;
 }
 
-EMBERQ_INLINE emberq_u32 emberq_fifo_stride(emberq_u32 item_size)
+EMBERQ_CONSTANT emberq_u32 emberq_fifo_stride(emberq_u32 item_size)
 {
     return (item_size + 3) & ~3U;
 }
 
-EMBERQ_INLINE emberq_u64 emberq_fifo_slots_offset(emberq_u32 shift)
+EMBERQ_CONSTANT emberq_u64 emberq_fifo_slots_offset(emberq_u32 shift)
 {
     return sizeof(struct emberq_fifo_state) + (sizeof(emberq_u32) << shift);
 }

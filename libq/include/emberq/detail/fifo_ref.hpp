@@ -8,6 +8,21 @@
 
 namespace embq
 {
+namespace detail
+{
+
+/* Ends a body that an exception has left, or every other loop would wait for it. */
+struct running_body {
+    EMBERQ_MEMBER ~running_body()
+    {
+        if (each)
+            emberq_fifo_each_end(each);
+    }
+
+    emberq_fifo_each *each; /* NOLINT(misc-non-private-member-variables-in-classes) */
+};
+
+} // namespace detail
 
 template <class T> class fifo_ref
 {
@@ -18,7 +33,7 @@ template <class T> class fifo_ref
     using value_type = T;
 
     /* The memory that it needs, or 0 for a bad capacity. */
-    static EMBERQ_MEMBER emberq_u64 bytes(emberq_u64 capacity)
+    static EMBERQ_MEMBER constexpr emberq_u64 bytes(emberq_u64 capacity)
     {
         return emberq_fifo_bytes(sizeof(T), capacity);
     }
@@ -58,7 +73,10 @@ template <class T> class fifo_ref
         EMBERQ_FIFO_EACH_LOOP(each, site.active(detail::call::fifo_loop), sizeof(T), fifo_,
                               item.address(), &result)
         {
+            detail::running_body running = {&each};
+
             result = detail::run_body(body, item.value);
+            running.each = nullptr;
             if (result != 0)
                 break;
         }

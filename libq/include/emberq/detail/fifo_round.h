@@ -7,8 +7,7 @@
  *   4. The leader lets the other side claim as many.
  *
  * Step 3 is the only wait with a ticket in hand. The call that it waits for has got its claim, so
- * it is running, and can wait only for an earlier turn of that slot. So the earliest always goes
- * on.
+ * it is running, and can wait only for an earlier turn of that slot. The earliest never waits.
  */
 #ifndef EMBERQ_DETAIL_FIFO_ROUND_H
 #define EMBERQ_DETAIL_FIFO_ROUND_H

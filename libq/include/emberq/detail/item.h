@@ -7,6 +7,7 @@
 #define EMBERQ_DETAIL_ITEM_H
 
 #include <emberq/detail/copy.h>
+#include <emberq/detail/fifo_layout.h>
 
 #define EMBERQ_NO_EXTENT (~0UL)
 #define EMBERQ_ITEM_WORDS 16U
@@ -34,7 +35,7 @@ EMBERQ_ANYWHERE constexpr bool emberq_is_name(const char *text)
 }
 
 template <class Object> EMBERQ_ANYWHERE char (&emberq_bytes_of(Object *, ...))[sizeof(Object)];
-EMBERQ_ANYWHERE char &emberq_bytes_of(...);
+EMBERQ_ANYWHERE char (&emberq_bytes_of(...))[EMBERQ_FIFO_MAX_ITEM_SIZE]; /* of unknown size */
 
 template <bool is_named, emberq_u64 bytes> struct emberq_extent {
     static constexpr emberq_u64 value = is_named ? bytes : EMBERQ_NO_EXTENT;

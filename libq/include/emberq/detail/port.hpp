@@ -60,7 +60,7 @@ class port
     }
 
   private:
-    /* Closing waits for a GPU's kernels, which after an exception may be waiting for the port. */
+    /* Closing waits for a GPU's kernels, so none may be left waiting for this port. */
     struct closer {
         void operator()(emberq_port *opened) const noexcept
         {

@@ -16,8 +16,17 @@
 #define EMBERQ_MEMBER inline __attribute__((always_inline))
 #endif
 
+/* In an old HIP, float4 and its like have an assignment of their own, which only copies. */
+#ifdef __HIP__
+#define EMBERQ_IS_COPYABLE(T)                                                                      \
+    (__is_trivially_copyable(T) ||                                                                 \
+     (!__is_trivially_copyable(float4) && __is_trivially_constructible(T, const T &)))
+#else
+#define EMBERQ_IS_COPYABLE(T) __is_trivially_copyable(T)
+#endif
+
 #define EMBERQ_REQUIRE_COPYABLE(name, T)                                                           \
-    static_assert(__is_trivially_copyable(T),                                                      \
+    static_assert(EMBERQ_IS_COPYABLE(T),                                                           \
                   "embq::" name "<T> copies the bytes of a T, so T must be trivially copyable")
 
 namespace embq::detail

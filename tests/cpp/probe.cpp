@@ -1,6 +1,4 @@
-/*
- * Twin kernels, c_NAME and cpp_NAME, which do the same through the C calls and through the classes.
- */
+/* Twin kernels, c_NAME and cpp_NAME, which do the same with the C calls and with the classes. */
 #include <bit> /* its names are found through a duration's namespace too */
 
 #include <emberq/emberq.hpp>

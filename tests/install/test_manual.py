@@ -21,7 +21,7 @@ HELPERS = {"emberq_add_among"}
 
 def public_calls():
     """Those of the library, the inline ones and the macros, and the small portable runtime."""
-    inline = r"^(?:EMBERQ_INLINE|static inline|#define) [^(\n]*?\b(emberq_\w+)\("
+    inline = r"^(?:EMBERQ_INLINE|EMBERQ_CONSTANT|static inline|#define) [^(\n]*?\b(emberq_\w+)\("
     text = "".join(header.read_text() for header in (INCLUDE / "emberq").glob("*.h"))
     runtime = (INCLUDE / "emberq" / "detail" / "runtime_host.h").read_text()
     return (exported_calls("*.h") | set(re.findall(inline, text + runtime, re.M))) - HELPERS

@@ -1,5 +1,4 @@
-/* The fences, minima and maxima, for gpu_atomics.py to read the code that compilers make of them.
- */
+/* The fences, minima and maxima, whose machine code gpu_atomics.py reads. */
 #include <emberq/atomic.h>
 
 #ifdef EMBERQ_GPU_COMPILER

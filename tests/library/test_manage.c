@@ -13,10 +13,7 @@ static void open_creates_with_the_defaults(void **state)
     options.flags = EMBERQ_NO_CREATE;
     assert_fails(emberq_open(&queue, "new", &options), ENOENT, "'new'");
     assert_null(queue);
-    options.flags = 0;
-    options.record_size = 12; /* which gives it no type */
-    assert_int_equal(emberq_open(&queue, "new", &options), 0);
-    assert_int_equal(emberq_push(queue, "x", 1, 0), 0);
+    assert_int_equal(emberq_open(&queue, "new", NULL), 0);
     assert_int_equal(emberq_get_info(queue, &info), 0);
     assert_int_equal(info.ring_size, 8 << 20);
     assert_int_equal(info.max_message, 1 << 20);

@@ -143,6 +143,17 @@ static void open_gives_a_type_only_to_a_queue_that_it_creates(void **state)
     assert_fails(emberq_open(&queue, NAME, &options), EINVAL, "JSON object");
 }
 
+static void a_record_size_alone_gives_no_type(void **state)
+{
+    emberq_options options = {sizeof options, .ring_size = RING, .record_size = SIZE};
+    emberq *queue;
+
+    (void)state;
+    assert_int_equal(emberq_open(&queue, "untyped", &options), 0);
+    assert_int_equal(emberq_push(queue, bytes, 1, 0), 0);
+    emberq_close(queue);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -152,6 +163,7 @@ int main(void)
         typed_test(a_handle_or_a_port_for_another_size_is_not_opened),
         typed_test(a_port_s_ring_has_room_for_a_record),
         typed_test(open_gives_a_type_only_to_a_queue_that_it_creates),
+        cmocka_unit_test(a_record_size_alone_gives_no_type),
     };
 
     return cmocka_run_group_tests(tests, test_daemon_setup, test_daemon_teardown);

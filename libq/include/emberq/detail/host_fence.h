@@ -18,8 +18,8 @@
 #include <sanitizer/tsan_interface.h>
 
 /* Only their addresses matter. They are weak, so that a program's files share them. */
-EMBERQ_API __attribute__((weak)) emberq_u64 emberq_released_by_fences;
-EMBERQ_API __attribute__((weak)) emberq_u64 emberq_released_by_atomics;
+__attribute__((weak, visibility("default"))) emberq_u64 emberq_released_by_fences;
+__attribute__((weak, visibility("default"))) emberq_u64 emberq_released_by_atomics;
 
 EMBERQ_INLINE void emberq_host_before_write(int order)
 {

@@ -56,7 +56,7 @@ LINK = $(call quiet,LINK) mkdir -p $(@D) && $(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@
 
 PRODUCTS :=      # what `make` builds
 TEST_PROGRAMS := # what the tests need beside the products, in every build that they run on
-TEST_SUITES :=   # the targets that `make test` runs, one after another
+TEST_SUITES :=   # the targets that `make test` runs
 LINTERS :=       # the targets that `make lint` runs
 
 .DEFAULT_GOAL := all

@@ -14,16 +14,18 @@ run_suite = echo "== $(1)"; $(MAKE) $(1) 2>&1 && echo "== $(1) passed" || echo "
 
 .PHONY: test check lint-totals-types
 
-# The first suites use one core at most. Meanwhile the GPU compilers run, and the suite under ASan,
-# which has a build of its own. Its output is shown when its turn comes.
+# Most suites use one core at most. Beside them run the GPU compilers, and in turn the suites that
+# have a build of their own, whose output is shown at the end.
+SUITES_ASIDE = $(filter $(TEST_SUITES),test-asan test-tsan test-fuzz test-model)
+
 test:
 	@$(MAKE) -j$(JOBS) test-programs
-	@mkdir -p $(BUILD); { nice $(MAKE) gpu-builds >/dev/null 2>&1 & trap wait EXIT; \
-	$(if $(filter test-asan,$(TEST_SUITES)),{ $(call run_suite,test-asan); } >$(BUILD)/asan.log &) \
-	for suite in $(TEST_SUITES); do \
-		case $$suite in test-asan | test-gpu-builds) wait;; esac; \
-		if [ $$suite = test-asan ]; then cat $(BUILD)/asan.log; else $(call run_suite,$$suite); fi; \
-	done; } | tee $(BUILD)/test.log
+	@mkdir -p $(BUILD); { nice $(MAKE) gpu-builds >/dev/null 2>&1 & compilers=$$!; trap wait EXIT; \
+	for suite in $(SUITES_ASIDE); do $(call run_suite,$$suite); done >$(BUILD)/aside.log & \
+	for suite in $(filter-out $(SUITES_ASIDE),$(TEST_SUITES)); do \
+		[ $$suite != test-gpu-builds ] || wait $$compilers; \
+		$(call run_suite,$$suite); \
+	done; wait; cat $(BUILD)/aside.log; } | tee $(BUILD)/test.log
 	@$(TOTALS) $(BUILD)/test.log $(TEST_SUITES)
 
 # The quick suites, all at once.

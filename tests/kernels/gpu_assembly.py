@@ -266,14 +266,14 @@ def test_nvidia_reads_the_mask_once_per_call(probe):
 
 
 @each_probe()
-def test_each_side_of_a_branch_reads_a_mask_of_its_own(probe):
-    """Read once, before the branch, it would have lanes that never come to the call."""
+@pytest.mark.parametrize("kernel", ["probe_both_sides_begin", "probe_both_sides_end"])
+def test_each_side_of_a_branch_reads_a_mask_of_its_own(probe, kernel):
+    """Read once, before the branch or after it, it would have lanes that never come to the call."""
     text = (probe.with_suffix(".ptx") if probe.suffix == ".cubin" else probe).read_text()
-    body = re.search(r"^probe_branches:.*?^\.Lfunc_end|\.entry probe_branches\(.*?^}", text,
-                     re.S | re.M)[0]
-    before, after = re.split(r"saveexec|v_cmpx|\bbra\b", body, maxsplit=1)
-    reads = "ASMSTART|activemask"
-    assert (len(re.findall(reads, before)), len(re.findall(reads, after))) == (0, 2)
+    body = re.search(rf"^{kernel}:.*?^\.Lfunc_end|\.entry {kernel}\(.*?^}}", text, re.S | re.M)[0]
+    blocks = re.split(r"saveexec|v_cmpx|s_or_b\d+ exec|\bbra\b", body)
+    reads = [bool(re.search(r"ASMSTART.*v_cmp_ne_u32|activemask", block, re.S)) for block in blocks]
+    assert (reads[0], sum(reads)) == (False, 2)
 
 
 @each_probe("gfx94", "gfx95", "sm_")

@@ -147,7 +147,7 @@ PROBE probe_fifo_for_each(emberq_fifo fifo, emberq_i64 *results)
     results[emberq_grid_thread()] = result;
 }
 
-PROBE probe_branches(emberq_u64 *odd, emberq_u32 *even)
+PROBE probe_both_sides_begin(emberq_u64 *odd, emberq_u32 *even)
 {
     emberq_u32 me = emberq_block_thread();
 
@@ -155,6 +155,22 @@ PROBE probe_branches(emberq_u64 *odd, emberq_u32 *even)
         odd[me] = emberq_wave_active();
     else
         even[me] = (emberq_u32)emberq_wave_active();
+}
+
+PROBE probe_both_sides_end(emberq_u64 *masks, emberq_u32 *odd)
+{
+    emberq_u32 me = emberq_block_thread();
+    emberq_u64 *mine = masks + 2UL * me;
+    emberq_u64 lanes;
+
+    if (me % 2) {
+        odd[me] = 1;
+        lanes = emberq_wave_active();
+    } else {
+        mine[1] = 2;
+        lanes = emberq_wave_active();
+    }
+    mine[0] = lanes;
 }
 
 PROBE probe_increment(emberq_u32 *word, emberq_u32 *olds)

@@ -149,7 +149,7 @@ EMBERQ_INLINE int emberq_raw_is_private(const void *address)
 
 /*
  * Before LLVM 17, a ballot of a constant can be replaced by one from outside the branch. And where
- * both sides of a branch begin alike, LLVM 15 moves that in front of it unless it is told not to.
+ * both sides of a branch begin or end alike, LLVM 15 moves that out of it, up to a `nomerge`.
  */
 EMBERQ_INLINE emberq_u64 emberq_amd_active(void)
 {
@@ -159,7 +159,14 @@ EMBERQ_INLINE emberq_u64 emberq_amd_active(void)
     {
         __asm__ volatile("" : "+v"(opaque));
     }
-    return __ballot(opaque);
+
+    emberq_u64 lanes = __ballot(opaque);
+
+    [[clang::nomerge]]
+    {
+        __asm__ volatile("");
+    }
+    return lanes;
 }
 #define emberq_raw_active() emberq_amd_active()
 

@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 #include "chore.h"
-#include "common/record_type.h"
 #include "core/recover.h"
 #include "guard.h"
 #include "log.h"
@@ -183,11 +182,9 @@ int queue_read_record_type(struct queue *queue, void *text)
     char *copy;
     int error = header_read_record_type(&queue->header, queue->mapping->file.fd, &copy);
 
-    if (copy)
-        error = record_type_verify(copy, header_record_size(&queue->header));
     if (text)
-        *(char **)text = error ? NULL : copy;
-    if (error || !text)
+        *(char **)text = copy;
+    else
         free(copy);
     return error == -EBADMSG ? queue_set_damage(queue, error, "its record type is damaged") : error;
 }

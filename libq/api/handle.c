@@ -9,7 +9,6 @@
 #include "api/error.h"
 #include "api/options.h"
 #include "api/watcher.h"
-#include "common/record_type.h"
 #include "core/inspect.h"
 #include "core/region.h"
 #include "core/seal.h"
@@ -129,8 +128,6 @@ static int learn_record_type(emberq *queue, uint64_t size)
     uint64_t record_size = header_record_size(&queue->file.header);
     int error = header_read_record_type(&queue->file.header, queue->file.fd, &queue->record_type);
 
-    if (queue->record_type)
-        error = record_type_verify(queue->record_type, record_size);
     if (error)
         return handle_result(queue, error);
     if (!size || !record_size || size == record_size)

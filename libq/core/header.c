@@ -87,13 +87,18 @@ int header_read_record_type(const struct emberq_header *header, int fd, char **t
 
     if (!copy)
         return -ENOMEM;
-    if (pread(fd, copy, length, (off_t)header_type_offset(header)) != (ssize_t)length ||
-        strlen(copy) != length || text_checksum(copy) != header->type_checksum) {
+
+    bool is_whole = pread(fd, copy, length, (off_t)header_type_offset(header)) == (ssize_t)length &&
+                    strlen(copy) == length && text_checksum(copy) == header->type_checksum;
+
+    /* A client can forge the checksum too. */
+    int error = is_whole ? record_type_verify(copy, header_record_size(header)) : -EBADMSG;
+
+    if (error)
         free(copy);
-        return -EBADMSG;
-    }
-    *text = copy;
-    return 0;
+    else
+        *text = copy;
+    return error;
 }
 
 void header_finish(struct emberq_header *header)

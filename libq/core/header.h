@@ -62,8 +62,8 @@ void header_set_record_type(struct emberq_header *header, uint64_t size, const c
 uint64_t header_type_offset(const struct emberq_header *header);
 
 /*
- * Gives a private copy of it, for free(3), or NULL if the queue has none. Returns 0, -ENOMEM or
- * -EBADMSG. A client can forge the checksum too, so record_type_verify() has to follow.
+ * Gives a private copy of it that has been checked, for free(3); or NULL, after a failure or if the
+ * queue has none. Returns 0, -ENOMEM or -EBADMSG.
  */
 int header_read_record_type(const struct emberq_header *header, int fd, char **text);
 

@@ -28,14 +28,13 @@ static int use_layout(struct framing *framing, const struct layout *layout, bool
 
 int framing_choose(struct settings *settings)
 {
-    const char *source = settings->layout;
     struct problem problem;
 
     if (GIVEN(settings, NUL))
         settings->framing.format = FORMAT_NUL;
-    if (!source)
+    if (!settings->layout)
         return STATUS_DONE;
-    if (!(description_is_meant(source) ? description_read : layout_parse)(&given, source, &problem))
+    if (!description_or_source_read(&given, settings->layout, &problem))
         return report(STATUS_USAGE, "--struct: %s", problem.text);
     return use_layout(&settings->framing, &given, GIVEN(settings, CSV));
 }

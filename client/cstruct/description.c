@@ -52,7 +52,7 @@ static struct type type_named(const char *name)
     return (struct type){.kind = strcmp(name, "struct") ? KIND_TEXT : KIND_STRUCT, .size = 1};
 }
 
-bool description_is_meant(const char *source)
+static bool is_description(const char *source)
 {
     source += strncmp(source, UTF8_BOM, 3) ? 0 : 3;
     source += strspn(source, BLANKS);
@@ -152,6 +152,12 @@ bool description_read(struct layout *layout, const char *text, struct problem *p
     }
     layout_free(layout);
     return FAIL(problem, "%s", error == -EINVAL ? checked.fault : "out of memory");
+}
+
+bool description_or_source_read(struct layout *layout, const char *text, struct problem *problem)
+{
+    return is_description(text) ? description_read(layout, text, problem)
+                                : layout_parse(layout, text, problem);
 }
 
 bool description_write(const struct layout *layout, struct buffer *out, struct problem *problem)

@@ -4,11 +4,11 @@
 #include "cstruct/layout.h"
 #include "format/buffer.h"
 
-/* Whether a --struct is that JSON, and not C. */
-bool description_is_meant(const char *source);
-
 /* As layout_parse(), and trusts nothing in `text`. */
 bool description_read(struct layout *layout, const char *text, struct problem *problem);
+
+/* The same for a --struct, which is that JSON or else C. */
+bool description_or_source_read(struct layout *layout, const char *text, struct problem *problem);
 
 /* Appends it, with a NUL behind. */
 bool description_write(const struct layout *layout, struct buffer *out, struct problem *problem);

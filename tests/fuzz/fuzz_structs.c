@@ -79,8 +79,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct layout layout;
 
     REQUIRE(source);
-    if ((description_is_meant(source) ? description_read : layout_parse)(&layout, source,
-                                                                         &problem)) {
+    if (description_or_source_read(&layout, source, &problem)) {
         check_layout(&layout);
         check_description(&layout);
         length += divider != NULL;

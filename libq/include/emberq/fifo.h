@@ -93,7 +93,7 @@ EMBERQ_INLINE void emberq_fifo_reset(emberq_fifo fifo)
  * `continue` and `break` are safe in the body, as in EMBERQ_FOR_EACH. `return` and `goto` are not.
  */
 #define EMBERQ_FIFO_FOR_EACH(fifo, item, result)                                                   \
-    EMBERQ_FIFO_EACH_LOOP(EMBERQ_FIFO_EACH_NAME(__COUNTER__), emberq_wave_active(),                \
+    EMBERQ_FIFO_EACH_LOOP(EMBERQ_EACH_NAME(__COUNTER__), emberq_wave_active(),                     \
                           EMBERQ_EXTENT(item), fifo, item, result)
 
 #endif

@@ -46,10 +46,6 @@ EMBERQ_INLINE void emberq_each_acquire(struct emberq_each *each, emberq_u32 size
     *each->result = result;
 }
 
-/* Each loop has a name of its own, so that an inner one shadows nothing. */
-#define EMBERQ_EACH_PASTE(number) emberq_each_##number
-#define EMBERQ_EACH_NAME(number) EMBERQ_EACH_PASTE(number)
-
 /* NOLINTBEGIN(bugprone-macro-parentheses): `each` is a name that it declares */
 #define EMBERQ_EACH_LOOP(each, active, size, queue, message, result)                               \
     for (struct emberq_each each = emberq_each_begin(active, queue, message, result); each.going;  \

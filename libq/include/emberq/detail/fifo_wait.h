@@ -136,9 +136,6 @@ EMBERQ_INLINE void emberq_fifo_each_end(struct emberq_fifo_each *each)
     each->going = emberq_raw_ballot(each->lanes, !each->is_done);
 }
 
-#define EMBERQ_FIFO_EACH_PASTE(number) emberq_fifo_each_##number
-#define EMBERQ_FIFO_EACH_NAME(number) EMBERQ_FIFO_EACH_PASTE(number)
-
 /* NOLINTBEGIN(bugprone-macro-parentheses): `each` is a name that it declares */
 #define EMBERQ_FIFO_EACH_LOOP(each, active, extent, fifo, item, result)                            \
     for (struct emberq_fifo_each each =                                                            \

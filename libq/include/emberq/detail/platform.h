@@ -79,6 +79,10 @@
 #define EMBERQ_NO_UNROLL
 #endif
 
+/* Each FOR_EACH loop has a name of its own, so that an inner one shadows nothing. */
+#define EMBERQ_EACH_PASTE(number) emberq_each_##number
+#define EMBERQ_EACH_NAME(number) EMBERQ_EACH_PASTE(number)
+
 /* For types through which the bytes of any message are read and written. */
 #ifdef __CUDACC__
 #define EMBERQ_OVERLAY(alignment) __align__(alignment)

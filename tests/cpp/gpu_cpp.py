@@ -9,8 +9,8 @@ from cost import sizes
 from install.tools import code_blocks
 from kernels.gpu_compilers import compile_with_hiprtc, compile_with_nvrtc
 from kernels.gpu_runtimes import LIBRARIES
-from kernels.toolchains import (HIP_CLANG, HIP_CLANG_FLAGS, INCLUDE, NVCC, attempt, needs_clang,
-                                needs_cuda, needs_hip, run)
+from kernels.toolchains import (INCLUDE, NVCC, attempt, current_clang, needs_clang, needs_cuda,
+                                needs_hip, run)
 from support.harness import BUILD, LINK_EMBERQ, ROOT
 
 PAGE = ROOT / "docs" / "cpp.md"
@@ -20,8 +20,7 @@ STRICT = ("-Wall", "-Wextra", "-Wshadow", "-Wpedantic", "-Werror", f"-I{INCLUDE}
 
 
 def amd_costs(folder):
-    run(HIP_CLANG, *HIP_CLANG_FLAGS, "-D__AMDGCN_WAVEFRONT_SIZE=64", "-x", "hip", "-std=c++20",
-        "--offload-arch=gfx942", "--cuda-device-only", "-O3", "-S", f"-I{INCLUDE}", PROBE,
+    run(*current_clang("gfx942", 64), "-std=c++20", "-O3", "-S", f"-I{INCLUDE}", PROBE,
         "-o", folder / "probe.s")
     return sizes.costs(folder / "probe.s")
 

@@ -5,8 +5,7 @@ import re
 import pytest
 
 from kernels.gpu_assembly import THEN, count, instructions
-from kernels.toolchains import (HIP_CLANG, HIP_CLANG_FLAGS, INCLUDE, NVCC, PROBE, needs_clang,
-                                needs_cuda, run)
+from kernels.toolchains import INCLUDE, NVCC, PROBE, current_clang, needs_clang, needs_cuda, run
 
 SOURCE = ("-std=c++17", "-O3", f"-I{INCLUDE}", PROBE.with_name("probe_atomics.c"))
 
@@ -14,8 +13,7 @@ SOURCE = ("-std=c++17", "-O3", f"-I{INCLUDE}", PROBE.with_name("probe_atomics.c"
 @pytest.fixture(scope="module")
 def amd(tmp_path_factory):
     probe = tmp_path_factory.mktemp("atomics") / "clang-gfx942.s"
-    run(HIP_CLANG, *HIP_CLANG_FLAGS, "-D__AMDGCN_WAVEFRONT_SIZE=64", "-x", "hip",
-        "--offload-arch=gfx942", "--cuda-device-only", "-S", *SOURCE, "-o", probe)
+    run(*current_clang("gfx942", 64), "-S", *SOURCE, "-o", probe)
     return probe
 
 

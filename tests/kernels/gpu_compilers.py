@@ -9,8 +9,8 @@ import pytest
 
 from cost import sizes
 from install.tools import make
-from kernels.toolchains import (CUDA_LIB_FOLDERS, HIP_CLANG, HIP_CLANG_FLAGS, HIPCC, INCLUDE, NVCC,
-                                PROBE, PROBES, attempt, needs_clang, needs_cuda, needs_hip, run)
+from kernels.toolchains import (CUDA_LIB_FOLDERS, HIP_CLANG, HIPCC, INCLUDE, NVCC, PROBE, PROBES,
+                                attempt, current_clang, needs_clang, needs_cuda, needs_hip, run)
 
 
 def compile_at_run_time(library, prefix, product, source, *flags):
@@ -141,10 +141,9 @@ def test_nvcc_builds_for_its_debugger_at_a_sane_size(tmp_path):
     assert max(map(int, re.findall(r"Used (\d+) registers", report))) <= 128
 
 
-def current_clang(target, width, *options, source):
-    return attempt(HIP_CLANG, *HIP_CLANG_FLAGS, f"-D__AMDGCN_WAVEFRONT_SIZE={width}", "-x", "hip",
-                   f"--offload-arch={target}", "--cuda-device-only", "-O2", f"-I{INCLUDE}",
-                   *options, "-", "-o", "-", source=source)
+def compile_for(target, width, *options, source):
+    return attempt(*current_clang(target, width), "-O2", f"-I{INCLUDE}", *options, "-", "-o", "-",
+                   source=source)
 
 
 @needs_clang
@@ -154,8 +153,8 @@ def test_a_wave_of_64_on_rdna_never_shuffles_with_a_permute():
         __global__ void shuffle(emberq_u64 *words) {
             words[threadIdx.x] = emberq_wave_shuffle(~0UL, words[threadIdx.x], 63 - threadIdx.x);
         }"""
-    assert "ds_bpermute" in current_clang("gfx1100", 32, "-S", source=source).stdout
-    wide = current_clang("gfx1100", 64, "-S", "-mwavefrontsize64", source=source)
+    assert "ds_bpermute" in compile_for("gfx1100", 32, "-S", source=source).stdout
+    wide = compile_for("gfx1100", 64, "-S", "-mwavefrontsize64", source=source)
     assert wide.returncode == 0, wide.stderr
     assert "v_readlane" in wide.stdout and "ds_bpermute" not in wide.stdout
 
@@ -163,7 +162,7 @@ def test_a_wave_of_64_on_rdna_never_shuffles_with_a_permute():
 @needs_clang
 def test_a_current_clang_gets_no_deprecated_atomic():
     source = "#include <hip/hip_runtime.h>\nOURS\n#include <emberq/gpu.h>\n"
-    ours = current_clang("gfx942", 64, "-E", source=source).stdout.split("\nOURS\n")[1]
+    ours = compile_for("gfx942", 64, "-E", source=source).stdout.split("\nOURS\n")[1]
     assert "__scoped_atomic_load_n" in ours and "__hip_atomic_" not in ours
 
 

@@ -37,6 +37,12 @@ def target_of(probe):
     return probe.stem.split("-")[1]
 
 
+def current_clang(target, width):
+    """The start of a command that compiles the device half of a HIP file."""
+    return (HIP_CLANG, *HIP_CLANG_FLAGS, f"-D__AMDGCN_WAVEFRONT_SIZE={width}", "-x", "hip",
+            f"--offload-arch={target}", "--cuda-device-only")
+
+
 def attempt(*command, source=None):
     return subprocess.run([str(word) for word in command], input=source, capture_output=True,
                           text=True, cwd=ROOT, timeout=5 * PATIENCE)

@@ -2,7 +2,7 @@
 # once for every message.
 
 FORMAT_OBJECTS := $(call objects,$(wildcard client/cstruct/*.c client/format/*.c))
-CLIENT_FOLDERS := client $(addprefix client/,commands doctor run top work)
+CLIENT_FOLDERS := client $(addprefix client/,commands doctor log run top work)
 CLIENT_OBJECTS := $(call objects,$(wildcard $(CLIENT_FOLDERS:%=%/*.c)))
 
 # What emberq and the bridge share.

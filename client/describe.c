@@ -45,6 +45,8 @@ const char *describe_state(const emberq_stats *queue)
         return "damaged";
     if (queue->refusal)
         return "refused";
+    if (queue->kind == EMBERQ_KIND_LOG)
+        return "log";
     if (queue->ended)
         return "ended";
     return queue->sealed ? "sealed" : "open";

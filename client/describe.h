@@ -13,7 +13,7 @@ struct phrase describe_duration(int64_t nanoseconds);
 /* In at most five characters, and in powers of 1000: "7", "0.5", "12.3k", "450M". */
 struct phrase describe_amount(double amount);
 
-/* "open", "sealed", "ended", "damaged" or "refused". */
+/* "open", "sealed", "ended", "log", "damaged" or "refused". */
 const char *describe_state(const emberq_stats *queue);
 
 /* Why it is one of the last two, or NULL. */

@@ -17,7 +17,7 @@ typedef int field_reader(struct arguments *arguments, enum field field, const cJ
                          struct refusal *refusal);
 
 static field_reader read_verb, read_name, read_size, read_mode, read_number, read_flag,
-    read_record_type;
+    read_record_type, read_kind;
 
 #define SETTING_FIELD(field, key, name, kind, most) [FIELD_##name] = {key, read_##kind, 1, most},
 
@@ -33,6 +33,7 @@ static const struct {
     [FIELD_MODE] = {"mode", read_mode, 0, 0},
     [FIELD_GROUP] = {"group", read_number, 0, UINT32_MAX - 1},
     [FIELD_RECORD_TYPE] = {"record_type", read_record_type, 0, 0},
+    [FIELD_KIND] = {"kind", read_kind, 0, 0},
     [FIELD_FRESH] = {"fresh", read_flag, 0, 0},
     [FIELD_CREATE] = {"create", read_flag, 0, 0},
     [FIELD_LAYOUT] = {"layout", read_number, 0, UINT32_MAX},
@@ -135,6 +136,17 @@ static int read_record_type(struct arguments *arguments, enum field field, const
                                 : refuse_system(refusal, -error, "read the request");
     arguments->record_type = type.text;
     arguments->values[field] = type.size;
+    return 0;
+}
+
+/* Its value is the feature that such a queue has. */
+static int read_kind(struct arguments *arguments, enum field field, const cJSON *item,
+                     struct refusal *refusal)
+{
+    if (!cJSON_IsString(item) || strcmp(item->valuestring, "log") != 0)
+        return refuse(refusal, EINVAL, "\"%s\" must be \"log\", or left out for a queue",
+                      fields[field].key);
+    arguments->values[field] = FEATURE_LOG;
     return 0;
 }
 

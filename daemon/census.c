@@ -3,6 +3,7 @@
 #include "allocation.h"
 #include "common/percent.h"
 #include "core/inspect.h"
+#include "core/run.h"
 #include "core/seal.h"
 #include "seats.h"
 
@@ -117,11 +118,53 @@ static void count_seats(const struct mapping *mapping, struct census *census)
     }
 }
 
+static int count_queue(struct queue *queue, struct census *census)
+{
+    struct file *file = &queue->mapping->file;
+    struct tally tally = {.census = census};
+    int error = inspect_claimed(file, count_message, &tally);
+
+    error = error < 0 ? error : 0;
+    for (uint32_t index = 0; !error && index < file_rings(file); index++)
+        error = count_ring(queue, index, census, &tally);
+
+    uint64_t elsewhere = census->popped + census->purged + census->held + tally.returned;
+
+    if (!tally.host_is_complete && census->pushed > elsewhere)
+        tally.host = census->pushed - elsewhere;
+    census->pushed += tally.ports;
+    census->messages = tally.host + tally.ports + tally.returned;
+    census->seals = load_relaxed(&file->shared->seals);
+    census->sealed = seal_is_set(file);
+    census->ended = stream_has_ended(file);
+    return error;
+}
+
+/* Its lines count as messages. */
+static int count_log(struct file *file, struct census *census)
+{
+    int error = 0;
+
+    census->pushed = load_relaxed(&file->shared->dropped_lines);
+    for (uint32_t index = EMBERQ_RINGS; !error && index < file_regions(file); index++) {
+        struct region *run;
+
+        error = file_region(file, index, &run);
+        for (enum side side = 0; run && side < SIDES; side++) {
+            struct side_count count = side_count(run, side);
+
+            census->pushed += count.written;
+            census->messages += count.kept;
+            count_room(census, count.used, run->run.size);
+        }
+    }
+    return error;
+}
+
 int census_take(struct queue *queue, void *census)
 {
     struct file *file = &queue->mapping->file;
     struct census *result = census;
-    struct tally tally = {.census = census};
     int error = seats_sweep(queue, NULL);
 
     if (error)
@@ -129,21 +172,7 @@ int census_take(struct queue *queue, void *census)
     if (result->may_wait && queue->tending->is_counting)
         return STEP_AGAIN;
     count_seats(queue->mapping, result);
-    error = inspect_claimed(file, count_message, &tally);
-    error = error < 0 ? error : 0;
-    for (uint32_t index = 0; !error && index < file_rings(file); index++)
-        error = count_ring(queue, index, result, &tally);
-
-    uint64_t elsewhere = result->popped + result->purged + result->held + tally.returned;
-
-    if (!tally.host_is_complete && result->pushed > elsewhere)
-        tally.host = result->pushed - elsewhere;
-    result->pushed += tally.ports;
-    result->messages = tally.host + tally.ports + tally.returned;
     result->producer_deaths = load_relaxed(&file->shared->producer_deaths);
     result->consumer_deaths = load_relaxed(&file->shared->consumer_deaths);
-    result->seals = load_relaxed(&file->shared->seals);
-    result->sealed = seal_is_set(file);
-    result->ended = stream_has_ended(file);
-    return error;
+    return header_is_log(&queue->header) ? count_log(file, result) : count_queue(queue, result);
 }

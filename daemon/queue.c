@@ -198,9 +198,10 @@ int queue_refuse(const struct queue *queue, int error, struct refusal *refusal)
     if (!queue->is_damaged)
         return refuse(refusal, -queue->error, "queue '%s' is refused%s: %s", queue->name,
                       queue->is_due ? " for now" : "", queue->reason);
-    return refuse(refusal, -queue->error,
-                  "queue '%s' is refused: %s; to drop it and start again: emberq create %s --fresh",
-                  queue->name, queue->reason, queue->name);
+    return refuse(
+        refusal, -queue->error,
+        "queue '%s' is refused: %s; to drop it and start again: emberq create %s --fresh%s",
+        queue->name, queue->reason, queue->name, header_is_log(&queue->header) ? " --log" : "");
 }
 
 void queue_recharge(struct queue *queue)

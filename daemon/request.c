@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/units.h"
 #include "log.h"
 #include "takeover.h"
 
@@ -23,7 +24,8 @@ static int verb_delete(struct request *request);
 static int verb_stop(struct request *request);
 
 #define SETTINGS                                                                                   \
-    (HAS(SIZE) | HAS(MAX_MESSAGE) | HAS(MODE) | HAS(GROUP) | HAS(PRODUCERS) | HAS(RECORD_TYPE))
+    (HAS(SIZE) | HAS(MAX_MESSAGE) | HAS(MODE) | HAS(GROUP) | HAS(PRODUCERS) | HAS(RECORD_TYPE) |   \
+     HAS(KIND))
 
 static const struct verb verbs[] = {
     {"create", verb_create, HAS(NAME), SETTINGS | HAS(FRESH)},
@@ -157,6 +159,31 @@ void request_drop_queue(struct request *request)
     request->queue = NULL;
 }
 
+int request_check_kind(struct request *request, bool wants_log)
+{
+    const struct queue *queue = request->queue;
+
+    /* A header that could not be read says nothing, and that refusal follows. */
+    if (!queue->header.magic || header_is_log(&queue->header) == wants_log)
+        return 0;
+    if (wants_log)
+        return refuse(&request->refusal, EPROTOTYPE,
+                      "'%s' is a queue and not a log; give the log another name, or see the "
+                      "messages with: emberq peek %s",
+                      queue->name, queue->name);
+    return refuse(&request->refusal, EPROTOTYPE,
+                  "'%s' is a log and not a queue; programs write to it with EMBERQ_LOG, and this "
+                  "prints it: emberq log %s",
+                  queue->name, queue->name);
+}
+
+int request_refuse_log_size(struct request *request)
+{
+    return refuse(&request->refusal, EINVAL,
+                  "that size is over the fixed limit of %s for a log's rings; ask for less",
+                  units_size(LOG_SIZE_MAX).text);
+}
+
 int request_use_queue(struct request *request, int (*action)(struct queue *queue, void *context),
                       void *context)
 {
@@ -204,6 +231,8 @@ static int verb_seal(struct request *request)
 {
     int error = request_find_queue(request, RIGHT_TO_OPEN);
 
+    if (!error)
+        error = request_check_kind(request, false);
     return error ? error : request_use_queue(request, seal, request);
 }
 

@@ -68,6 +68,11 @@ enum right {
 int request_find_queue(struct request *request, enum right right);
 void request_drop_queue(struct request *request);
 
+/* Refuses unless that queue is a log exactly if `wants_log`. */
+int request_check_kind(struct request *request, bool wants_log);
+
+int request_refuse_log_size(struct request *request);
+
 /* queue_use() on that queue. An error that the action did not put into words gets some. */
 int request_use_queue(struct request *request, int (*action)(struct queue *queue, void *context),
                       void *context);

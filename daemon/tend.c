@@ -100,19 +100,23 @@ static bool remains_stand(const struct queue *queue, uint32_t index, struct exte
     return true;
 }
 
-/* A GPU may go on writing to an abandoned extent, so that is never used again. */
+/*
+ * A GPU may go on writing to an abandoned extent, so a queue never uses that again. In a log it can
+ * only cost a line.
+ */
 static void punch_remains(struct round *round, const struct queue *queue, uint32_t index)
 {
     struct progress *progress = &round->tending->progress[index];
     uint32_t phase = region_remains(load_seq_cst(&round->file->shared->regions[index].state));
+    bool is_log = header_is_log(&queue->header);
     struct extent extent;
 
     if (phase && remains_stand(queue, index, &extent)) {
         if (progress->is_spare || (!progress->punched && file_is_visited(round->file, index)))
             return;
         progress->cannot_punch = !punch_some(round, extent, &progress->punched);
-        if (progress->cannot_punch && phase == EMBERQ_REGION_CLOSED) {
-            progress->is_spare = file_shows_all_visits(round->file);
+        if (progress->cannot_punch && (is_log || phase == EMBERQ_REGION_CLOSED)) {
+            progress->is_spare = is_log || file_shows_all_visits(round->file);
             return;
         }
         if (!progress->cannot_punch && progress->punched < extent.end)
@@ -132,7 +136,7 @@ static int tend_entry(struct round *round, const struct queue *queue, uint32_t i
 
     if (region && index < EMBERQ_RINGS && !(error = tend_ring(round, region)))
         error = file_region(round->file, index, &region);
-    if (!error && region && region_retire(round->file, region)) {
+    if (!error && region && !header_is_log(&queue->header) && region_retire(round->file, region)) {
         tending->progress[index] = (struct progress){0};
         error = file_region(round->file, index, &region);
     }
@@ -182,11 +186,11 @@ static bool is_retired(const struct queue *queue, uint32_t index)
     return region_remains(load_relaxed(&queue->mapping->file.shared->regions[index].state));
 }
 
-uint32_t tend_find_spare(const struct queue *queue, uint64_t size, uint64_t slots)
+uint32_t tend_find_spare(const struct queue *queue, bool is_ring, uint64_t size, uint64_t slots)
 {
     const struct emberq_region *entries = queue->mapping->file.shared->regions;
 
-    for (uint32_t index = region_first(!slots); index < region_end(!slots); index++)
+    for (uint32_t index = region_first(is_ring); index < region_end(is_ring); index++)
         if (queue->tending->progress[index].is_spare && is_retired(queue, index) &&
             load_relaxed(&entries[index].size) == size &&
             (!slots || load_relaxed(&entries[index].key) == slots))

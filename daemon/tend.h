@@ -30,8 +30,8 @@ int tend_regions(struct queue *queue);
 /* Has a part of the file punched that never became a region. */
 void tend_scrap(struct queue *queue, struct extent extent);
 
-/* An entry whose extent could not be punched and suits such a ring or tray, or 0. */
-uint32_t tend_find_spare(const struct queue *queue, uint64_t size, uint64_t slots);
+/* An entry whose extent could not be punched and suits such a ring, tray or run, or 0. */
+uint32_t tend_find_spare(const struct queue *queue, bool is_ring, uint64_t size, uint64_t slots);
 
 /* An entry for a new extent, or 0. The last resort is one whose own could not be punched. */
 uint32_t tend_find_entry(const struct queue *queue, bool is_ring);

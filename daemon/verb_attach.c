@@ -1,33 +1,41 @@
-/* "attach": a ring for a push port, or a tray, for a client that has a seat. */
+/* "attach": a ring for a push port, a tray, or a run in a log, for a client that has a seat. */
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "core/region.h"
+#include "core/run.h"
 #include "core/seal.h"
 #include "request.h"
+#include "runs.h"
 #include "seats.h"
 
 /* What is asked for. */
 struct wish {
+    bool is_ring;
+    bool is_run;
     uint32_t seat;
     uint64_t size;
-    uint64_t slots; /* 0 for a ring */
+    uint64_t slots; /* of a tray; else 0 */
     uint64_t length;
 };
 
 static struct wish read_wish(const struct request *request)
 {
+    const struct emberq_header *header = &request->queue->header;
     const uint64_t *values = request->arguments.values;
     struct wish wish = {.seat = values[FIELD_SEAT], .size = EMBERQ_ALIGN16(values[FIELD_SIZE])};
 
-    if (values[FIELD_SLOTS]) {
-        wish.slots = round_up_to_power_of_two(values[FIELD_SLOTS]);
-        wish.length = tray_length(wish.size, wish.slots);
-    } else {
+    wish.is_run = header_is_log(header);
+    wish.is_ring = !wish.is_run && !values[FIELD_SLOTS];
+    if (wish.is_ring || wish.is_run) {
         wish.size = round_up_to_power_of_two(wish.size < RING_SIZE_MIN ? RING_SIZE_MIN : wish.size);
         wish.length =
-            ring_length(wish.size, ring_max_message(wish.size, request->queue->header.max_message));
+            wish.is_run ? run_length(wish.size)
+                        : ring_length(wish.size, ring_max_message(wish.size, header->max_message));
+    } else {
+        wish.slots = round_up_to_power_of_two(values[FIELD_SLOTS]);
+        wish.length = tray_length(wish.size, wish.slots);
     }
     return wish;
 }
@@ -42,11 +50,16 @@ static int refuse_sealed(struct request *request)
 static int refuse_table_full(struct request *request, const struct wish *wish)
 {
     const struct emberq_region *entries = request->queue->mapping->file.shared->regions;
-    uint32_t first = region_first(!wish->slots);
-    uint32_t count = region_end(!wish->slots) - first;
+    uint32_t first = region_first(wish->is_ring);
+    uint32_t count = region_end(wish->is_ring) - first;
     uint32_t open = 0;
     uint32_t ended = 0;
 
+    if (wish->is_run)
+        return refuse(&request->refusal, EDQUOT,
+                      "log '%s' is at its fixed limit of %u open ports; close some, or spread them "
+                      "over more logs",
+                      request->queue->name, count);
     for (uint32_t index = first; index < first + count; index++) {
         uint32_t phase = region_phase(load_relaxed(&entries[index].state));
 
@@ -73,7 +86,7 @@ static int check_seat(struct request *request, const struct wish *wish)
         load_acquire(&seat->state) != EMBERQ_SEAT_TAKEN || /* [seat] */
         load_relaxed(&seat->pid) != (uint32_t)request->peer->pid)
         return refuse(&request->refusal, EINVAL, "seat %u is not this process's", wish->seat);
-    return !wish->slots && seal_is_set(&mapping->file) ? refuse_sealed(request) : 0;
+    return wish->is_ring && seal_is_set(&mapping->file) ? refuse_sealed(request) : 0;
 }
 
 /* A ring to carry on in, unless a new one is possible and would have far more room. */
@@ -81,7 +94,7 @@ static uint32_t choose_closed_ring(struct queue *queue, const struct wish *wish)
 {
     struct file *file = &queue->mapping->file;
     uint64_t used = 0;
-    uint32_t index = wish->slots ? 0 : region_find_closed_ring(file, wish->size, &used);
+    uint32_t index = wish->is_ring ? region_find_closed_ring(file, wish->size, &used) : 0;
 
     return used <= wish->size / 2 || !tend_find_entry(queue, true) ? index : 0;
 }
@@ -123,25 +136,29 @@ static int open_region(struct request *request, const struct wish *wish, uint32_
                        uint64_t offset)
 {
     struct queue *queue = request->queue;
+    struct file *file = &queue->mapping->file;
 
     queue->tending->progress[index] = (struct progress){0};
+    if (wish->is_run)
+        run_describe(file, index, &file->shared->seats[wish->seat]);
     return answer(request, index,
-                  region_open(&queue->mapping->file, index, wish->seat, offset, wish->size,
+                  region_open(file, index, wish->seat, offset, wish->size,
                               wish->slots ? wish->slots : random_salt()));
 }
 
-/* A ring's new salt voids all that is in its extent, but a tray's tickets start over. */
+/* A new salt voids all that is in a ring, but the tickets of a tray or a run start over. */
 static int reuse_spare(struct request *request, const struct wish *wish, uint32_t index)
 {
     struct file *file = &request->queue->mapping->file;
-    const struct tray *tray = NULL;
+    struct region *region = NULL;
     int error =
         open_region(request, wish, index, load_relaxed(&file->shared->regions[index].offset));
 
-    if (!error && wish->slots)
-        error = file_tray(file, index, &tray);
-    if (tray)
-        memset(tray->entries, 0, EMBERQ_TRAY_ARENA(tray->slots));
+    if (!error && !wish->is_ring)
+        error = file_region(file, index, &region);
+    if (region)
+        memset(region->data, 0,
+               wish->is_run ? region->length : EMBERQ_TRAY_ARENA(region->tray.slots));
     return error;
 }
 
@@ -159,9 +176,11 @@ static int attach(struct queue *queue, void *context)
         return result;
     if (!begun && (index = choose_closed_ring(queue, &wish)))
         return answer(request, index, region_reopen(&queue->mapping->file, index, wish.seat));
-    if (!begun && (index = tend_find_spare(queue, wish.size, wish.slots)))
+    if (!begun && (index = tend_find_spare(queue, wish.is_ring, wish.size, wish.slots)))
         return reuse_spare(request, &wish, index);
-    index = tend_find_entry(queue, !wish.slots);
+    if (wish.is_run && (result = runs_make_room(queue, begun ? 0 : wish.length)))
+        return result;
+    index = tend_find_entry(queue, wish.is_ring);
     result = !index ? refuse_table_full(request, &wish) : begun ? 0 : begin_region(request, &wish);
 
     /* The next sweeps may yet free an entry, or the memory. */
@@ -184,6 +203,9 @@ int verb_attach(struct request *request)
         return error;
     if (request->queue->inode != request->arguments.values[FIELD_FILE])
         return queue_refuse(request->queue, -EIDRM, &request->refusal);
+    if (header_is_log(&request->queue->header) &&
+        request->arguments.values[FIELD_SIZE] > LOG_SIZE_MAX)
+        return request_refuse_log_size(request);
     return request_use_queue(request, attach, request);
 }
 

@@ -16,6 +16,7 @@
 #include "seats.h"
 
 #define DEFAULT_RING_SIZE (8ULL << 20)
+#define DEFAULT_LOG_SIZE (4ULL << 20)
 #define DEFAULT_MAX_MESSAGE (1ULL << 20)
 
 struct settings {
@@ -33,41 +34,68 @@ static uint64_t larger(uint64_t a, uint64_t b)
     return a > b ? a : b;
 }
 
-static int read_settings(struct request *request, struct settings *settings)
+static bool wants_log(const struct request *request)
 {
-    const struct peer *peer = request->peer;
+    return request->arguments.values[FIELD_KIND] == FEATURE_LOG;
+}
+
+static uint64_t ring_size_or(const struct request *request, uint64_t otherwise)
+{
+    return round_up_to_power_of_two(
+        larger(value_or(request, FIELD_SIZE, otherwise), RING_SIZE_MIN));
+}
+
+static int read_log_header(struct request *request, struct emberq_header *header)
+{
+    *header = (struct emberq_header){.ring_size = ring_size_or(request, DEFAULT_LOG_SIZE),
+                                     .producers = 1,
+                                     .features = FEATURE_LOG};
+    if (request->arguments.present & (HAS(MAX_MESSAGE) | HAS(PRODUCERS) | HAS(RECORD_TYPE)))
+        return refuse(&request->refusal, EINVAL,
+                      "a log has no messages and no end; leave --max-message, --struct and "
+                      "--producers out");
+    return log_size_is_valid(header->ring_size) ? 0 : request_refuse_log_size(request);
+}
+
+static int read_queue_header(struct request *request, struct emberq_header *header)
+{
     uint64_t record_size = value_or(request, FIELD_RECORD_TYPE, 0);
     uint64_t largest = value_or(request, FIELD_MAX_MESSAGE, record_size);
-    uint64_t roomy = larger(DEFAULT_RING_SIZE, 4 * largest);
-    uint64_t size =
-        round_up_to_power_of_two(larger(value_or(request, FIELD_SIZE, roomy), RING_SIZE_MIN));
+    uint64_t size = ring_size_or(request, larger(DEFAULT_RING_SIZE, 4 * largest));
     uint64_t max_message = largest ? largest : lesser(size / 4, DEFAULT_MAX_MESSAGE);
 
-    *settings = (struct settings){
-        .header = {.ring_size = size,
-                   .max_message = max_message,
-                   .producers = value_or(request, FIELD_PRODUCERS, 1)},
-        .access = {peer->uid, value_or(request, FIELD_GROUP, peer->gid),
-                   value_or(request, FIELD_MODE, 0600)},
-    };
+    *header = (struct emberq_header){.ring_size = size,
+                                     .max_message = max_message,
+                                     .producers = value_or(request, FIELD_PRODUCERS, 1)};
     if (record_size && max_message != record_size)
         return refuse(&request->refusal, EINVAL,
                       "every message will have the record's %" PRIu64
                       " bytes, so the largest cannot have %" PRIu64 "; leave --max-message out",
                       record_size, max_message);
     if (record_size)
-        header_set_record_type(&settings->header, record_size, request->arguments.record_type);
+        header_set_record_type(header, record_size, request->arguments.record_type);
     if (!ring_size_is_valid(size, max_message))
         return refuse(&request->refusal, EINVAL,
                       "a message of %s and its header do not fit a ring of %s; ask for a --size of "
                       "%s or more",
                       units_size(max_message).text, units_size(size).text,
                       units_size(round_up_to_power_of_two(EMBERQ_SPAN(max_message))).text);
-    if (peer->uid != 0 && !peer_is_in_group(peer, settings->access.gid))
+    return 0;
+}
+
+static int read_settings(struct request *request, struct settings *settings)
+{
+    const struct peer *peer = request->peer;
+    int error =
+        (wants_log(request) ? read_log_header : read_queue_header)(request, &settings->header);
+
+    settings->access = (struct access){peer->uid, value_or(request, FIELD_GROUP, peer->gid),
+                                       value_or(request, FIELD_MODE, 0600)};
+    if (!error && peer->uid != 0 && !peer_is_in_group(peer, settings->access.gid))
         return refuse(&request->refusal, EACCES,
                       "permission denied: you are not in group %u; `id` shows your groups",
                       settings->access.gid);
-    return 0;
+    return error;
 }
 
 /* The name, up to a quote, of the last field of `has` that begins before the two texts differ. */
@@ -136,6 +164,11 @@ static int compare_settings(struct request *request, const struct settings *sett
 
     if (queue->error)
         return queue_refuse(queue, queue->error, &request->refusal);
+    if (header_is_log(has) != wants_log(request))
+        return refuse(&request->refusal, EEXIST,
+                      "'%s' exists as a %s; %s, or replace it with --fresh", queue->name,
+                      header_is_log(has) ? "log" : "queue",
+                      header_is_log(has) ? "add --log" : "choose another name");
     QUEUE_FIGURES(SKIP, SKIP, COMPARE_SETTING)
 
     int error = check_record_type(request);
@@ -334,8 +367,9 @@ static int check_layout(struct request *request)
         return 0;
     return refuse(&request->refusal, EPROTO,
                   "queue '%s' has layout version %u, which this client cannot read; upgrade the "
-                  "client's libemberq",
-                  queue->name, queue->header.version);
+                  "client's libemberq%s",
+                  queue->name, queue->header.version,
+                  header_is_log(&queue->header) ? ", and read this log with `emberq log`" : "");
 }
 
 static int take_seat(struct queue *queue, void *context)
@@ -366,5 +400,7 @@ int verb_open(struct request *request)
         result = request_find_queue(request, RIGHT_TO_OPEN);
     if (!result)
         result = check_layout(request);
+    if (!result)
+        result = request_check_kind(request, wants_log(request));
     return result ? result : request_use_queue(request, take_seat, request);
 }

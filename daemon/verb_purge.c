@@ -1,12 +1,14 @@
 /*
  * "purge": the daemon takes a seat of its own and consumes, so a purge is as safe as any pop. It
- * stops where each ring ended when the request came, and spares what is pushed later.
+ * stops where each ring ended when the request came, and spares what is pushed later. A log loses
+ * the runs that have ended.
  */
 #include <stdlib.h>
 
 #include "core/reader.h"
 #include "core/region.h"
 #include "request.h"
+#include "runs.h"
 #include "seats.h"
 
 #define BATCH 256
@@ -27,6 +29,12 @@ static int note_ends(struct queue *queue, void *context)
     struct file *file = &queue->mapping->file;
     int error = seats_sweep(queue, NULL);
 
+    if (!error && header_is_log(&queue->header)) {
+        purge->dropped = runs_purge(queue);
+        purge->orphans_are_gone = true;
+        tally(&file->shared->seats[EMBERQ_DAEMON_SEAT].popped, purge->dropped);
+        return 0;
+    }
     for (uint32_t index = 0; !error && index < file_rings(file); index++) {
         const struct ring *ring;
 

@@ -54,6 +54,8 @@ static void put_census(struct request *request, cJSON *object, const struct queu
     char mode[16];
 
     put_text(request, object, "name", queue->name);
+    if (header_is_log(&queue->header))
+        put_text(request, object, "kind", "log");
     if (queue->error)
         put_text(request, object, queue->is_damaged ? "damage" : "refusal", queue->reason);
     census->memory = queue->charge.bytes;

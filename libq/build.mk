@@ -10,7 +10,7 @@ endif
 
 CORE_OBJECTS := $(call objects,$(wildcard libq/core/*.c libq/common/*.c))
 LIB_OBJECTS := $(filter-out %/recover.o %/watch.o,$(CORE_OBJECTS)) \
-	$(call objects,$(wildcard libq/api/*.c libq/emulator/*.c))
+	$(call objects,$(wildcard libq/api/*.c libq/emulator/*.c libq/log/*.c))
 STATIC_LIB := $(BUILD)/lib/libemberq.a
 SHARED_LIB := $(BUILD)/lib/libemberq.so
 SYMBOL_MAP := $(wildcard libq/libemberq.map)

@@ -14,9 +14,11 @@
 
 /* Pairs that exclude each other. */
 static const enum option_id conflicts[][2] = {
-    {OPTION_ALL, OPTION_FOLLOW}, {OPTION_FORMAT, OPTION_NUL},        {OPTION_FORMAT, OPTION_STRUCT},
-    {OPTION_NUL, OPTION_STRUCT}, {OPTION_JOB_FORMAT, OPTION_STRUCT}, {OPTION_FORMAT, OPTION_CSV},
-    {OPTION_NUL, OPTION_CSV},
+    {OPTION_ALL, OPTION_FOLLOW},        {OPTION_FORMAT, OPTION_NUL},
+    {OPTION_FORMAT, OPTION_STRUCT},     {OPTION_NUL, OPTION_STRUCT},
+    {OPTION_JOB_FORMAT, OPTION_STRUCT}, {OPTION_FORMAT, OPTION_CSV},
+    {OPTION_NUL, OPTION_CSV},           {OPTION_LOG, OPTION_RECORD_TYPE},
+    {OPTION_LOG, OPTION_MAX_MESSAGE},   {OPTION_LOG, OPTION_PRODUCERS},
 };
 
 /* Pairs of which the first needs the second. */
@@ -158,6 +160,8 @@ static void apply_flags(struct settings *settings)
         settings->library.flags |= EMBERQ_NO_CREATE;
     if (GIVEN(settings, FRESH))
         settings->library.flags |= EMBERQ_FRESH;
+    if (GIVEN(settings, LOG))
+        settings->library.flags |= EMBERQ_KIND_LOG;
 }
 
 int settings_parse(struct settings *settings, const struct command *command, char **words)

@@ -60,6 +60,13 @@ static bool handle(int signal, void (*handler)(int))
     return sigaction(signal, &action, &old) == 0 && old.sa_handler == SIG_IGN;
 }
 
+bool signals_is_ignored(int signal)
+{
+    struct sigaction action;
+
+    return sigaction(signal, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
 sigset_t signals_only(int signal)
 {
     sigset_t set;

@@ -30,6 +30,8 @@ int signals_checkpoint(void);
 _Noreturn void signals_die_of(int signal);
 _Noreturn void signals_die(void);
 
+bool signals_is_ignored(int signal);
+
 /* The set of just this one. */
 sigset_t signals_only(int signal);
 

@@ -121,7 +121,8 @@ static void print_queue(const emberq_stats *queue)
                                            : "%-16s %u%% (%s of %s)\n",
         "fill", queue->fill, units_size(queue->used).text, units_size(queue->capacity).text);
     output_printf("%-16s %s\n", "size", units_size(queue->ring_size).text);
-    output_printf("%-16s %s\n", "max message", units_size(queue->max_message).text);
+    if (queue->kind != EMBERQ_KIND_LOG)
+        output_printf("%-16s %s\n", "max message", units_size(queue->max_message).text);
     if (queue->record_size)
         output_printf("%-16s %" PRIu64 " byte%s\n", "record", queue->record_size,
                       plural(queue->record_size));

@@ -7,7 +7,8 @@
 #include "cstruct/description.h"
 #include "session.h"
 
-/* Messages advise a bare `create --fresh`, so it says when that has dropped a record type. */
+/* Messages advise a bare `create --fresh`, so it says when that has dropped a record type, or a
+ * log. */
 static int create_queue(const char *name, const emberq_options *options)
 {
     emberq_stats *old = NULL;
@@ -19,6 +20,8 @@ static int create_queue(const char *name, const emberq_options *options)
         result = emberq_create(name, options);
     if (!result && old && old->record_type)
         report(STATUS_DONE, "'%s' has no record type any more; add --struct to give it one", name);
+    if (!result && old && old->kind && !(options->flags & EMBERQ_KIND_LOG))
+        report(STATUS_DONE, "'%s' is a queue now; add --log to make it a log again", name);
     emberq_stats_free(old);
     return result;
 }
@@ -42,16 +45,17 @@ static int create_run(const struct settings *settings)
 const struct command create_command = {
     .name = "create",
     .usage = "QUEUE",
-    .summary = "make a queue with chosen settings",
+    .summary = "make a queue or a log with chosen settings",
     .details = "Succeeds if the queue exists with the same settings, and fails if they differ.\n"
                "With --struct it has a record type, which push, pop, peek and work use unless\n"
                "they are given another or a --format. It refuses messages of any other size.\n",
     .examples = "  emberq create frames --size 256M --max-message 16M\n"
                 "  emberq create hits --struct 'uint32_t id; float score;'\n"
                 "  emberq create shared --mode 0660 --group research\n"
-                "  emberq create results --fresh --producers 3\n",
-    .options = WITH(RECORD_TYPE) | WITH(SIZE) | WITH(MAX_MESSAGE) | WITH(MODE) | WITH(GROUP) |
-               WITH(PRODUCERS) | WITH(FRESH),
+                "  emberq create results --fresh --producers 3\n"
+                "  emberq create solver --log --size 64M\n",
+    .options = WITH(LOG) | WITH(RECORD_TYPE) | WITH(SIZE) | WITH(MAX_MESSAGE) | WITH(MODE) |
+               WITH(GROUP) | WITH(PRODUCERS) | WITH(FRESH),
     .operands = ONE_QUEUE,
     .run = create_run,
 };
@@ -127,7 +131,8 @@ const struct command purge_command = {
     .name = "purge",
     .usage = "QUEUE",
     .summary = "drop the waiting messages",
-    .details = "Messages that consumers hold stay with them.\n",
+    .details =
+        "Messages that consumers hold stay with them. A log loses the runs that have ended.\n",
     .examples = "  emberq purge jobs\n",
     .operands = ONE_QUEUE,
     .run = purge_run,

@@ -11,7 +11,7 @@
 /* A queue's own figures, and those that are worked out from them. */
 struct sample {
     emberq_stats queue;
-    uint64_t producers, consumers, ports, sealed, ended, damaged, fill, blocked_ms, full_ms;
+    uint64_t producers, consumers, ports, sealed, ended, damaged, log, fill, blocked_ms, full_ms;
 };
 
 struct metric {
@@ -38,6 +38,8 @@ static const struct metric metrics[] = {
     {"sealed", AT(sealed), "1 if the queue is sealed."},
     {"ended", AT(ended), "1 if the queue is sealed and drained."},
     {"damaged", AT(damaged), "1 if the queue cannot be used."},
+    {"log", AT(log),
+     "1 if it is a log, whose lines count as messages and whose rings may be full."},
 };
 
 static struct sample take_sample(const emberq_stats *queue)
@@ -54,6 +56,7 @@ static struct sample take_sample(const emberq_stats *queue)
         .sealed = queue->sealed,
         .ended = queue->ended,
         .damaged = queue->damage != NULL,
+        .log = queue->kind == EMBERQ_KIND_LOG,
         .fill = queue->fill * 10UL,
         .blocked_ms = blocker ? blocker->blocking_ms : 0,
         .full_ms = full ? full->full_ms : 0,

@@ -160,7 +160,8 @@ static bool check_queue(struct doctor *doctor, const emberq_stats *queue)
 
     if (queue->damage) {
         find(doctor, VERDICT_FAIL, "'%s' is damaged: %s", queue->name, queue->damage);
-        prescribe("emberq create %s --fresh", queue->name);
+        prescribe("emberq create %s --fresh%s", queue->name,
+                  queue->kind == EMBERQ_KIND_LOG ? " --log" : "");
     } else if (queue->refusal) {
         find(doctor, VERDICT_FAIL, "'%s' is refused: %s", queue->name, queue->refusal);
         prescribe("see to that; its messages are kept meanwhile");
@@ -176,7 +177,7 @@ static bool check_queue(struct doctor *doctor, const emberq_stats *queue)
              consumed ? "" : " and has no consumer", describe_full_port(full).text);
         prescribe("%s, or drop the messages: emberq purge %s",
                   consumed ? "see why its consumers do not pop" : "start one", queue->name);
-    } else if (!consumed && queue->fill > 90) {
+    } else if (!consumed && queue->fill > 90 && queue->kind != EMBERQ_KIND_LOG) {
         find(doctor, VERDICT_WARN, "'%s' is %u%% full and has no consumer", queue->name,
              queue->fill);
         prescribe("start one, or drop the messages: emberq purge %s", queue->name);

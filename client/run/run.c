@@ -3,7 +3,8 @@
  *
  *   run --+-- the command
  *         +-- the witness
- *         +-- the warden -- emberqd
+ *         +-- the warden --+-- emberqd
+ *                          +-- the printer
  */
 #include <errno.h>
 #include <signal.h>
@@ -18,6 +19,7 @@
 #include "commands.h"
 #include "format/buffer.h"
 #include "program.h"
+#include "run/printer.h"
 #include "run/warden.h"
 #include "run/witness.h"
 
@@ -68,7 +70,7 @@ static _Noreturn void become_command(char **command, const char *folder,
     offer_own_folder();
     signal(SIGCHLD, inheritance->on_child);
     sigprocmask(SIG_SETMASK, &inheritance->mask, NULL);
-    if (setenv("EMBERQ_DIR", folder, true) == 0)
+    if (setenv("EMBERQ_DIR", folder, true) == 0 && setenv("EMBERQ_LOG", RUN_LOG, true) == 0)
         execvp(command[0], command);
 
     int error = errno;
@@ -114,11 +116,10 @@ static int attend(pid_t command)
 /* Whether it has come while there was no command to take it. */
 static bool is_pending(int signal)
 {
-    struct sigaction action;
     sigset_t pending;
 
     return sigpending(&pending) == 0 && sigismember(&pending, signal) &&
-           sigaction(signal, NULL, &action) == 0 && action.sa_handler != SIG_IGN;
+           !signals_is_ignored(signal);
 }
 
 /* Returns an exit status, or a negative signal. */
@@ -169,8 +170,9 @@ const struct command run_command = {
     .details = "For a batch job, a container or a first try. The daemon gets a new folder in\n"
                "/dev/shm, or in --dir, and $EMBERQ_DIR names it. Signals go to the command, and\n"
                "its status is that of run. Then the daemon and its queues are removed, even if\n"
-               "run is killed.\n",
-    .examples = "  emberq run -- ./job.sh\n"
+               "run is killed. What the command logs to $EMBERQ_LOG is printed on stderr as it\n"
+               "comes, and the rest of it when the command has ended.\n",
+    .examples = "  emberq run -- ./solver\n"
                 "  emberq run -- sh -c 'emberq push jobs hello; emberq pop jobs'\n"
                 "  emberq run -- bash\n",
     .options = WITH(MAX_MEMORY),

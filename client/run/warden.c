@@ -16,6 +16,7 @@
 #include "cli/report.h"
 #include "cli/signals.h"
 #include "program.h"
+#include "run/printer.h"
 
 /* A daemon that is killed more often than this is not started again. */
 #define MOST_RESTARTS 100
@@ -25,6 +26,7 @@ struct post {
     struct scratch scratch;
     emberq_options options; /* to reach the daemon */
     pid_t daemon;           /* 0 if there is none */
+    ino_t printed;          /* the last log that has got a printer */
 };
 
 /* Signals stay blocked: when a scheduler warns every process, the command still needs its daemon.
@@ -94,8 +96,11 @@ static void keep_daemon(struct post *post, int lifeline)
     };
 
     for (int restarts = 0; !events[0].revents;) {
-        if (poll(events, 2, -1) <= 0 || events[0].revents ||
-            read(events[1].fd, &info, sizeof info) < 0)
+        int ready = poll(events, 2, PRINTER_LOOK_MS);
+
+        if (post->daemon)
+            printer_look(&post->printed, &post->options, lifeline);
+        if (ready <= 0 || events[0].revents || read(events[1].fd, &info, sizeof info) < 0)
             continue;
 
         int signal = reap_daemon(post);
@@ -117,21 +122,25 @@ static void report_unread(const struct post *post)
     for (const emberq_stats *queue = queues; queue; queue = queue->next) {
         uint64_t count = queue->messages + queue->held;
 
-        if (count)
+        if (count && queue->kind != EMBERQ_KIND_LOG)
             report(STATUS_DONE, "the run is over, and drops %" PRIu64 " message%s left in '%s'",
                    count, plural(count), queue->name);
     }
     emberq_stats_free(queues);
 }
 
-/* Deleting the queues ends the waits of whatever the command has left running. */
-static void end_daemon(struct post *post)
+/*
+ * Listing the queues has the daemon note who has died. Deleting them ends the printers, and the
+ * waits of whatever the command has left running.
+ */
+static void end_daemon(struct post *post, int lifeline)
 {
     char *reply = NULL;
 
     if (!post->daemon)
         return;
     kill(post->daemon, SIGCONT);
+    printer_look(&post->printed, &post->options, lifeline);
     report_unread(post);
     if (emberq_control(&reply, "{\"request\":\"stop\",\"remove\":true}", &post->options) < 0)
         kill(post->daemon, SIGKILL);
@@ -155,8 +164,11 @@ static int stand_guard(const struct settings *settings, int lifeline)
     if (await_daemon(&post, lifeline) &&
         send(lifeline, &post.scratch, sizeof post.scratch, MSG_NOSIGNAL) > 0)
         keep_daemon(&post, lifeline);
-    end_daemon(&post);
+    end_daemon(&post, lifeline);
     scratch_remove(&post.scratch);
+    close(lifeline);
+    while (wait(NULL) > 0)
+        continue;
     return STATUS_DONE;
 }
 
@@ -179,11 +191,37 @@ int warden_start(struct warden *warden, const struct settings *settings)
     return STATUS_FAILED;
 }
 
+/*
+ * Whoever reads stderr may have stopped, so a signal that asks `run` to stop ends this wait. One
+ * from before it does not: that was for the command. Either stays pending.
+ */
+static pid_t await_printers(const struct warden *warden, int *status)
+{
+    static const int stops[] = {SIGHUP, SIGINT, SIGTERM};
+    sigset_t awaited = signals_only(SIGCHLD);
+    sigset_t pending;
+    pid_t ended;
+
+    sigpending(&pending);
+    for (size_t i = 0; i < sizeof stops / sizeof *stops; i++)
+        if (!sigismember(&pending, stops[i]) && !signals_is_ignored(stops[i]))
+            sigaddset(&awaited, stops[i]);
+    *status = 0;
+    while (!(ended = waitpid(warden->pid, status, WNOHANG))) {
+        int signal = sigwaitinfo(&awaited, NULL);
+
+        if (signal > 0 && signal != SIGCHLD)
+            return raise(signal);
+    }
+    return ended;
+}
+
 void warden_dismiss(const struct warden *warden)
 {
     int status;
 
     shutdown(warden->lifeline, SHUT_WR);
-    if (waitpid(warden->pid, &status, 0) < 0 || status)
+    recv(warden->lifeline, &status, 1, 0);
+    if (await_printers(warden, &status) < 0 || status)
         scratch_remove(&warden->scratch);
 }

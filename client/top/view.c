@@ -56,7 +56,9 @@ static void draw_fill(struct screen *screen, const emberq_stats *queue, int widt
 {
     int percent = (int)queue->fill;
     int filled = (percent * width + 99) / 100;
-    enum style style = percent >= 90 ? RED : percent >= 70 ? YELLOW : GREEN;
+    enum style style = percent < 70 || queue->kind == EMBERQ_KIND_LOG ? GREEN
+                       : percent < 90                                 ? YELLOW
+                                                                      : RED;
 
     screen_print(screen, PLAIN, " %3d%%%s", percent, width ? " " : "");
     for (int i = 0; i < width; i++) {

@@ -1,19 +1,19 @@
-# The cookbook's kernel, built three ways like the other examples.
+# The cookbook's kernels, built three ways like the other examples.
 
-COLLATZ := $(BUILD)/examples/collatz
-COLLATZ_OBJECT := $(BUILD)/obj/docs/examples/cookbook/collatz
+RECIPES := $(addprefix $(BUILD)/examples/,collatz solver)
+RECIPE_OBJECTS := $(BUILD)/obj/docs/examples/cookbook
 
-PRODUCTS += $(COLLATZ)
+PRODUCTS += $(RECIPES)
 
-hip: $(COLLATZ)-hip
+hip: $(RECIPES:%=%-hip)
 
-cuda: $(COLLATZ)-cuda
+cuda: $(RECIPES:%=%-cuda)
 
-$(COLLATZ): $(COLLATZ_OBJECT).o $(STATIC_LIB)
+$(RECIPES): $(BUILD)/examples/%: $(RECIPE_OBJECTS)/%.o $(STATIC_LIB)
 	$(LINK) $(CJSON_LIBS)
 
-$(COLLATZ)-hip: $(COLLATZ_OBJECT)-hip.o $(STATIC_LIB)
+$(RECIPES:%=%-hip): $(BUILD)/examples/%: $(RECIPE_OBJECTS)/%.o $(STATIC_LIB)
 	$(link_hip)
 
-$(COLLATZ)-cuda: $(COLLATZ_OBJECT)-cuda.o $(STATIC_LIB)
+$(RECIPES:%=%-cuda): $(BUILD)/examples/%: $(RECIPE_OBJECTS)/%.o $(STATIC_LIB)
 	$(link_cuda)

@@ -302,11 +302,16 @@ int call_send_text(struct call *call, const char *request)
 
     if (!message)
         return fail(-EPROTO, "what answers in %.300s is not emberqd", call->folder);
-    if (!strcmp(message, "unknown field \"record_type\""))
+
+    const char *lacked = !strcmp(message, "unknown field \"record_type\"") ? "record types"
+                         : !strcmp(message, "unknown field \"kind\"")      ? "logs"
+                                                                           : NULL;
+
+    if (lacked)
         return fail(-EPROTO,
-                    "the daemon in %.300s is of release 0.1.0, which has no record types; upgrade "
+                    "the daemon in %.300s is of release 0.1.0, which has no %s; upgrade "
                     "emberqd and restart it",
-                    call->folder);
+                    call->folder, lacked);
     return fail(-wire_error_number(reply_text(call->reply, "error")), "%s", message);
 }
 

@@ -41,6 +41,7 @@ int request_new(cJSON **request, const char *verb, const char *name);
 void request_add_number(cJSON **request, const char *key, uint64_t value);
 void request_add_text(cJSON **request, const char *key, const char *text);
 void request_add_true(cJSON **request, const char *key);
+void request_add_kind(cJSON **request, const emberq_options *options);
 
 /* Adds the settings for a new queue. Deletes the request if it fails. */
 int request_add_settings(cJSON **request, struct call *call, const emberq_options *options);

@@ -35,8 +35,8 @@ int handle_result(const emberq *queue, int result)
     case -EIDRM:
         return fail(result, "queue '%s' was deleted or replaced; open it again", queue->name);
     case -EBADMSG:
-        return fail(result, "queue '%s' is damaged; replace it with: emberq create %s --fresh",
-                    queue->name, queue->name);
+        return fail(result, "queue '%s' is damaged; replace it with: emberq create %s --fresh%s",
+                    queue->name, queue->name, header_is_log(&queue->file.header) ? " --log" : "");
     case -ENOBUFS:
         return fail(result,
                     "too many separate holds on queue '%s' (the fixed limits are %u for a handle "
@@ -115,6 +115,7 @@ static int ask_to_open(struct call *call, const char *name, const emberq_options
     if (error)
         return error;
     request_add_number(&request, "layout", layout);
+    request_add_kind(&request, options);
     if (!(options->flags & EMBERQ_NO_CREATE)) {
         request_add_true(&request, "create");
         error = request_add_settings(&request, call, options);
@@ -139,7 +140,7 @@ static int learn_record_type(emberq *queue, uint64_t size)
                 size, size == 1 ? "" : "s", queue->name, record_size, queue->name);
 }
 
-int emberq_open(emberq **queue, const char *name, const emberq_options *options)
+int handle_open(emberq **queue, const char *name, const emberq_options *options, uint32_t kind)
 {
     emberq_options settings;
     struct call call;
@@ -152,6 +153,10 @@ int emberq_open(emberq **queue, const char *name, const emberq_options *options)
 
     if (error)
         return error;
+    if (settings.flags & EMBERQ_KIND_LOG & ~kind)
+        return fail_plainly(-EINVAL,
+                            "a log is opened with emberq_log_open or emberq_log_reader_open");
+    settings.flags |= kind;
 
     emberq *handle = calloc(1, sizeof *handle);
 
@@ -160,7 +165,7 @@ int emberq_open(emberq **queue, const char *name, const emberq_options *options)
     call_begin(&call, settings.dir, settings.daemon_timeout_ns);
 
     /* The daemon of release 0.1.0 refuses any other layout, whatever the queue. */
-    error = ask_to_open(&call, name, &settings, LAYOUT_PLAIN);
+    error = kind ? -EPROTO : ask_to_open(&call, name, &settings, LAYOUT_PLAIN);
     if (error == -EPROTO) {
         call_end(&call);
         error = ask_to_open(&call, name, &settings, LAYOUT_WITH_FEATURES);
@@ -181,6 +186,11 @@ int emberq_open(emberq **queue, const char *name, const emberq_options *options)
     else
         *queue = handle;
     return error;
+}
+
+int emberq_open(emberq **queue, const char *name, const emberq_options *options)
+{
+    return handle_open(queue, name, options, 0);
 }
 
 static void handle_leave(emberq *queue)
@@ -267,8 +277,9 @@ int handle_attach(emberq *queue, uint64_t size, uint64_t slots, struct region **
         return file_fate(&queue->file) ? handle_result(queue, file_fate(&queue->file)) : error;
     STEP(region_attached);
     error = file_region(&queue->file, index, region);
-    if (!error && (!*region || (index >= EMBERQ_RINGS) != (slots != 0) ||
-                   (slots && (*region)->tray.slots != slots)))
+    if (!error &&
+        (!*region || (index >= EMBERQ_RINGS) != (slots || header_is_log(&queue->file.header)) ||
+         (slots && (*region)->tray.slots != slots)))
         error = -EBADMSG;
     if (!error)
         queue->file.users[index]++;

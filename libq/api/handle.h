@@ -26,11 +26,14 @@ ALWAYS_INLINE bool handle_is_usable(const emberq *queue)
     return queue && queue->generation == process_generation;
 }
 
+/* emberq_open(), where `kind` is 0; or EMBERQ_KIND_LOG. */
+int handle_open(emberq **queue, const char *name, const emberq_options *options, uint32_t kind);
+
 /* 0, or why the handle cannot be used. */
 int handle_check(const emberq *queue);
 
 /* Gives a result from the core its sentence, if it is an error. */
 int handle_result(const emberq *queue, int result);
 
-/* Gets a ring (`slots` is 0) or a tray of this seat's own from the daemon, and maps it for good. */
+/* Gets a tray from the daemon, or with no `slots` a ring or a log's run, and maps it for good. */
 int handle_attach(emberq *queue, uint64_t size, uint64_t slots, struct region **region);

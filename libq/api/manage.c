@@ -45,6 +45,7 @@ int emberq_create(const char *name, const emberq_options *options)
         return error;
     if (settings.flags & EMBERQ_FRESH)
         request_add_true(&request, "fresh");
+    request_add_kind(&request, &settings);
     error = call_send(&call, request);
     call_end(&call);
     return error;
@@ -149,6 +150,7 @@ static bool read_stats(emberq_stats **link, const cJSON *object)
 {
     emberq_stats *stats = *link = malloc(sizeof *stats);
     const char *mode = reply_text(object, "mode");
+    const char *kind = reply_text(object, "kind");
 
     if (!stats)
         return false;
@@ -159,6 +161,7 @@ static bool read_stats(emberq_stats **link, const cJSON *object)
         .gid = reply_number(object, "gid"),
         .mode = mode ? strtoul(mode, NULL, 8) : 0,
         .record_size = reply_number(object, "record_size"),
+        .kind = kind && !strcmp(kind, "log") ? EMBERQ_KIND_LOG : 0,
     };
     QUEUE_FIGURES(READ_FIGURE, READ_FIGURE, READ_SETTING)
     if (!stats->fill) /* a daemon of release 0.1 tells only the sums */

@@ -32,7 +32,7 @@ int options_copy(emberq_options *copy, const emberq_options *given)
 
     if (error)
         return error;
-    if (copy->flags & ~(EMBERQ_NO_CREATE | EMBERQ_FRESH | EMBERQ_BUSY_POLL))
+    if (copy->flags & ~(EMBERQ_NO_CREATE | EMBERQ_FRESH | EMBERQ_BUSY_POLL | EMBERQ_KIND_LOG))
         return fail(-EINVAL, "unknown flags %#x in emberq_options", copy->flags);
     if (copy->role & ~(uint32_t)(EMBERQ_PUSH | EMBERQ_POP))
         return fail(-EINVAL, "role %u is not made of EMBERQ_PUSH and EMBERQ_POP", copy->role);

@@ -2,17 +2,17 @@
  * The host's half of a GPU port: a handle of its own, a ring or a tray from the daemon, and the
  * registration of both with the GPU's runtime.
  */
-#include <emberq/port.h>
+#include "api/port.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include <emberq/detail/credit.h>
+#include <emberq/detail/log_layout.h>
 #include <emberq/detail/runtime_refusal.h>
 
 #include "api/error.h"
-#include "api/feeder.h"
 #include "api/options.h"
 #include "core/cells.h"
 #include "core/region.h"
@@ -20,23 +20,8 @@
 #define DEFAULT_PREFETCH 1024
 #define PREFETCH_MAX (TRAY_SLOTS_MAX / 2)
 
-struct emberq_port {
-    emberq *queue;
-    emberq_gpu gpu;
-    emberq_runtime runtime;
-    struct region *region;
-    struct filler *filler;
-    struct feeder feeder;
-    uint64_t tables; /* the device's address of the queue's tables */
-    uint64_t cells;  /* and of a pop port's cells */
-    bool finished;
-};
-
-static int check_request(int direction, const emberq_port_options *options,
-                         const emberq_runtime *runtime)
+static int check_request(const emberq_port_options *options, const emberq_runtime *runtime)
 {
-    if (direction != EMBERQ_PUSH && direction != EMBERQ_POP)
-        return fail(-EINVAL, "direction %d is neither EMBERQ_PUSH nor EMBERQ_POP", direction);
     if (!runtime->allocate || !runtime->release || !runtime->map || !runtime->unmap)
         return fail_plainly(-EINVAL, "the emberq_runtime lacks a callback");
     if (runtime->layout != EMBERQ_LAYOUT_VERSION)
@@ -78,25 +63,19 @@ static int attach(emberq_port *port, const emberq_port_options *options)
     return port->filler && filler_add_cells(port->filler) ? 0 : fail_out_of_memory();
 }
 
-static int register_memory(emberq_port *port, int device)
+int port_map(emberq_port *port, const emberq_port_options *options, void *memory, size_t size,
+             uint64_t *address)
 {
-    const emberq_runtime *runtime = &port->runtime;
-    uint64_t tables = 0;
-    uint64_t data = 0;
-    const char *problem = runtime->map(runtime->context, device, port->queue->file.shared,
-                                       EMBERQ_SHARED_SIZE, &tables);
+    uint64_t mapped = 0;
+    const char *problem =
+        port->runtime.map(port->runtime.context, options->device - 1, memory, size, &mapped);
 
-    if (!problem) {
-        port->tables = tables;
-        problem =
-            runtime->map(runtime->context, device, port->region->data, port->region->length, &data);
-    }
     if (problem)
         return fail(-ENODEV,
                     "the GPU cannot map the queue's memory: %s; the daemon's folder must be on "
                     "tmpfs, and `emberq doctor` checks more",
                     problem);
-    port->gpu.data = data;
+    *address = mapped;
     return 0;
 }
 
@@ -143,12 +122,11 @@ static void describe(emberq_port *port)
     }
 }
 
-static int port_init(emberq_port *port, const char *name, const emberq_port_options *options)
+int port_allocate_state(emberq_port *port, const emberq_port_options *options, size_t size)
 {
-    int device = options->device - 1;
     uint64_t state = 0;
     const char *problem =
-        port->runtime.allocate(port->runtime.context, device, EMBERQ_GPU_STATE_SIZE, &state);
+        port->runtime.allocate(port->runtime.context, options->device - 1, size, &state);
 
     if (problem && strncmp(problem, EMBERQ_REFUSAL, strlen(EMBERQ_REFUSAL)) == 0)
         return fail(-ENODEV, "%s", problem);
@@ -156,17 +134,30 @@ static int port_init(emberq_port *port, const char *name, const emberq_port_opti
         return fail(-ENODEV, "no usable GPU: %s; check the driver, or build for the host back end",
                     problem);
     port->gpu.state = state;
+    return 0;
+}
 
-    int error = emberq_open(&port->queue, name, options->queue);
+static int start_port(emberq_port *port, const char *name, const emberq_port_options *options)
+{
+    if (port->gpu.direction != EMBERQ_PUSH && port->gpu.direction != EMBERQ_POP)
+        return fail(-EINVAL, "direction %d is neither EMBERQ_PUSH nor EMBERQ_POP",
+                    (int)port->gpu.direction);
 
+    int error = port_allocate_state(port, options, EMBERQ_GPU_STATE_SIZE);
+
+    if (!error)
+        error = emberq_open(&port->queue, name, options->queue);
     if (error)
         return error;
     store_relaxed(&port->queue->writer.seat->role, port->gpu.direction | EMBERQ_ROLE_GPU);
     error = attach(port, options);
     if (!error)
-        error = register_memory(port, device);
+        error =
+            port_map(port, options, port->queue->file.shared, EMBERQ_SHARED_SIZE, &port->tables);
+    if (!error)
+        error = port_map(port, options, port->region->data, port->region->length, &port->gpu.data);
     if (!error && port->filler)
-        error = register_cells(port, device);
+        error = register_cells(port, options->device - 1);
     if (error)
         return error;
     describe(port);
@@ -176,8 +167,9 @@ static int port_init(emberq_port *port, const char *name, const emberq_port_opti
                         !options->prefetch);
 }
 
-int emberq_port_open_with(emberq_port **port, const char *name, int direction,
-                          const emberq_port_options *options, const emberq_runtime *runtime)
+int port_open(emberq_port **port, const char *name, uint32_t direction,
+              const emberq_port_options *options, const emberq_runtime *runtime,
+              port_starter *start)
 {
     emberq_port_options settings;
     emberq_runtime callbacks;
@@ -191,7 +183,7 @@ int emberq_port_open_with(emberq_port **port, const char *name, int direction,
     if (!error)
         error = sized_copy(&callbacks, sizeof callbacks, runtime, "emberq_runtime");
     if (!error)
-        error = check_request(direction, &settings, &callbacks);
+        error = check_request(&settings, &callbacks);
     if (error)
         return error;
 
@@ -201,13 +193,25 @@ int emberq_port_open_with(emberq_port **port, const char *name, int direction,
         return fail_out_of_memory();
     made->runtime = callbacks;
     made->gpu.direction = direction;
-    error = port_init(made, name, &settings);
+    error = start(made, name, &settings);
     if (error) {
         emberq_port_close(made);
         return error;
     }
     *port = made;
     return 0;
+}
+
+int emberq_port_open_with(emberq_port **port, const char *name, int direction,
+                          const emberq_port_options *options, const emberq_runtime *runtime)
+{
+    return port_open(port, name, (uint32_t)direction, options, runtime, start_port);
+}
+
+/* Whether it is on or off. */
+static bool is_log(const emberq_port *port)
+{
+    return port->gpu.direction != EMBERQ_PUSH && port->gpu.direction != EMBERQ_POP;
 }
 
 /* All zeros for no port, which device calls refuse. */
@@ -218,7 +222,9 @@ emberq_gpu emberq_port_gpu(const emberq_port *port)
 
 int emberq_port_seal(emberq_port *port)
 {
-    return port ? emberq_seal(port->queue) : fail_plainly(-EINVAL, "the port is NULL");
+    if (!port || is_log(port))
+        return fail_plainly(-EINVAL, port ? "a log has no stream to seal" : "the port is NULL");
+    return emberq_seal(port->queue);
 }
 
 void emberq_port_stop(emberq_port *port)
@@ -250,7 +256,7 @@ static void finish(emberq_port *port, bool may_call_runtime)
 {
     if (!port || !handle_is_usable(port->queue) || port->finished)
         return;
-    port->finished = true;
+    store_relaxed(&port->finished, true);
     emberq_port_stop(port);
     if (port->feeder.queue)
         feeder_finish(&port->feeder);
@@ -278,7 +284,9 @@ void emberq_port_close(emberq_port *port)
 
     const emberq_runtime *runtime = &port->runtime;
 
-    finish(port, true);
+    /* Unregistering waits for running kernels, and their lines belong to the run. */
+    if (!is_log(port))
+        finish(port, true);
 
     /* A GPU's runtime does not survive a fork. */
     if (!port->queue || handle_is_usable(port->queue)) {
@@ -293,7 +301,9 @@ void emberq_port_close(emberq_port *port)
         if (port->gpu.state)
             runtime->release(runtime->context, port->gpu.state);
     }
+    finish(port, false);
     emberq_close(port->queue);
+    free((void *)port->host.state);
     feeder_free(&port->feeder);
     free(port->filler);
     free(port);

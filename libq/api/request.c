@@ -39,6 +39,12 @@ void request_add_true(cJSON **request, const char *key)
     request_check(request, cJSON_AddTrueToObject(*request, key));
 }
 
+void request_add_kind(cJSON **request, const emberq_options *options)
+{
+    if (options->flags & EMBERQ_KIND_LOG)
+        request_add_text(request, "kind", "log");
+}
+
 int request_new(cJSON **request, const char *verb, const char *name)
 {
     if (!name || !name_is_valid(name))

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "core/bell.h"
+#include "core/run.h"
 #include "core/step.h"
 
 /* A child must not inherit it: a GPU may have the pages pinned. */
@@ -34,7 +35,7 @@ int file_open(struct file *file, int fd)
     file->fd = fd;
     file->host = (struct ring){
         .data = (char *)file->shared + EMBERQ_SHARED_SIZE,
-        .size = file->header.ring_size,
+        .size = header_host_ring_size(&file->header),
         .salt = file->header.salt,
         .max_message = file->header.max_message,
         .counters = &file->shared->counters[0],
@@ -129,17 +130,24 @@ void file_forget(struct file *file)
     close(file->fd);
 }
 
+/* 0 if the file can have no such region. */
+static uint64_t region_length(const struct file *file, uint32_t index, uint64_t size, uint64_t key)
+{
+    uint64_t max_message = ring_max_message(size, file->header.max_message);
+
+    if (header_is_log(&file->header))
+        return index >= EMBERQ_RINGS && log_size_is_valid(size) ? run_length(size) : 0;
+    if (index < EMBERQ_RINGS)
+        return ring_size_is_valid(size, max_message) ? ring_length(size, max_message) : 0;
+    if (!is_power_of_two(key) || key < 2 || key > TRAY_SLOTS_MAX || size > RING_SIZE_MAX)
+        return 0;
+    return tray_length(size, key);
+}
+
 static bool measure_region(const struct file *file, uint32_t index, uint64_t offset, uint64_t size,
                            uint64_t key, struct extent *extent)
 {
-    uint64_t max_message = ring_max_message(size, file->header.max_message);
-    bool is_ring = index < EMBERQ_RINGS;
-
-    if (is_ring ? !ring_size_is_valid(size, max_message)
-                : !is_power_of_two(key) || key < 2 || key > TRAY_SLOTS_MAX || size > RING_SIZE_MAX)
-        return false;
-    extent->start = offset;
-    extent->end = offset + (is_ring ? ring_length(size, max_message) : tray_length(size, key));
+    *extent = (struct extent){offset, offset + region_length(file, index, size, key)};
     return offset >= header_file_length(&file->header) && offset % EMBERQ_REGION_ALIGN == 0 &&
            offset < extent->end;
 }
@@ -164,6 +172,8 @@ static void shape_region(const struct file *file, struct region *region, uint64_
             .counters = &file->shared->counters[region->index],
             .index = region->index,
         };
+    else if (header_is_log(&file->header))
+        region->run = (struct run){size, key};
     else
         region->tray = (struct tray){
             .entries = (struct emberq_entry *)region->data,

@@ -10,11 +10,18 @@
 #include "core/step.h"
 #include "core/tray.h"
 
-/* A mapped part of the file: a port's ring at an index below EMBERQ_RINGS, and else a tray. */
+/* See run.h. */
+struct run {
+    uint64_t size; /* of each of its rings */
+    uint64_t salt;
+};
+
+/* A mapped part of the file: a port's ring below EMBERQ_RINGS, and else a tray or a log's run. */
 struct region {
     union {
         struct ring ring;
         struct tray tray;
+        struct run run;
     };
     struct emberq_region *shared;
     uint64_t state; /* as last seen */
@@ -135,7 +142,7 @@ static inline int file_tray(struct file *file, uint32_t index, const struct tray
     struct region *region;
     int error = file_visit_region(file, index, &region);
 
-    *tray = region ? &region->tray : NULL;
+    *tray = region && !header_is_log(&file->header) ? &region->tray : NULL;
     return error;
 }
 

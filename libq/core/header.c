@@ -20,7 +20,7 @@ uint64_t tray_length(uint64_t size, uint64_t slots)
 
 uint64_t header_type_offset(const struct emberq_header *header)
 {
-    return EMBERQ_SHARED_SIZE + ring_length(header->ring_size, header->max_message);
+    return EMBERQ_SHARED_SIZE + ring_length(header_host_ring_size(header), header->max_message);
 }
 
 uint64_t header_file_length(const struct emberq_header *header)
@@ -33,6 +33,11 @@ bool ring_size_is_valid(uint64_t size, uint64_t max_message)
 {
     return is_power_of_two(size) && size >= RING_SIZE_MIN && size <= RING_SIZE_MAX &&
            max_message <= MESSAGE_SIZE_MAX && EMBERQ_SPAN(max_message) <= size;
+}
+
+bool log_size_is_valid(uint64_t size)
+{
+    return ring_size_is_valid(size, 0) && size <= LOG_SIZE_MAX;
 }
 
 static uint64_t mix(uint64_t sum, const emberq_u64 *words, size_t count)
@@ -124,10 +129,12 @@ int header_read(struct emberq_header *header, int fd)
         return -EPROTO;
     if (header->checksum != header_checksum(header))
         return -EBADMSG;
-    if (header->version == LAYOUT_WITH_FEATURES && header->features & ~FEATURES_KNOWN)
+    if (header_has(header, ~FEATURES_KNOWN))
         return -EPROTO;
-    if (header->version == LAYOUT_WITH_FEATURES && header->features & FEATURE_RECORD_TYPE &&
+    if (header_has(header, FEATURE_RECORD_TYPE) &&
         (!header->max_message || header->type_length > RECORD_TYPE_MAX))
+        return -EBADMSG;
+    if (header_is_log(header) && (header->max_message || !log_size_is_valid(header->ring_size)))
         return -EBADMSG;
     if (!ring_size_is_valid(header->ring_size, header->max_message) ||
         !extent_exists(fd, 0, header_file_length(header)))

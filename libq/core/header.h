@@ -12,10 +12,15 @@
 
 /* Every message has `max_message` bytes, and their description lies behind the host ring. */
 #define FEATURE_RECORD_TYPE UINT64_C(1)
-#define FEATURES_KNOWN FEATURE_RECORD_TYPE
+
+/* The regions are runs, `ring_size` is that of their rings, and the host ring stays empty. */
+#define FEATURE_LOG UINT64_C(2)
+
+#define FEATURES_KNOWN (FEATURE_RECORD_TYPE | FEATURE_LOG)
 
 #define RING_SIZE_MIN (4ULL << 10)
 #define RING_SIZE_MAX (64ULL << 30)
+#define LOG_SIZE_MAX (256ULL << 20)
 #define MESSAGE_SIZE_MAX (1ULL << 30)
 #define TRAY_SLOTS_MAX (1ULL << 21)
 
@@ -40,12 +45,26 @@ static inline uint64_t align_region(uint64_t length)
     return (length + EMBERQ_REGION_ALIGN - 1) & ~(EMBERQ_REGION_ALIGN - 1);
 }
 
-/* 0 for a queue that has no record type. In version 1, `features` means nothing. */
+/* In version 1, `features` means nothing. */
+static inline bool header_has(const struct emberq_header *header, uint64_t feature)
+{
+    return header->version != LAYOUT_PLAIN && header->features & feature;
+}
+
+/* 0 for a queue that has no record type. */
 static inline uint64_t header_record_size(const struct emberq_header *header)
 {
-    bool is_typed = header->version != LAYOUT_PLAIN && header->features & FEATURE_RECORD_TYPE;
+    return header_has(header, FEATURE_RECORD_TYPE) ? header->max_message : 0;
+}
 
-    return is_typed ? header->max_message : 0;
+static inline bool header_is_log(const struct emberq_header *header)
+{
+    return header_has(header, FEATURE_LOG);
+}
+
+static inline uint64_t header_host_ring_size(const struct emberq_header *header)
+{
+    return header_is_log(header) ? RING_SIZE_MIN : header->ring_size;
 }
 
 /* The bytes of the file that each takes. */
@@ -54,6 +73,7 @@ uint64_t tray_length(uint64_t size, uint64_t slots);
 uint64_t header_file_length(const struct emberq_header *header);
 
 bool ring_size_is_valid(uint64_t size, uint64_t max_message);
+bool log_size_is_valid(uint64_t size);
 
 /* For a new queue, before header_file_length() is asked. */
 void header_set_record_type(struct emberq_header *header, uint64_t size, const char *text);

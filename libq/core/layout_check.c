@@ -1,7 +1,7 @@
-/* Layout 1, pinned. Files and compiled kernels depend on every number here. */
+/* The layouts, pinned. Files and compiled kernels depend on every number here. */
 #include <stddef.h>
 
-#include <emberq/detail/layout.h>
+#include "core/run.h"
 
 #define AT(type, field, offset) EMBERQ_STATIC_ASSERT(offsetof(struct type, field) == (offset))
 #define SIZE(type, size) EMBERQ_STATIC_ASSERT(sizeof(struct type) == (size))
@@ -30,6 +30,23 @@ AT(emberq_region, committed, 32);
 AT(emberq_region, largest, 40);
 AT(emberq_region, returns, 48);
 AT(emberq_region, load, 56);
+
+SIZE(run_entry, 64);
+AT(run_entry, salt, 24);
+AT(run_entry, serial, 32);
+AT(run_entry, pid, 40);
+AT(run_entry, command, 44);
+
+SIZE(emberq_log_entry, 512);
+AT(emberq_log_entry, check, 0);
+AT(emberq_log_entry, epoch, 8);
+AT(emberq_log_entry, about, 16);
+AT(emberq_log_entry, text, 24);
+
+SIZE(emberq_log_state, 8448);
+AT(emberq_log_state, ticket, 0);
+AT(emberq_log_state, epoch, 128);
+AT(emberq_log_state, marks, 256);
 
 SIZE(emberq_hold, 64);
 AT(emberq_hold, owner, 0);
@@ -91,6 +108,8 @@ AT(emberq_shared, moves, 256);
 AT(emberq_shared, producer_deaths, 264);
 AT(emberq_shared, consumer_deaths, 272);
 AT(emberq_shared, first_rings, 280);
+AT(emberq_shared, runs, 288);
+AT(emberq_shared, dropped_lines, 296);
 AT(emberq_shared, counters, 384);
 AT(emberq_shared, regions, 24960);
 AT(emberq_shared, seats, 41344);

@@ -59,13 +59,16 @@ static void recover_holds(struct file *file, uint32_t seat)
 /* Most seats that end are a producer's, or were closed in good order. They cost no search. */
 static bool may_have_entries(const struct file *file, uint32_t seat)
 {
+    if (header_is_log(&file->header))
+        return false;
     return seat == EMBERQ_DAEMON_SEAT || load_relaxed(&file->shared->seats[seat].role) & EMBERQ_POP;
 }
 
 int recover_holdings(struct file *file, uint32_t seat)
 {
     struct emberq_seat *dead = &file->shared->seats[seat];
-    int error = GUARD(noted_move_is_completed) ? move_resume(file, dead) : 0;
+    bool may_move = !header_is_log(&file->header);
+    int error = may_move && GUARD(noted_move_is_completed) ? move_resume(file, dead) : 0;
 
     for (uint32_t index = 1; !error && index < EMBERQ_REGIONS; index++) {
         struct region *region;

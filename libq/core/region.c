@@ -60,8 +60,10 @@ int region_open(struct file *file, uint32_t index, uint32_t owner, uint64_t offs
                        GUARD(counters_never_restart) && generation ? beyond : FIRST_POSITION);
         raise_high_water(&file->shared->rings_used, index + 1);
     } else {
-        store_relaxed(&shared->committed, key);
-        store_relaxed(&shared->largest, 0);
+        if (!header_is_log(&file->header)) {
+            store_relaxed(&shared->committed, key);
+            store_relaxed(&shared->largest, 0);
+        }
         raise_high_water(&file->shared->regions_used, index + 1);
     }
     store_release(&shared->state, region_state(generation + 1, region_remains(state),
@@ -184,11 +186,16 @@ static bool ring_is_spent(struct file *file, const struct ring *ring)
             ring_claim(file->shared->holds, ring, head, freed + POSITION_STEP, 0));
 }
 
+static bool has_messages(struct file *file, const struct region *region)
+{
+    if (region->index < EMBERQ_RINGS)
+        return !ring_is_spent(file, &region->ring);
+    return !header_is_log(&file->header) && tray_is_used(&region->tray);
+}
+
 bool region_retire(struct file *file, const struct region *region)
 {
-    if (region_phase(region->state) == EMBERQ_REGION_OPEN ||
-        (region->index < EMBERQ_RINGS ? !ring_is_spent(file, &region->ring)
-                                      : tray_is_used(&region->tray)))
+    if (region_phase(region->state) == EMBERQ_REGION_OPEN || has_messages(file, region))
         return false;
     set_phase(region->shared, region_phase(region->state), EMBERQ_REGION_FREE); /* [visit] */
     STEP(region_retired);

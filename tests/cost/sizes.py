@@ -24,6 +24,9 @@ CALLS = {
     "probe_fifo_both": "both of these",
     "probe_fifo_any": "fifo_pop, any size",
     "probe_fifo_for_each": "work list and push",
+    "probe_log": "a log's line, 3 values",
+    "probe_log_twice": "two such lines",
+    "probe_log_text": "a line with a string",
 }
 
 

@@ -22,7 +22,7 @@ STAGED_FUZZERS := $(BUILD)/fuzz_requests $(BUILD)/fuzz_file
 STAGE_WRAPS := mmap munmap call_send random_salt log_line
 
 $(STAGED_FUZZERS): FUZZ_LDFLAGS = $(STAGE_WRAPS:%=-Wl,--wrap=%)
-$(STAGED_FUZZERS): $(call objects,tests/fuzz/stage.c $(wildcard libq/api/*.c)) $(CORE_OBJECTS) \
+$(STAGED_FUZZERS): $(call objects,tests/fuzz/stage.c) $(LIB_OBJECTS) $(CORE_OBJECTS) \
 	$(filter-out %/main.o %/server.o %/connection.o,$(DAEMON_OBJECTS))
 $(BUILD)/fuzz_formats $(BUILD)/fuzz_structs: $(FORMAT_OBJECTS) \
 	$(call objects,tests/fuzz/decoding.c libq/common/record_type.c libq/common/units.c)

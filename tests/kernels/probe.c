@@ -6,6 +6,7 @@
 #include <emberq/counter.h>
 #include <emberq/fifo.h>
 #include <emberq/gpu.h>
+#include <emberq/log.h>
 
 #ifdef EMBERQ_GPU_COMPILER
 #define PROBE extern "C" __global__ void
@@ -145,6 +146,27 @@ PROBE probe_fifo_for_each(emberq_fifo fifo, emberq_i64 *results)
         emberq_fifo_push(fifo, &pair, 0);
     }
     results[emberq_grid_thread()] = result;
+}
+
+PROBE probe_log(emberq_gpu log, int step, const float *residuals)
+{
+    emberq_u64 me = emberq_grid_thread();
+
+    EMBERQ_LOG(log, "step %d cell %lu residual %g", step, me, residuals[me]);
+}
+
+PROBE probe_log_twice(emberq_gpu log, int step, const float *residuals)
+{
+    emberq_u64 me = emberq_grid_thread();
+
+    EMBERQ_LOG(log, "step %d cell %lu residual %g", step, me, residuals[me]);
+    EMBERQ_CHECK(log, residuals[me + 1] < 1, "step %d cell %lu next %g", step, me,
+                 residuals[me + 1]);
+}
+
+PROBE probe_log_text(emberq_gpu log, int step, const char *const *names)
+{
+    EMBERQ_LOG(log, "step %d of %s", step, names[emberq_grid_thread()]);
 }
 
 PROBE probe_both_sides_begin(emberq_u64 *odd, emberq_u32 *even)

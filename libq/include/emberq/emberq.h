@@ -23,6 +23,7 @@
  *   -EDQUOT        a limit of the daemon was reached
  *   -ENOSPC        the daemon's folder is full
  *   -EPROTO        another layout version
+ *   -EPROTOTYPE    it is a log and not a queue, or the reverse
  *   -EINVAL        a bad argument
  */
 #ifndef EMBERQ_EMBERQ_H
@@ -46,6 +47,7 @@ typedef struct emberq emberq;
 #define EMBERQ_NO_CREATE 1U /* emberq_open: fail with -ENOENT instead of creating the queue */
 #define EMBERQ_FRESH 2U     /* emberq_create: replace the queue with a new, empty one */
 #define EMBERQ_BUSY_POLL 4U /* emberq_open, and ports: waits spin, and never sleep or pause */
+#define EMBERQ_KIND_LOG 8U  /* emberq_create: make a log; see <emberq/log.h> */
 
 /* Start from EMBERQ_OPTIONS_INIT. A field left at zero takes its default. */
 typedef struct emberq_options {
@@ -211,6 +213,49 @@ typedef struct emberq_info {
 
 EMBERQ_API int emberq_get_info(emberq *queue, emberq_info *info);
 
+/* Reading logs. A reader takes nothing and writes nothing, so there can be any number. */
+
+typedef struct emberq_log_reader emberq_log_reader;
+
+#define EMBERQ_LOG_LINE 0
+#define EMBERQ_LOG_MISSED 1 /* lines that were overwritten, or never finished */
+#define EMBERQ_LOG_ENDED 2  /* the run's port was finished or closed */
+#define EMBERQ_LOG_DIED 3   /* its process ended without that */
+
+/* The library owns it, so later versions can add fields at its end. */
+typedef struct emberq_log_record {
+    uint32_t event;
+    int32_t pid;         /* as the daemon sees it */
+    uint64_t run;        /* each port's number, from 1; 0 for the lines of runs that were dropped */
+    uint64_t runs;       /* how many the log has had */
+    const char *command; /* printable */
+    uint64_t missed;     /* how many lines */
+
+    /* A line's. Its texts may have any bytes, and are followed by a NUL. */
+    uint64_t time_ns; /* since the first line of the run's kernels, or of its host threads */
+    int64_t block;    /* -1 on a host thread */
+    uint32_t thread;  /* in the block, or as gettid(2) has it */
+    uint32_t line;
+    const char *file; /* without its folder */
+    const char *text;
+    size_t text_size;
+} emberq_log_record;
+
+/* Creates a missing log, as emberq_open() does a queue. `options` may be NULL. */
+EMBERQ_API int emberq_log_reader_open(emberq_log_reader **reader, const char *name, int follow,
+                                      const emberq_options *options);
+
+/*
+ * Gives the next record, which lasts until the next call. After all that the log had, the result is
+ * -EPIPE. A reader that follows waits instead, and gets -EIDRM after a deleted log's last record.
+ * At timeout 0 it gets -EAGAIN each time that it has been through the log, even if more has come.
+ */
+EMBERQ_API int emberq_log_read(emberq_log_reader *reader, const emberq_log_record **record,
+                               int64_t timeout_ns);
+
+/* NULL is ignored. */
+EMBERQ_API void emberq_log_reader_close(emberq_log_reader *reader);
+
 /* Managing: each call is one request to the daemon. `options` may be NULL. */
 
 /* Succeeds if the queue exists with the same settings. */
@@ -263,6 +308,7 @@ typedef struct emberq_stats {
         *refusal; /* emberq_list: as `damage`, for a sound queue that the daemon cannot serve */
     uint64_t record_size;    /* of the queue's record type; 0 if it has none */
     const char *record_type; /* emberq_stat: its JSON, or NULL */
+    uint32_t kind;           /* 0, or EMBERQ_KIND_LOG; a log's lines count as messages */
 } emberq_stats;
 
 EMBERQ_API int emberq_stat(emberq_stats **stats, const char *name, const emberq_options *options);

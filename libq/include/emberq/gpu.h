@@ -163,13 +163,7 @@ EMBERQ_INLINE void emberq_gpu_sleep(emberq_u32 nanoseconds)
 static inline int emberq_port_open(emberq_port **port, const char *name, int direction,
                                    const emberq_port_options *options)
 {
-    static const emberq_runtime runtime = {
-        sizeof(emberq_runtime),  EMBERQ_LAYOUT_VERSION,   NULL,
-        emberq_runtime_allocate, emberq_runtime_release,  emberq_runtime_map,
-        emberq_runtime_unmap,    emberq_runtime_download,
-    };
-
-    return emberq_port_open_with(port, name, direction, options, &runtime);
+    return emberq_port_open_with(port, name, direction, options, emberq_runtime_table());
 }
 #endif
 

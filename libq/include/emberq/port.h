@@ -61,6 +61,11 @@ EMBERQ_API int emberq_port_open_with(emberq_port **port, const char *name, int d
                                      const emberq_port_options *options,
                                      const emberq_runtime *runtime);
 
+/* The same for a log, behind emberq_log_open() of <emberq/log.h>. */
+EMBERQ_API int emberq_log_open_with(emberq_port **port, const char *name,
+                                    const emberq_port_options *options,
+                                    const emberq_runtime *runtime);
+
 /* The kernel's argument. */
 EMBERQ_API emberq_gpu emberq_port_gpu(const emberq_port *port);
 

@@ -1,6 +1,6 @@
 /*
- * What libemberq exports for the host back end. Only the inline code of host.h and runtime_host.h
- * calls these. Outside a kernel, the caller is the only lane of a wave of one.
+ * What libemberq exports for the host back end. Only the headers' inline code calls these.
+ * Outside a kernel, the caller is the only lane of a wave of one.
  */
 #ifndef EMBERQ_DETAIL_BACKEND_H
 #define EMBERQ_DETAIL_BACKEND_H
@@ -13,6 +13,9 @@ extern "C" {
 
 struct emberq_place;
 struct emberq_host_stream;
+struct emberq_gpu;
+struct emberq_log_site;
+struct emberq_log_argument;
 
 EMBERQ_API const struct emberq_place *emberq_host_place(void);
 EMBERQ_API int emberq_host_is_private(const void *address);
@@ -41,6 +44,10 @@ EMBERQ_API void emberq_host_part(emberq_u64 lanes, int served);
 
 /* Called before each read-modify-write. One by a kernel on mapped memory ends that kernel. */
 EMBERQ_API void emberq_host_check_modify(const volatile void *word);
+
+/* Writes a line of a log, for a kernel's lane or for a plain thread. */
+EMBERQ_API void emberq_host_log(const struct emberq_gpu *log, const struct emberq_log_site *site,
+                                const struct emberq_log_argument *arguments, emberq_u32 count);
 
 /* Those that return a string return NULL, or a description of their failure. */
 EMBERQ_API const char *emberq_host_describe(emberq_u32 *width, emberq_u32 *resident_waves);

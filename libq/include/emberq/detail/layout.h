@@ -192,8 +192,10 @@ struct emberq_shared {
     emberq_u64 moves; /* rises in the middle of every move */
     emberq_u64 producer_deaths;
     emberq_u64 consumer_deaths;
-    emberq_u64 first_rings; /* how many readers have begun, with several rings to choose from */
-    emberq_u64 unused1[12];
+    emberq_u64 first_rings;   /* how many readers have begun, with several rings to choose from */
+    emberq_u64 runs;          /* how many a log has had */
+    emberq_u64 dropped_lines; /* of those that it no longer has */
+    emberq_u64 unused1[10];
 
     struct emberq_counters counters[EMBERQ_RINGS];
     struct emberq_region regions[EMBERQ_REGIONS];

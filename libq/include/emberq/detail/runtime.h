@@ -45,4 +45,26 @@ EMBERQ_PROGRAM_WIDE const emberq_runtime *emberq_private_cuda_runtime(void);
 #include <emberq/detail/runtime_host_port.h>
 #endif
 
+static inline const emberq_runtime *emberq_runtime_table(void)
+{
+    static const emberq_runtime runtime = {
+        sizeof(emberq_runtime),  EMBERQ_LAYOUT_VERSION,   NULL,
+        emberq_runtime_allocate, emberq_runtime_release,  emberq_runtime_map,
+        emberq_runtime_unmap,    emberq_runtime_download,
+    };
+
+    return &runtime;
+}
+
+#ifdef EMBERQ_GPU_COMPILER
+#ifdef __HIP__
+const emberq_runtime *emberq_private_hip_runtime(void)
+#else
+const emberq_runtime *emberq_private_cuda_runtime(void)
+#endif
+{
+    return emberq_runtime_table();
+}
+#endif
+
 #endif

@@ -131,19 +131,4 @@ static inline const char *emberq_runtime_download(void *, uint64_t address, void
                             [&] { return emberq_vendor_transfer((void *)address, to, size); });
 }
 
-#ifdef __HIP__
-const emberq_runtime *emberq_private_hip_runtime(void)
-#else
-const emberq_runtime *emberq_private_cuda_runtime(void)
-#endif
-{
-    static const emberq_runtime runtime = {
-        sizeof(emberq_runtime),  EMBERQ_LAYOUT_VERSION,   NULL,
-        emberq_runtime_allocate, emberq_runtime_release,  emberq_runtime_map,
-        emberq_runtime_unmap,    emberq_runtime_download,
-    };
-
-    return &runtime;
-}
-
 #endif

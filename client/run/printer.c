@@ -1,0 +1,59 @@
+#include "run/printer.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/report.h"
+#include "common/folder.h"
+#include "log/print.h"
+#include "program.h"
+
+static _Noreturn void become_printer(emberq_log_reader *reader, pid_t warden)
+{
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != warden)
+        _exit(STATUS_FAILED);
+    program_rename("run-printer");
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+
+    int result =
+        log_print(reader, &(struct log_style){.last = UINT64_MAX, .timeout = EMBERQ_FOREVER});
+
+    _exit(result == -EIDRM ? STATUS_DONE : report_result(result));
+}
+
+void printer_look(ino_t *printed, const emberq_options *options, int lifeline)
+{
+    emberq_options existing = *options;
+    emberq_log_reader *reader;
+    char path[PATH_MAX];
+    struct stat file;
+
+    snprintf(path, sizeof path, "%s/" RUN_LOG QUEUE_SUFFIX, options->dir);
+    if (stat(path, &file) < 0 || file.st_ino == *printed)
+        return;
+    existing.flags |= EMBERQ_NO_CREATE;
+
+    int result = emberq_log_reader_open(&reader, RUN_LOG, true, &existing);
+
+    /* The daemon may be back soon. */
+    if (result == -ECONNREFUSED || result == -ETIMEDOUT || result == -ENOENT)
+        return;
+    *printed = file.st_ino;
+
+    pid_t warden = getpid();
+    pid_t printer = result ? -1 : fork();
+
+    if (printer == 0) {
+        close(lifeline);
+        become_printer(reader, warden);
+    }
+    if (printer < 0)
+        report(STATUS_DONE, "cannot print the log: %s", result ? emberq_error() : strerror(errno));
+    emberq_log_reader_close(reader);
+}

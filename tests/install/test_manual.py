@@ -37,7 +37,8 @@ def man(tmp_path_factory):
 def test_every_public_call_has_an_entry_and_no_entry_is_stale(man):
     entries = {page.stem for page in man.glob("man3/*.3")}
     assert entries == public_calls() | {"libemberq", "emberq_gpu", "emberq_fifo",
-                                        "emberq_primitives", "embq",
+                                        "emberq_log", "emberq_primitives", "embq",
+                                        "EMBERQ_CHECK", "EMBERQ_LOG",
                                         "EMBERQ_KERNEL", "EMBERQ_LAUNCH", "EMBERQ_LOAD"}
     for call in public_calls():
         assert len(re.findall(rf"{call}\b", (man / "man3" / f"{call}.3").read_text())) >= 2, call

@@ -67,7 +67,7 @@ uint32_t say_message(const void *data, size_t size, uint32_t deliveries)
 
 static int command_run(const struct command *command, const char *name)
 {
-    const struct verb *const tables[] = {handle_verbs, kernel_verbs, process_verbs};
+    const struct verb *const tables[] = {handle_verbs, kernel_verbs, log_verbs, process_verbs};
 
     for (size_t i = 0; i < sizeof tables / sizeof(const struct verb *); i++)
         for (const struct verb *verb = tables[i]; verb->name; verb++)
@@ -114,6 +114,7 @@ int main(void)
         printf("%d%.*s\n", result, (int)answer_length, answer);
         fflush(stdout);
     }
+    logs_close();
     ports_close();
     handles_close();
     return 0;

@@ -32,12 +32,14 @@ struct verb {
 /* Each ends with a row of zeros. */
 extern const struct verb handle_verbs[];
 extern const struct verb kernel_verbs[];
+extern const struct verb log_verbs[];
 extern const struct verb process_verbs[];
 
 /* The newest handle, or NULL. */
 emberq *puppet_queue(void);
 
 void handles_close(void);
+void logs_close(void);
 void ports_close(void);
 
 /* 0 for a word that is missing. */

@@ -175,6 +175,12 @@ static int compare_settings(struct request *request, const struct settings *sett
 
     if (error || is_same)
         return error;
+    if (header_is_log(has))
+        return refuse(&request->refusal, EEXIST,
+                      "log '%s' exists with other settings (size %s, mode %04o, group %u); repeat "
+                      "those, or replace it with --fresh",
+                      queue->name, units_size(has->ring_size).text, queue->access.mode,
+                      queue->access.gid);
     return refuse(&request->refusal, EEXIST,
                   "queue '%s' exists with other settings (size %s, max message %s, mode %04o, "
                   "group %u, producers %u); repeat those, or replace it with --fresh",

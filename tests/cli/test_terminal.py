@@ -11,6 +11,7 @@ import pytest
 
 from cli.kit import PIPE, flood, hog, numbered, read_until, start
 from support.harness import EMBERQ, PATIENCE, ROOT, wait_until
+from support.logs import KEPT, create_log, writer
 
 COMPLETIONS = ROOT / "client/completions"
 PROMPT = "ready>"
@@ -139,6 +140,16 @@ def test_top_names_a_port_whose_ring_is_full(daemon, open_tmux):
     tmux = open_tmux()
     tmux.type("emberq top --interval 100ms", "Enter")
     tmux.expect(rf"^q +open +100% .*\n  full: the GPU port of pid {kernel.process.pid} \(puppet\)")
+    tmux.quit_top()
+
+
+def test_top_shows_a_full_log_without_alarm(daemon, open_tmux):
+    create_log(daemon)
+    writer(daemon, "gpu_count 100")
+    tmux = open_tmux()
+    tmux.type("emberq top --interval 1h", "Enter")
+    assert "full:" not in tmux.expect(rf"^l +log +100% █+ +{KEPT} ")
+    assert re.search("\033\\[32m(\033\\[\\d+m)*█", tmux("capture-pane", "-p", "-e"))
     tmux.quit_top()
 
 

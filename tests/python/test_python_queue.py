@@ -53,6 +53,12 @@ def test_a_record_type_refuses_other_sizes(daemon, emberq):
     assert daemon.emberq("pop", "hits", "--all").stdout == b'{"id":7,"score":0.5}\n'
 
 
+def test_a_log_is_no_queue(daemon, emberq):
+    daemon.emberq("create", "l", "--log")
+    with pytest.raises(OSError, match="emberq log l"):
+        emberq.Queue("l")
+
+
 def test_timeouts_raise_the_standard_exceptions(q):
     for timeout in 0, 0.06:
         with pytest.raises(queue.Empty):

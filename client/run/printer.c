@@ -8,17 +8,45 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/printable.h"
 #include "cli/report.h"
 #include "common/folder.h"
 #include "log/print.h"
 #include "program.h"
 
-static _Noreturn void become_printer(emberq_log_reader *reader, pid_t warden)
+static pid_t fork_printer(int lifeline)
 {
+    pid_t warden = getpid();
+    pid_t printer = fork();
+
+    if (printer != 0)
+        return printer;
+    close(lifeline);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != warden)
         _exit(STATUS_FAILED);
     program_rename("run-printer");
+    return 0;
+}
+
+void printer_say(int lifeline, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    struct printable words = printable_vformat(format, arguments);
+    va_end(arguments);
+
+    pid_t printer = fork_printer(lifeline);
+
+    if (printer <= 0)
+        report(STATUS_DONE, "%s", words.text);
+    if (printer == 0)
+        _exit(STATUS_DONE);
+}
+
+static _Noreturn void print_log(emberq_log_reader *reader)
+{
     dup2(STDERR_FILENO, STDOUT_FILENO);
 
     int result =
@@ -46,14 +74,12 @@ void printer_look(ino_t *printed, const emberq_options *options, int lifeline)
         return;
     *printed = file.st_ino;
 
-    pid_t warden = getpid();
-    pid_t printer = result ? -1 : fork();
+    pid_t printer = result ? -1 : fork_printer(lifeline);
 
-    if (printer == 0) {
-        close(lifeline);
-        become_printer(reader, warden);
-    }
+    if (printer == 0)
+        print_log(reader);
     if (printer < 0)
-        report(STATUS_DONE, "cannot print the log: %s", result ? emberq_error() : strerror(errno));
+        printer_say(lifeline, "cannot print the log: %s",
+                    result ? emberq_error() : strerror(errno));
     emberq_log_reader_close(reader);
 }

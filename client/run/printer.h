@@ -18,3 +18,6 @@
  * that this returns. `options` names the daemon's folder.
  */
 void printer_look(ino_t *printed, const emberq_options *options, int lifeline);
+
+/* report() from a process of its own. The log may have filled stderr, and the warden must go on. */
+__attribute__((format(printf, 2, 3))) void printer_say(int lifeline, const char *format, ...);

@@ -27,6 +27,7 @@ struct post {
     emberq_options options; /* to reach the daemon */
     pid_t daemon;           /* 0 if there is none */
     ino_t printed;          /* the last log that has got a printer */
+    emberq_stats *left;     /* the queues, as they were at the end */
 };
 
 /* Signals stay blocked: when a scheduler warns every process, the command still needs its daemon.
@@ -107,18 +108,15 @@ static void keep_daemon(struct post *post, int lifeline)
 
         if (!signal)
             continue;
-        report(STATUS_DONE, "the daemon died of signal %d (%s); %s", signal, strsignal(signal),
-               restarts < MOST_RESTARTS ? "starting another" : "giving up");
+        printer_say(lifeline, "the daemon died of signal %d (%s); %s", signal, strsignal(signal),
+                    restarts < MOST_RESTARTS ? "starting another" : "giving up");
         if (restarts++ < MOST_RESTARTS)
             start_daemon(post);
     }
 }
 
-static void report_unread(const struct post *post)
+static void report_unread(const emberq_stats *queues)
 {
-    emberq_stats *queues = NULL;
-
-    emberq_list(&queues, &post->options);
     for (const emberq_stats *queue = queues; queue; queue = queue->next) {
         uint64_t count = queue->messages + queue->held;
 
@@ -126,7 +124,6 @@ static void report_unread(const struct post *post)
             report(STATUS_DONE, "the run is over, and drops %" PRIu64 " message%s left in '%s'",
                    count, plural(count), queue->name);
     }
-    emberq_stats_free(queues);
 }
 
 /*
@@ -141,7 +138,7 @@ static void end_daemon(struct post *post, int lifeline)
         return;
     kill(post->daemon, SIGCONT);
     printer_look(&post->printed, &post->options, lifeline);
-    report_unread(post);
+    emberq_list(&post->left, &post->options);
     if (emberq_control(&reply, "{\"request\":\"stop\",\"remove\":true}", &post->options) < 0)
         kill(post->daemon, SIGKILL);
     free(reply);
@@ -169,6 +166,8 @@ static int stand_guard(const struct settings *settings, int lifeline)
     close(lifeline);
     while (wait(NULL) > 0)
         continue;
+    report_unread(post.left);
+    emberq_stats_free(post.left);
     return STATUS_DONE;
 }
 
@@ -191,37 +190,47 @@ int warden_start(struct warden *warden, const struct settings *settings)
     return STATUS_FAILED;
 }
 
-/*
- * Whoever reads stderr may have stopped, so a signal that asks `run` to stop ends this wait. One
- * from before it does not: that was for the command. Either stays pending.
- */
-static pid_t await_printers(const struct warden *warden, int *status)
+/* Gives the signals that ask `run` to stop, and takes those of them that are pending. */
+static sigset_t take_stops(sigset_t *taken)
 {
     static const int stops[] = {SIGHUP, SIGINT, SIGTERM};
-    sigset_t awaited = signals_only(SIGCHLD);
-    sigset_t pending;
-    pid_t ended;
+    sigset_t heeded;
 
-    sigpending(&pending);
+    sigemptyset(&heeded);
+    sigemptyset(taken);
     for (size_t i = 0; i < sizeof stops / sizeof *stops; i++)
-        if (!sigismember(&pending, stops[i]) && !signals_is_ignored(stops[i]))
-            sigaddset(&awaited, stops[i]);
-    *status = 0;
-    while (!(ended = waitpid(warden->pid, status, WNOHANG))) {
-        int signal = sigwaitinfo(&awaited, NULL);
-
-        if (signal > 0 && signal != SIGCHLD)
-            return raise(signal);
-    }
-    return ended;
+        if (!signals_is_ignored(stops[i]))
+            sigaddset(&heeded, stops[i]);
+    for (int signal; (signal = sigtimedwait(&heeded, NULL, &(struct timespec){0})) > 0;)
+        sigaddset(taken, signal);
+    return heeded;
 }
 
+/*
+ * Whoever reads stderr may have stopped, so a signal that asks `run` to stop ends the wait for the
+ * printers. One from before this call does not: that was for the command. Either stays pending.
+ */
 void warden_dismiss(const struct warden *warden)
 {
-    int status;
+    sigset_t taken;
+    sigset_t awaited = take_stops(&taken);
+    int status = 0;
+    pid_t ended;
 
     shutdown(warden->lifeline, SHUT_WR);
-    recv(warden->lifeline, &status, 1, 0);
-    if (await_printers(warden, &status) < 0 || status)
+    recv(warden->lifeline, &(char){0}, 1, 0);
+    sigaddset(&awaited, SIGCHLD);
+    while (!(ended = waitpid(warden->pid, &status, WNOHANG))) {
+        int signal = sigwaitinfo(&awaited, NULL);
+
+        if (signal > 0 && signal != SIGCHLD) {
+            raise(signal);
+            break;
+        }
+    }
+    if (ended < 0 || status)
         scratch_remove(&warden->scratch);
+    for (int signal = 1; signal < NSIG; signal++)
+        if (sigismember(&taken, signal) > 0)
+            raise(signal);
 }

@@ -16,6 +16,7 @@ import pytest
 from soak.test_soak import soak
 from support.harness import BUILD, PATIENCE, Daemon, is_asleep, wait_until
 from support.layout import convert
+from support.logs import retell, writer
 from support.puppet import FOREVER, Puppet
 
 BUILDS = {"old": BUILD / "released", "new": BUILD}
@@ -299,6 +300,40 @@ def test_the_release_refuses_a_record_type_and_leaves_it_alone(serve):
     assert (daemon.dir / "q.queue").read_bytes() == before
     daemon.start(program=BUILDS["new"] / "bin/emberqd")
     assert command(daemon, "new", "pop", "q") == b'{"id":7}\n'
+
+
+def test_the_release_refuses_a_log_and_leaves_it_alone(serve):
+    def refusal(side, *arguments):
+        return daemon.run(BUILDS[side] / "bin/emberq", *arguments, status=1).stderr
+
+    upgrade = "release 0.1.0, which has no logs; upgrade emberqd"
+    daemon = serve("old")
+    for arguments in ("create", "l", "--log"), ("log", "l"), ("log", "l", "--follow"):
+        assert upgrade.encode() in refusal("new", *arguments)
+    assert upgrade in Puppet(daemon).attempt("log l")["message"]
+    assert command(daemon, "new", "list", "--json") == b"[]\n"
+    daemon.stop()
+    daemon.start(program=BUILDS["new"] / "bin/emberqd")
+    command(daemon, "new", "create", "l", "--log", "--size", "4k")
+    writer(daemon, "say closed").leave()
+    dying = writer(daemon, "say killed")
+    for arguments in ("pop", "l"), ("push", "l", "x"), ("peek", "l"), ("seal", "l"):
+        assert b"emberq log" in refusal("old", *arguments)
+    assert "emberq log" in Puppet(daemon, program=BUILDS["old"] / "tests/puppet").attempt(
+        "port l")["message"]
+    assert b"\nl " in command(daemon, "old", "list")
+    daemon.stop()
+    dying.kill()
+
+    before = (daemon.dir / "l.queue").read_bytes()
+    daemon.start()
+    for side, verb in itertools.product(BUILDS, ["push", "purge", "create"]):
+        assert b"version" in refusal(side, verb, "l")
+    daemon.stop()
+    assert (daemon.dir / "l.queue").read_bytes() == before
+    daemon.start(program=BUILDS["new"] / "bin/emberqd")
+    assert retell(command(daemon, "new", "log", "l", "--json")) == ["closed", "ended", "killed",
+                                                                    "died"]
 
 
 def test_a_soak_of_both_is_clean():

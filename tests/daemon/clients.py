@@ -85,9 +85,9 @@ class Connection:
         self.socket.shutdown(socket.SHUT_WR)
         return [json.loads(reply) for reply in self.lines]
 
-    def open(self, name):
+    def open(self, name, **fields):
         """Returns the queue's file and the one with the seat's lock."""
-        reply, fds, _, _ = socket.recv_fds(self.send(line("open", name)).socket, 4096, 2)
+        reply, fds, _, _ = socket.recv_fds(self.send(line("open", name, **fields)).socket, 4096, 2)
         assert json.loads(reply)["ok"], reply
         return [os.fdopen(fd, "r+b", buffering=0) for fd in fds]
 

@@ -38,7 +38,7 @@ def test_layout_2_is_served_only_to_clients_that_read_it(daemon, path):
     assert sorted(daemon.emberq("pop", "q", "--all").stdout.splitlines()) == [b"kept", b"port"]
 
 
-@pytest.mark.parametrize("later", [(2,), (1 << 63, 7, 0, 0, 0, 0, 0, 0, 0, 9)])
+@pytest.mark.parametrize("later", [(1 << 32,), (1 << 63, 7, 0, 0, 0, 0, 0, 0, 0, 9)])
 def test_an_unknown_feature_is_named_and_its_queue_left_alone(daemon, path, later):
     convert(path, *later)
     before = path.read_bytes()

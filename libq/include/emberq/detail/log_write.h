@@ -1,6 +1,7 @@
 /*
- * A wave's log record. One atomic in the writers' own memory gives its lanes their cells and their
- * line numbers, and they store their words. Nobody waits, and only a site's first use has a fence.
+ * A wave's log record. One atomic in the writers' own memory, for each size of record, gives its
+ * lanes their cells and their line numbers, and they store their words. Nobody waits, and only a
+ * site's first use has a fence.
  */
 #ifndef EMBERQ_DETAIL_LOG_WRITE_H
 #define EMBERQ_DETAIL_LOG_WRITE_H
@@ -176,19 +177,31 @@ EMBERQ_INLINE void emberq_log_put(struct emberq_log_pen *pen, const struct ember
     pen->check = emberq_cell_mix(pen->check, value);
 }
 
+/* From `word` on. */
+EMBERQ_LOG_SHARED struct emberq_log_pen emberq_log_put_text(struct emberq_log_pen pen,
+                                                            struct emberq_log_side side,
+                                                            emberq_u32 word, const char *text,
+                                                            int length)
+{
+    EMBERQ_NO_UNROLL
+    for (; length > 0; length -= 8, text += 8)
+        emberq_log_put(&pen, &side, word++, emberq_log_pack(text, (emberq_u32)length));
+    return pen;
+}
+
+/* Only records of one size share a group, which saves a scan. The sum stays within the state. */
 EMBERQ_INLINE emberq_u64 emberq_log_take_ticket(emberq_lanes lanes, struct emberq_log_state *state,
                                                 emberq_u32 cells)
 {
-    struct emberq_group group = emberq_group_of(emberq_raw_match(lanes, (emberq_u64)state));
-    emberq_u32 sum = (emberq_u32)emberq_group_scan(&group, cells);
-    emberq_u32 lines = emberq_group_rank(&group) + 1;
+    struct emberq_group group = emberq_group_of(emberq_raw_match(lanes, (emberq_u64)state + cells));
+    emberq_u32 rank = emberq_group_rank(&group);
     emberq_u64 last = 0;
 
     if (emberq_group_led_by_me(&group))
-        last = emberq_raw_update(EMBERQ_OP_ADD,
-                                 (void *)emberq_raw_per_lane((emberq_u64)&state->ticket),
-                                 EMBERQ_LOG_TICKET(sum, lines), 0, EMBERQ_RELAXED);
-    return emberq_group_hear(&group, last) + EMBERQ_LOG_TICKET(sum - cells, lines);
+        last = emberq_raw_update(
+            EMBERQ_OP_ADD, (void *)emberq_raw_per_lane((emberq_u64)&state->ticket),
+            EMBERQ_LOG_TICKET(cells * (rank + 1), rank + 1), 0, EMBERQ_RELAXED);
+    return emberq_group_hear(&group, last) + EMBERQ_LOG_TICKET(cells * rank, rank + 1);
 }
 
 /* In a grid of any shape. On the host, libemberq has worked it out. */
@@ -258,14 +271,14 @@ EMBERQ_INLINE void emberq_log_write(const emberq_gpu *log, const struct emberq_l
     for (emberq_u32 i = 0; i < count; i++)
         emberq_log_put(&pen, &side, word++,
                        lengths[i] < 0 ? arguments[i].bits : (emberq_u64)lengths[i]);
+
+    /* Up to `count`, clang 15 would unroll this in part, and then the arrays need scratch. */
     EMBERQ_UNROLL
-    for (emberq_u32 i = 0; i < count; i++) {
-        EMBERQ_NO_UNROLL
-        for (int at = 0; at < lengths[i]; at += 8)
-            emberq_log_put(&pen, &side, word++,
-                           emberq_log_pack((const char *)arguments[i].bits + at,
-                                           (emberq_u32)(lengths[i] - at)));
-    }
+    for (emberq_u32 i = 0; i < EMBERQ_LOG_MOST_ARGUMENTS; i++)
+        if (i < count && arguments[i].kind == EMBERQ_LOG_TEXT) {
+            pen = emberq_log_put_text(pen, side, word, (const char *)arguments[i].bits, lengths[i]);
+            word += (emberq_u32)(lengths[i] + 7) / 8;
+        }
     emberq_log_store(check, pen.check);
 }
 

@@ -19,7 +19,8 @@
  *
  * EMBERQ_CHECK(log, index < count, "index %u", index)
  *
- * Is 1 if the condition holds. Otherwise it logs the condition and the message, and is 0.
+ * Is 1 if the condition holds. Otherwise it logs the condition and the message, and is 0. Only then
+ * are the arguments evaluated, even if the port is off.
  *
  * With EMBERQ_NO_LOG defined, nothing is left of either but the condition.
  */
@@ -40,8 +41,9 @@
     emberq_log_verdict(                                                                            \
         (condition)                                                                                \
             ? 1                                                                                    \
-            : (EMBERQ_LOG_CALL(log, EMBERQ_LOG_TEXT_OF(#condition, __VA_ARGS__), "" __VA_ARGS__),  \
-               EMBERQ_LOG_PROOFREAD(__VA_ARGS__)))
+            : ((void)EMBERQ_LOG_PROOFREAD(__VA_ARGS__),                                            \
+               EMBERQ_LOG_CALL(log, EMBERQ_LOG_TEXT_OF(#condition, __VA_ARGS__), "" __VA_ARGS__),  \
+               0))
 #endif
 
 #ifndef EMBERQ_DEVICE_ONLY

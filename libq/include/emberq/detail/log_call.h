@@ -53,8 +53,13 @@ EMBERQ_INLINE struct emberq_log_site emberq_log_site_of(emberq_u64 key, const ch
 #define EMBERQ_LOG_TOO_LONG "the format of a log's line can have up to 400 bytes"
 #define EMBERQ_LOG_TOO_MANY "a log's line can have up to 16 arguments"
 
-/* Is 0 and evaluates nothing, but has the compiler compare the format with its arguments. */
-#define EMBERQ_LOG_PROOFREAD(...) (0 ? printf(" " __VA_ARGS__) : 0)
+/*
+ * Is 0 and evaluates nothing, but has the compiler compare the format with its arguments. The dot
+ * excuses an empty format. It is no literal, and comes before any __LINE__, or gcc would place its
+ * warning in this header, and keep silent once that is installed.
+ */
+#define EMBERQ_LOG_QUOTE(token) #token
+#define EMBERQ_LOG_PROOFREAD(...) (0 ? printf(EMBERQ_LOG_QUOTE(.) __VA_ARGS__) : 0)
 
 /* Arguments */
 

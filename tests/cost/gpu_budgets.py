@@ -9,7 +9,7 @@ from kernels.toolchains import PROBES, each_probe
 @each_probe("sm_90")
 @pytest.mark.parametrize("kernel, registers, code", [
     ("probe_push_value", 32, 8 << 10), ("probe_pop_value", 32, 9728),
-    ("probe_push", 48, 12 << 10)])
+    ("probe_push", 48, 12 << 10), ("probe_log", 32, 6 << 10), ("probe_log_text", 32, 9 << 10)])
 def test_a_call_keeps_its_budget(probe, kernel, registers, code):
     """The pop's target is 8 KiB too. It is held to what it has reached."""
     cost = sizes.costs(probe)[kernel]
@@ -25,6 +25,24 @@ def test_a_fifo_s_push_and_pop_each_fit_32_registers(probe):
         kernels += ["probe_fifo_both", "probe_fifo_for_each"]
     costs = sizes.costs(probe)
     assert [kernel for kernel in kernels if costs[kernel].registers > most] == []
+
+
+@each_probe()
+@pytest.mark.parametrize("kernel, without_it", [
+    ("probe_log_twice", "probe_log"), ("probe_log_text_twice", "probe_log_text"),
+    ("probe_log_wide", "probe_log_twice")])
+def test_a_log_s_further_site_keeps_its_budget(probe, kernel, without_it):
+    """With 8 values, NVIDIA's newest are over the target, and held to what they have reached."""
+    is_over = kernel == "probe_log_wide" and probe.stem.endswith(("sm_100", "sm_120"))
+    costs = sizes.costs(probe)
+    assert 0 < costs[kernel].code - costs[without_it].code <= (2304 if is_over else 2 << 10)
+
+
+@each_probe()
+def test_the_meter_counts_the_functions_that_a_kernel_calls(probe):
+    """Those are most of a log's first site."""
+    costs = sizes.costs(probe)
+    assert costs["probe_log"].code > 2 * (costs["probe_log_twice"].code - costs["probe_log"].code)
 
 
 @each_probe("sm_")

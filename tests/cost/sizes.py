@@ -26,7 +26,9 @@ CALLS = {
     "probe_fifo_for_each": "work list and push",
     "probe_log": "a log's line, 3 values",
     "probe_log_twice": "two such lines",
+    "probe_log_wide": "those, and one of 8",
     "probe_log_text": "a line with a string",
+    "probe_log_text_twice": "two with a string",
 }
 
 
@@ -64,10 +66,18 @@ def nvidia_costs(cubin: Path) -> dict[str, Cost]:
             for kernel, report in reports}
 
 
+def amd_code(name: str, functions: dict[str, str]) -> int:
+    """With the functions that it calls, which call nothing themselves."""
+    called = set(re.findall(r"(\w+)@(?:gotpc)?rel32", functions[name])) & functions.keys()
+    return sum(number(r"; codeLenInByte = (\d+)\n", functions[one]) for one in {name, *called})
+
+
 def amd_costs(assembly: Path) -> dict[str, Cost]:
-    reports = re.findall(r"\.amdhsa_kernel (\w+)\n(.*?; Occupancy)", assembly.read_text(), re.S)
-    return {kernel: Cost(number(r"; NumVgprs: (\d+)\n", report),
-                         number(r"; codeLenInByte = (\d+)\n", report),
+    """The compiler's other figures for a kernel cover what it calls."""
+    text = assembly.read_text()
+    functions = dict(re.findall(r"\.type\s+(\w+),@function(.*?; codeLenInByte.*?\n)", text, re.S))
+    reports = re.findall(r"\.amdhsa_kernel (\w+)\n(.*?; Occupancy)", text, re.S)
+    return {kernel: Cost(number(r"; NumVgprs: (\d+)\n", report), amd_code(kernel, functions),
                          number(r"private_segment_fixed_size (\d+)\n", report),
                          number(r"group_segment_fixed_size (\d+)\n", report))
             for kernel, report in reports}

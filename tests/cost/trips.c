@@ -4,6 +4,8 @@
 #include "cost/meter.h"
 #include "support/daemon.h"
 
+#include <emberq/log.h>
+
 #define LANES 32
 #define MAX_SIZE 4096
 #define PATIENCE 60000000000L
@@ -17,6 +19,7 @@ enum call {
     PUSH_LOCAL,
     PUSH_RAGGED,
     PUSH_VALUE,
+    LOG,
     RELAY
 };
 
@@ -40,6 +43,19 @@ static void check(bool condition, const char *failure)
     fprintf(stderr, "trips: %s\n", failure);
     test_daemon_teardown(NULL);
     _exit(1);
+}
+
+/* On the host the macros call libemberq, whose copy of the writer has no meter. */
+static int write_line(const emberq_gpu *log, uint32_t lane)
+{
+    static const char text[] = __FILE__ "\0%u %s\0";
+    const struct emberq_log_site site = EMBERQ_LOG_SITE(2, text);
+    const struct emberq_log_argument arguments[] = {
+        emberq_log_integer(lane), emberq_log_text(&"a lane's own text"[lane % 9])};
+    int lengths[2];
+
+    emberq_log_write(log, &site, arguments, lengths, 2, lane);
+    return 0;
 }
 
 static int make_call(const struct job *job, unsigned char *buffer, uint32_t lane)
@@ -69,6 +85,8 @@ static int make_call(const struct job *job, unsigned char *buffer, uint32_t lane
                                0);
     case PUSH_VALUE:
         return emberq_gpu_push_value(job->out, &pair, 0);
+    case LOG:
+        return write_line(&job->out, lane);
     default:
         result = emberq_gpu_acquire(job->in, &message, 0);
         return result ? result
@@ -156,6 +174,22 @@ static void report_gaps(const char *what, enum call call, uint32_t size)
     report(what, gaps, 0, 0);
 }
 
+static void report_log(void)
+{
+    emberq_port *port = NULL;
+
+    check(!emberq_log_open(&port, "log", NULL), "cannot open the log");
+
+    struct job job = {.out = emberq_port_gpu(port), .call = LOG};
+
+    launch(job, LANES);
+    report("a wave's line in a log, at a site's first use", meter_waits(~0UL), 1, 1);
+    report("loads from the host in it", meter.loads, 0, 0);
+    launch(job, LANES);
+    report("each later line from that site", meter_waits(~0UL), 0, 0);
+    emberq_port_close(port);
+}
+
 int main(void)
 {
     setenv("EMBERQ_WAVE_WIDTH", "32", 1);
@@ -176,6 +210,7 @@ int main(void)
     report("host to kernel and back, by pop and push", meter_waits(1) + 0.5, 2, 2.5);
     measure(POP, 48, 1, false);
     report("a pop of 48 B from a port without cells", meter_waits(1), 4, 6);
+    report_log();
 
     puts("Store instructions of a wave's push that are not contiguous");
     report_gaps("16-byte values", PUSH_VALUE, 16);

@@ -78,8 +78,10 @@ def family(probe):
 
 @functools.cache
 def instructions(probe, kernel):
+    """`kernel` is a pattern, and can be that of a function's name too."""
     text = (probe.with_suffix(".ptx") if probe.suffix == ".cubin" else probe).read_text()
-    body = re.search(rf"^{kernel}:.*?^\.Lfunc_end|\.entry {kernel}\(.*?^}}", text, re.S | re.M)
+    head = rf"^\.(?:visible \.entry|func +\([^)]*\)) {kernel}\([^;{{]*{{"
+    body = re.search(rf"^{kernel}:.*?^\.Lfunc_end|{head}.*?^}}", text, re.S | re.M)
     lines = (re.split(";|//", line)[0].strip() for line in body[0].splitlines())
     return [line for line in lines if line]
 
@@ -97,7 +99,7 @@ def reachable(code, start, barrier=r"(?!)"):
         place = work.pop()
         jump = re.search(r"(?:branch\w*|bra(?:\.uni)?)\s+(\S+)$", code[place])
         following = [code.index(f"{jump[1]}:")] if jump else []
-        if not re.match(r"s_branch|s_endpgm|bra|ret", code[place]) and place + 1 < len(code):
+        if not re.match(r"s_(branch|endpgm|setpc)|bra|ret", code[place]) and place + 1 < len(code):
             following.append(place + 1)
         fresh = {later for later in following if not re.match(barrier, code[later])} - seen
         seen |= fresh
@@ -121,16 +123,25 @@ def amd_flights(probe, kernel):
     return runs
 
 
+def machine_code(cubin, kernel):
+    """With the functions that it calls."""
+    if not NVDISASM:
+        pytest.skip("nvdisasm is not installed")
+    return re.search(rf"^\.text\.{kernel}:.*?(?=^//-|\Z)", disassembly(cubin), re.S | re.M)[0]
+
+
+@functools.cache
+def disassembly(cubin):
+    return run(NVDISASM, "--print-code", "--print-instruction-encoding", cubin).stdout
+
+
 def nvidia_flights(probe, kernel):
     """The same in NVIDIA's machine code, since its assembler decides that and the PTX does not.
 
     An instruction has 128 bits. Bits 110 to 112 name the counter that its result raises, or are 7
     for none, and bits 116 to 121 are the counters that it first waits for.
     """
-    if not NVDISASM:
-        pytest.skip("nvdisasm is not installed")
-    text = run(NVDISASM, "--print-code", "--print-instruction-encoding", probe).stdout
-    body = re.search(rf"^\.text\.{kernel}:.*?(?=^//-|\Z)", text, re.S | re.M)[0]
+    body = machine_code(probe, kernel)
     runs, awaited = [[]], 0
     for line, upper_half in re.findall(r"\*/\s+([^;\n]*);.*\n\s*/\* (0x\w{16})", body):
         bits = int(upper_half, 16) << 64

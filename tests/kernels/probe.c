@@ -155,7 +155,7 @@ PROBE probe_log(emberq_gpu log, int step, const float *residuals)
     EMBERQ_LOG(log, "step %d cell %lu residual %g", step, me, residuals[me]);
 }
 
-PROBE probe_log_twice(emberq_gpu log, int step, const float *residuals)
+EMBERQ_INLINE void log_twice(emberq_gpu log, int step, const float *residuals)
 {
     emberq_u64 me = emberq_grid_thread();
 
@@ -164,9 +164,29 @@ PROBE probe_log_twice(emberq_gpu log, int step, const float *residuals)
                  residuals[me + 1]);
 }
 
+PROBE probe_log_twice(emberq_gpu log, int step, const float *residuals)
+{
+    log_twice(log, step, residuals);
+}
+
+PROBE probe_log_wide(emberq_gpu log, int step, const float *residuals)
+{
+    const float *mine = residuals + emberq_grid_thread();
+
+    log_twice(log, step, residuals);
+    EMBERQ_LOG(log, "%g %g %g at %p: %c %hd %u %ld", mine[0], mine[1], mine[2], (const void *)mine,
+               (char)step, (short)step, (unsigned)step, (long)emberq_grid_thread());
+}
+
 PROBE probe_log_text(emberq_gpu log, int step, const char *const *names)
 {
     EMBERQ_LOG(log, "step %d of %s", step, names[emberq_grid_thread()]);
+}
+
+PROBE probe_log_text_twice(emberq_gpu log, int step, const char *const *names)
+{
+    EMBERQ_LOG(log, "step %d of %s", step, names[emberq_grid_thread()]);
+    EMBERQ_LOG(log, "%s has step %d", names[emberq_grid_thread() + 1], step);
 }
 
 PROBE probe_both_sides_begin(emberq_u64 *odd, emberq_u32 *even)

@@ -13,6 +13,10 @@ from kernels.toolchains import (CUDA_LIB_FOLDERS, HIP_CLANG, HIPCC, INCLUDE, NVC
                                 attempt, current_clang, needs_clang, needs_cuda, needs_hip, run)
 
 
+class Complaint(Exception):
+    """A run-time compiler's warnings and errors."""
+
+
 def compile_at_run_time(library, prefix, product, source, *flags):
     """NVRTC and hipRTC have the same calls. Neither needs a device once it is given a target."""
     program = ctypes.c_void_p()
@@ -28,7 +32,8 @@ def compile_at_run_time(library, prefix, product, source, *flags):
     assert library[f"{prefix}CreateProgram"](ctypes.byref(program), source, b"probe.cu",
                                              0, None, None) == 0
     status = library[f"{prefix}CompileProgram"](program, len(options), options)
-    assert (status, fetch("ProgramLog").decode()) == (0, "")
+    if status or fetch("ProgramLog"):
+        raise Complaint(fetch("ProgramLog").decode())
     return fetch(product)
 
 

@@ -10,12 +10,13 @@ from xml.etree import ElementTree
 import pytest
 
 from bench.driver.builds import RELEASE, outcome, with_builds
-from bench.driver.model import RATE, Contender, Failed, Goal, Metric, Row, Run, Unavailable
+from bench.driver.model import RATE, TODAY, Contender, Failed, Goal, Metric, Row, Run, Unavailable
 from bench.driver.pairing import verdicts
 from bench.driver.results import row_result
 from bench.driver.schedule import Record, Sample, placement_of, round_order, row_run
 from bench.driver.tables import number, text_row
 from bench.driver.tools import TRIAL, run_json
+from bench.rows import log
 from support.harness import BUILD, PATIENCE, ROOT
 
 pytestmark = pytest.mark.plain_only
@@ -72,6 +73,17 @@ def test_a_faulty_queue_is_caught(arguments, complaint):
 
 def test_a_large_push_among_small_ones_loses_none():
     assert trial("large emberq --count 2 --ring 4M --deadline 0.1s").figures["checked"] > 0
+
+
+@pytest.mark.parametrize("style", log.STYLES)
+def test_the_log_s_rows_check_what_both_sides_print(style, monkeypatch):
+    def runs():
+        return [run(style, 5000, TODAY) for run in (log.rate_emberq, log.rate_fprintf)]
+
+    assert all(run.figures["rate"] > 0 for run in runs())
+    monkeypatch.setattr(log, "TEXT", b"step %d residual %.5g")
+    with pytest.raises(Failed, match="line 2 is wrong"):
+        runs()
 
 
 def test_a_stalled_run_is_cut_off():

@@ -149,6 +149,7 @@ run_function echo_by_queue, echo_by_default, echo_by_holding, echo_by_flags, ech
 run_function wake_by_queue, wake_by_default, wake_by_launch;
 run_function bulk_by_queue, bulk_by_copy;
 run_function within_by_fifo, within_by_cas, within_by_tickets;
+run_function lines_by_log, lines_by_printf, lines_by_reader;
 
 struct machine {
     const char *name;

@@ -82,6 +82,9 @@ static const struct row rows[] = {
      million_a_second, false, "1,000, and 10 x the CAS ring",
      {{"emberq", within_by_fifo}, {"CAS ring", within_by_cas},
       {"ticket ring", within_by_tickets}}},
+    {"log_lines", "A kernel's lines: logged unformatted, or printed to /dev/null", "M lines/s",
+     million_a_second, false, "10 x printf",
+     {{"emberq", lines_by_log}, {"printf", lines_by_printf}, {"log and print", lines_by_reader}}},
 };
 /* clang-format on */
 

@@ -17,7 +17,7 @@ def test_every_row_runs_and_none_passes_for_a_gpu_s(make_daemon, tmp_path, width
 
     assert "NOT A GPU'S FIGURES" in table and "target" not in table
     assert (report["gpu"], report["wave_width"]) == (False, width)
-    assert [len(row["results"]) for row in report["rows"]] == [3, 3, 3, 2, 5, 3, 2, 3]
+    assert [len(row["results"]) for row in report["rows"]] == [3, 3, 3, 2, 5, 3, 2, 3, 3]
     for row in report["rows"]:
         assert row["work"] in table and row["results"][0]["name"] == "emberq"
         assert all(result["messages_per_run"] > 0 for result in row["results"])

@@ -26,6 +26,8 @@ $(STAGED_FUZZERS): $(call objects,tests/fuzz/stage.c) $(LIB_OBJECTS) $(CORE_OBJE
 	$(filter-out %/main.o %/server.o %/connection.o,$(DAEMON_OBJECTS))
 $(BUILD)/fuzz_formats $(BUILD)/fuzz_structs: $(FORMAT_OBJECTS) \
 	$(call objects,tests/fuzz/decoding.c libq/common/record_type.c libq/common/units.c)
+$(BUILD)/fuzz_log: $(LIB_OBJECTS) $(FORMAT_OBJECTS) $(call objects,client/log/render.c)
+$(BUILD)/fuzz_log: FUZZ_LDFLAGS = -Wl,--wrap=clock_gettime
 
 $(BUILD)/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o
 	$(LINK) -fsanitize=fuzzer $(FUZZ_LDFLAGS) $(CJSON_LIBS)

@@ -1,18 +1,22 @@
 /*
  * A queue file as the daemon and the library read it. Each input starts from a valid queue that has
  * one of everything, and is a program: overwrite this word, pop, restart the daemon, overwrite that
- * one. Any call may fail. None may crash, leave its mapping or hang.
+ * one. Any call may fail. None may crash, leave its mapping or hang. After an 'L' it is a log.
  */
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <emberq/log.h>
+
 #include "api/control.h"
 #include "api/fairness.h"
 #include "api/handle.h"
 #include "core/cells.h"
+#include "core/run.h"
 #include "daemon/bare_port.h"
 #include "fuzz/fuzz.h"
+#include "fuzz/program.h"
 #include "fuzz/stage.h"
 
 #define NAME "q"
@@ -26,15 +30,10 @@ struct client {
     size_t count;
 };
 
-static struct {
-    char bytes[1 << 20];
+static struct original {
+    char bytes[3 << 20];
     ssize_t size;
-} original;
-
-static struct {
-    const uint8_t *at;
-    const uint8_t *end;
-} program;
+} original_queue, original_log;
 
 static struct client clients[2];
 static struct client feeder;
@@ -42,13 +41,10 @@ static struct feed feed;
 static struct fairness fairness;
 static int64_t now;
 static struct bare_port port;
+static bool is_log;
+static emberq_log_reader *follower;
 static int file;
 static char buffer[RING_SIZE];
-
-static uint8_t next_byte(void)
-{
-    return program.at < program.end ? *program.at++ : 0;
-}
 
 /* Overwriting */
 
@@ -83,8 +79,14 @@ static uint64_t choose_word(void)
         tray + word % 256,
         tray + word,
     };
+    const uint64_t log_places[4] = {
+        TABLE(runs) + word % 16,
+        TABLE(regions[EMBERQ_RINGS + row % 4]) + word % 64,
+        tray + EMBERQ_LOG_TABLE_BYTES + word,
+        tray + side_length(RING_SIZE) + EMBERQ_LOG_TABLE_BYTES + word,
+    };
 
-    return places[kind % 12] & ~7ULL;
+    return (is_log && kind % 12 >= 8 ? log_places[kind % 4] : places[kind % 12]) & ~7ULL;
 }
 
 static uint64_t choose_value(uint64_t old)
@@ -269,6 +271,31 @@ static void do_feed(struct client *client)
     fairness_review(&fairness, offered, now += FAIRNESS_PERIOD_NS);
 }
 
+/* Logs */
+
+static void do_log_port(struct client *client)
+{
+    (void)client;
+    if (port.port) {
+        emberq_port_close(port.port);
+        port.port = NULL;
+    } else if (emberq_log_open(&port.port, NAME, NULL) == 0) {
+        for (int left = 3 + next_byte(); left; left--)
+            EMBERQ_LOG(emberq_port_gpu(port.port), "%d more", left);
+    }
+}
+
+static void do_follow(struct client *client)
+{
+    emberq_options existing = {sizeof existing, .flags = EMBERQ_NO_CREATE};
+    const emberq_log_record *record;
+
+    (void)client;
+    if (follower || emberq_log_reader_open(&follower, NAME, 1, &existing) == 0)
+        while (emberq_log_read(follower, &record, 0) == 0)
+            continue;
+}
+
 /* The daemon */
 
 static void do_restart(struct client *client)
@@ -300,16 +327,24 @@ static void do_purge(struct client *client)
     emberq_purge(NAME, NULL, NULL);
 }
 
-static const struct {
+struct step {
     void (*run)(struct client *client);
     bool needs_handle;
-} steps[] = {
+};
+
+static const struct step steps[] = {
     {do_overwrite, false}, {do_overwrite, false}, {do_overwrite, false}, {do_overwrite, false},
     {do_push, true},       {do_reserve, true},    {do_pop, true},        {do_pop, true},
     {do_acquire, true},    {do_acquire, true},    {do_settle, true},     {do_keep, true},
     {do_look, true},       {do_close, true},      {do_die, true},        {do_seal, true},
     {do_push_port, false}, {do_feed, false},      {do_restart, false},   {do_sweep, false},
     {do_stat, false},      {do_purge, false},
+};
+
+static const struct step log_steps[] = {
+    {do_overwrite, false}, {do_overwrite, false}, {do_overwrite, false}, {do_log_port, false},
+    {do_follow, false},    {do_restart, false},   {do_sweep, false},     {do_stat, false},
+    {do_purge, false},     {do_look, true},
 };
 
 static void open_file(int flags)
@@ -333,6 +368,8 @@ static void clean_up(void)
     do_close(&clients[1]);
     emberq_port_close(port.port);
     port.port = NULL;
+    emberq_log_reader_close(follower);
+    follower = NULL;
     do_stat(NULL);
     close(file);
     stage_clear();
@@ -342,22 +379,45 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     emberq_options existing = {sizeof existing, .flags = EMBERQ_NO_CREATE};
 
-    program.at = data;
-    program.end = data + size;
+    is_log = size && *data == 'L';
+
+    const struct original *original = is_log ? &original_log : &original_queue;
+
+    program_start(data + is_log, size - is_log);
     open_file(O_CREAT);
     stage_stop();
-    REQUIRE(write(file, original.bytes, original.size) == original.size);
+    REQUIRE(write(file, original->bytes, original->size) == original->size);
     while (program.at < program.end) {
         uint8_t byte = next_byte();
         struct client *client = &clients[byte % 2];
-        size_t step = byte / 2 % (sizeof steps / sizeof *steps);
+        const struct step *step = is_log ? &PICK(log_steps, byte / 2) : &PICK(steps, byte / 2);
 
-        if (!steps[step].needs_handle || client->queue ||
+        if (!step->needs_handle || client->queue ||
             emberq_open(&client->queue, NAME, &existing) == 0)
-            steps[step].run(client);
+            step->run(client);
     }
     clean_up();
     return 0;
+}
+
+static void keep_original(struct original *original)
+{
+    open_file(0);
+    original->size = read(file, original->bytes, sizeof original->bytes);
+    REQUIRE(original->size > 0 && (size_t)original->size < sizeof original->bytes);
+    clean_up();
+}
+
+/* With a run that has ended, and one that dies. */
+static void make_original_log(void)
+{
+    emberq_options options = {sizeof options, .flags = EMBERQ_KIND_LOG, .ring_size = RING_SIZE};
+
+    REQUIRE(emberq_create(NAME, &options) == 0);
+    for (int i = 0; i < 3; i++)
+        do_log_port(NULL);
+    REQUIRE(port.port);
+    keep_original(&original_log);
 }
 
 /*
@@ -385,9 +445,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
     do_push_port(NULL);
     REQUIRE(bare_port_open(&port, NAME, EMBERQ_PUSH, 2 * RING_SIZE) == 0);
     bare_port_push(&port, "from a port that dies");
-    open_file(0);
-    original.size = read(file, original.bytes, sizeof original.bytes);
-    REQUIRE(original.size > 0 && (size_t)original.size < sizeof original.bytes);
-    clean_up();
+    keep_original(&original_queue);
+    make_original_log();
     return 0;
 }

@@ -86,7 +86,7 @@ void stage_init(void)
 
 void stage_start(void)
 {
-    static const struct limits limits = {.memory = 2 << 20, .queues = 3};
+    static const struct limits limits = {.memory = 4 << 20, .queues = 3};
 
     if (is_running)
         return;

@@ -205,26 +205,14 @@ static char *put_escape(char *out, unsigned char byte)
     return out;
 }
 
-/* Whether all eight bytes are ASCII that needs no escape. Any other sets its top bit here. */
-static bool is_plain(const char *text)
-{
-    const uint64_t ones = 0x0101010101010101;
-    uint64_t word;
-
-    memcpy(&word, text, sizeof word);
-    return !((word | (word - ones * ' ') | ((word ^ ones * '"') - ones) |
-              ((word ^ ones * '\\') - ones)) &
-             ones * 0x80);
-}
-
 char *json_put_string(char *out, const char *text, size_t size)
 {
     size_t i = 0;
 
     *out++ = '"';
-    for (; i + 8 <= size && is_plain(text + i); i += 8)
+    for (; i + 8 <= size && json_is_plain(text + i); i += 8)
         memcpy(out + i, text + i, 8);
-    if (i && size - i < 8 && is_plain(text + size - 8)) {
+    if (i && size - i < 8 && json_is_plain(text + size - 8)) {
         memcpy(out + size - 8, text + size - 8, 8);
         i = size;
     }

@@ -40,6 +40,11 @@ static char *put_text(char *out, const char *text, size_t size, enum style style
     for (const char *end = text + size; text < end;) {
         unsigned char byte = (unsigned char)*text;
 
+        if (end - text >= 8 && json_is_plain(text)) {
+            out = mempcpy(out, text, 8);
+            text += 8;
+            continue;
+        }
         if (byte >= ' ' && byte < 0x7f) {
             if (style == JSON && (byte == '"' || byte == '\\'))
                 *out++ = '\\';

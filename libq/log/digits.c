@@ -10,18 +10,16 @@
 #include <string.h>
 
 #define MOST_DIGITS 18 /* of which any number fits a word, with one to spare */
-#define MOST_FIVES 32  /* 5^32 times a significand fits 128 bits */
+#define MOST_FIVES 27  /* 5^27 fits one too */
 
 __extension__ typedef unsigned __int128 uint128;
 
-static uint128 power(uint128 base, int exponent)
-{
-    uint128 result = 1;
+#define FOUR_POWERS(first) (first), 5 * (first), 25 * (first), 125 * (first)
 
-    for (; exponent; exponent /= 2, base *= base)
-        result *= exponent % 2 ? base : 1;
-    return result;
-}
+static const uint64_t fives[MOST_FIVES + 1] = {
+    FOUR_POWERS(1ULL), FOUR_POWERS(625ULL), FOUR_POWERS(390625ULL), FOUR_POWERS(244140625ULL),
+    FOUR_POWERS(152587890625ULL), FOUR_POWERS(95367431640625ULL), FOUR_POWERS(59604644775390625ULL),
+};
 
 /* The value times 10^tens, rounded to the nearest or even number; false if that is out of reach. */
 static bool scale(uint64_t bits, int tens, uint64_t *digits)
@@ -36,14 +34,19 @@ static bool scale(uint64_t bits, int tens, uint64_t *digits)
 
     uint128 above = (bits & ((1ULL << 52) - 1)) | 1ULL << 52;
     uint128 below = 1;
-    uint128 *shifted = twos < 0 ? &below : &above;
 
-    *(tens < 0 ? &below : &above) *= power(5, abs(tens));
-    if (*shifted >> (127 - abs(twos)))
+    if (tens < 0)
+        below = fives[-tens];
+    else
+        above *= fives[tens];
+    if ((twos < 0 ? below : above) >> (127 - abs(twos)))
         return false;
-    *shifted <<= abs(twos);
+    if (twos < 0)
+        below <<= -twos;
+    else
+        above <<= twos;
 
-    uint128 whole = above / below;
+    uint128 whole = tens >= 0 && twos < 0 ? above >> -twos : above / below;
     uint128 twice_rest = 2 * (above - whole * below);
 
     whole += twice_rest + whole % 2 > below;
@@ -56,9 +59,9 @@ static bool lead(uint64_t bits, int count, uint64_t *digits, int *exponent)
 {
     /* The factor is log10(2) over 2^18. The guess is right, or one too low. */
     *exponent = bits ? ((int)(bits >> 52) - 1023) * 78913 >> 18 : 0;
-    if (count > MOST_DIGITS || !scale(bits, count - 1 - *exponent, digits))
+    if (count < 1 || count > MOST_DIGITS || !scale(bits, count - 1 - *exponent, digits))
         return false;
-    return *digits < power(10, count) || scale(bits, count - 1 - ++*exponent, digits);
+    return *digits < fives[count] << count || scale(bits, count - 1 - ++*exponent, digits);
 }
 
 static char *put_fixed(char *out, uint64_t digits, int decimals)
@@ -71,10 +74,10 @@ static char *put_fixed(char *out, uint64_t digits, int decimals)
 
     char *first = digits_of_word(end, digits, 10);
 
-    for (first = first < point ? first : point - 1; first < end; *out++ = *first++)
-        if (first == point)
-            *out++ = '.';
-    return out;
+    first = first < point ? first : point - 1;
+    out = mempcpy(out, first, (size_t)(point - first));
+    *out = '.';
+    return decimals ? mempcpy(out + 1, point, (size_t)decimals) : out;
 }
 
 static char *put_exponent(char *out, int exponent)

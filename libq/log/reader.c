@@ -81,10 +81,10 @@ static void read_steadily(const emberq_log_reader *reader, void *to, void *again
     read_or_zero(reader->fd, to, size, offset);
     do {
         memcpy(again, to, size);
-        fence_acquire();
+        fence_acquire(); /* [recheck] */
         read_or_zero(reader->fd, to, size, offset);
     } while (memcmp(to, again, size) != 0 && --tries);
-    fence_acquire();
+    fence_acquire(); /* [recheck] */
 }
 
 #define READ_WORD(reader, to, field)                                                               \

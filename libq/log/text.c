@@ -57,10 +57,11 @@ static void put_parts(struct log_text *text, const conversion *how, const struct
     size_t after = HAS_FLAG(how, '-') ? spare : 0;
     size_t zeros = HAS_FLAG(how, '0') && parts->takes_zeros ? spare - after : 0;
 
-    repeat(text, ' ', spare - after - zeros);
-    if (parts->prefix_size)
+    if (size + spare > parts->body_size) {
+        repeat(text, ' ', spare - after - zeros);
         log_text_add(text, parts->prefix, parts->prefix_size);
-    repeat(text, '0', parts->zeros + zeros);
+        repeat(text, '0', parts->zeros + zeros);
+    }
     log_text_add(text, parts->body, parts->body_size);
     repeat(text, ' ', after);
 }

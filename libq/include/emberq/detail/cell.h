@@ -50,14 +50,27 @@ EMBERQ_INLINE emberq_u32 emberq_cell_chunks(emberq_u32 size)
     return size > EMBERQ_CELL_BYTES ? 0 : (size + 15) / 16;
 }
 
+/* nvcc would make it a product of two 64-bit numbers, and add the zeros of their high halves. */
+EMBERQ_INLINE emberq_u64 emberq_wide_product(emberq_u32 one, emberq_u32 other)
+{
+#ifdef __CUDA_ARCH__
+    emberq_u64 product;
+
+    asm("mul.wide.u32 %0, %1, %2;" : "=l"(product) : "r"(one), "r"(other));
+    return product;
+#else
+    return (emberq_u64)one * other;
+#endif
+}
+
 /*
  * One to one in both arguments, so one wrong word always shows. It works on halves, which suits a
  * GPU. Each half reaches the other through a product, or the signs of two floats could cancel.
  */
 EMBERQ_INLINE emberq_u64 emberq_cell_mix(emberq_u64 check, emberq_u64 word)
 {
-    emberq_u64 low = (emberq_u64)(emberq_u32)(check ^ word) * 0x9e3779b1U;
-    emberq_u64 high = (emberq_u64)(emberq_u32)((check ^ word ^ low) >> 32) * 0xd1342543U;
+    emberq_u64 low = emberq_wide_product((emberq_u32)(check ^ word), 0x9e3779b1U);
+    emberq_u64 high = emberq_wide_product((emberq_u32)((check ^ word ^ low) >> 32), 0xd1342543U);
 
     return high << 32 | (emberq_u32)(low ^ high >> 32);
 }

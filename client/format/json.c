@@ -205,17 +205,36 @@ static char *put_escape(char *out, unsigned char byte)
     return out;
 }
 
-char *json_put_string(char *out, const char *text, size_t size)
+/* Whether all eight bytes are printable ASCII that needs no escape. Any other sets its top bit. */
+static bool is_plain(const char *text)
+{
+    const uint64_t ones = 0x0101010101010101;
+    uint64_t word;
+
+    memcpy(&word, text, sizeof word);
+    return !((word | (word + ones) | (word - ones * ' ') | ((word ^ ones * '"') - ones) |
+              ((word ^ ones * '\\') - ones)) &
+             ones * 0x80);
+}
+
+size_t json_copy_plain(char *out, const char *text, size_t size)
 {
     size_t i = 0;
 
-    *out++ = '"';
-    for (; i + 8 <= size && json_is_plain(text + i); i += 8)
+    for (; i + 8 <= size && is_plain(text + i); i += 8)
         memcpy(out + i, text + i, 8);
-    if (i && size - i < 8 && json_is_plain(text + size - 8)) {
-        memcpy(out + size - 8, text + size - 8, 8);
-        i = size;
-    }
+    if (!i || size - i >= 8 || !is_plain(text + size - 8))
+        return i;
+    memcpy(out + size - 8, text + size - 8, 8);
+    return size;
+}
+
+char *json_put_string(char *out, const char *text, size_t size)
+{
+    *out++ = '"';
+
+    size_t i = json_copy_plain(out, text, size);
+
     for (out += i; i < size;) {
         unsigned char byte = (unsigned char)text[i];
         size_t length = 1;

@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include <stdint.h>
 #include <string.h>
 
 #include "format/problem.h"
@@ -55,17 +54,8 @@ static inline bool json_text_is(struct json_text text, const char *word)
 
 #define JSON_SLACK ((size_t)64 * 1024) /* what a reader allows for keys and white space */
 
-/* Whether all eight bytes are printable ASCII that needs no escape. Any other sets its top bit. */
-static inline bool json_is_plain(const char *text)
-{
-    const uint64_t ones = 0x0101010101010101;
-    uint64_t word;
-
-    memcpy(&word, text, sizeof word);
-    return !((word | (word + ones) | (word - ones * ' ') | ((word ^ ones * '"') - ones) |
-              ((word ^ ones * '\\') - ones)) &
-             ones * 0x80);
-}
+/* Copies a start of the text that is printable ASCII and needs no escape, and returns its size. */
+size_t json_copy_plain(char *out, const char *text, size_t size);
 
 /* Quotes and escapes. Returns NULL unless the bytes are UTF-8 with no NUL. */
 char *json_put_string(char *out, const char *text, size_t size);

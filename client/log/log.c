@@ -1,9 +1,6 @@
 /* emberq log: it holds nothing, so any signal may end it at any time. */
-#include <errno.h>
-
 #include "cli/report.h"
 #include "commands.h"
-#include "describe.h"
 #include "log/print.h"
 
 static int log_run(const struct settings *settings)
@@ -19,20 +16,16 @@ static int log_run(const struct settings *settings)
     if (status)
         return status;
 
-    int result = log_print(reader, &(struct log_style){
-                                       .is_json = GIVEN(settings, JSON),
-                                       .tells_of_ends = true,
-                                       .last = GIVEN(settings, LAST) ? settings->count : UINT64_MAX,
-                                       .timeout = settings->timeout,
-                                   });
+    struct log_style style = {
+        .name = settings->queue,
+        .is_json = GIVEN(settings, JSON),
+        .last = GIVEN(settings, LAST) ? settings->count : UINT64_MAX,
+        .timeout = settings->timeout,
+    };
 
+    status = log_print(reader, &style);
     emberq_log_reader_close(reader);
-    if (result == -ETIMEDOUT)
-        return report(STATUS_TIMED_OUT, "timed out: '%s' had nothing new for %s", settings->queue,
-                      describe_duration(settings->timeout).text);
-    if (result == -ENOMEM)
-        return report(STATUS_FAILED, "out of memory");
-    return result == -EPIPE ? STATUS_DONE : report_result(result);
+    return status;
 }
 
 const struct command log_command = {

@@ -1,74 +1,101 @@
 #include "log/print.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #include "cli/output.h"
 #include "cli/report.h"
 #include "clock.h"
+#include "describe.h"
 #include "log/render.h"
 
-/* Each line that waits to be printed begins with one of these. */
+#define WRITE_SIZE ((size_t)64 * 1024)
+
+/* What is held back for `last` is lines of text, each of which begins with one of these. */
 #define A_LINE 'l'
 #define AN_EVENT 'e' /* in JSON */
 #define A_NOTE 'n'
 
 struct printer {
     const struct log_style *style;
-    struct buffer waiting;
+    struct buffer text; /* for stdout */
+    int error;          /* of writing that, or of memory */
+
+    struct buffer held;
     size_t start; /* of what is still wanted */
-    uint64_t lines;
+    uint64_t held_lines;
 };
+
+static void flush(struct printer *printer)
+{
+    if (!printer->error)
+        printer->error = printer->text.failed || printer->held.failed
+                             ? -ENOMEM
+                             : output_write(STDOUT_FILENO, printer->text.data, printer->text.size);
+    printer->text.size = 0;
+}
 
 static size_t first_size(const struct printer *printer)
 {
-    const char *first = printer->waiting.data + printer->start;
+    const char *first = printer->held.data + printer->start;
 
-    return (size_t)((char *)memchr(first, '\n', printer->waiting.size - printer->start) - first) +
-           1;
+    return (size_t)((char *)memchr(first, '\n', printer->held.size - printer->start) - first) + 1;
 }
 
-static void add(struct printer *printer, const emberq_log_record *record)
+static void hold(struct printer *printer, const emberq_log_record *record)
 {
-    const struct log_style *style = printer->style;
+    bool is_json = printer->style->is_json;
     bool is_line = record->event == EMBERQ_LOG_LINE;
 
-    if (record->event == EMBERQ_LOG_ENDED && !style->tells_of_ends)
-        return;
-    buffer_add_char(&printer->waiting, (char)(is_line          ? A_LINE
-                                              : style->is_json ? AN_EVENT
-                                                               : A_NOTE));
-    (style->is_json ? render_json : is_line ? render_line : render_note)(&printer->waiting, record);
-    printer->lines += is_line;
+    buffer_add_char(&printer->held, (char)(is_line ? A_LINE : is_json ? AN_EVENT : A_NOTE));
+    (is_json ? render_json : is_line ? render_line : render_note)(&printer->held, record);
+    printer->held_lines += is_line;
+    if (printer->held.failed)
+        flush(printer);
 }
 
 /* Drops the oldest lines, with what was said before them. */
 static void keep_last(struct printer *printer)
 {
-    struct buffer *waiting = &printer->waiting;
+    struct buffer *held = &printer->held;
 
-    for (; printer->lines > printer->style->last; printer->start += first_size(printer))
-        printer->lines -= waiting->data[printer->start] == A_LINE;
-    if (printer->start > waiting->size / 2) {
-        waiting->size -= printer->start;
-        memmove(waiting->data, waiting->data + printer->start, waiting->size);
+    for (; !printer->error && printer->held_lines > printer->style->last;
+         printer->start += first_size(printer))
+        printer->held_lines -= held->data[printer->start] == A_LINE;
+    if (printer->start > held->size / 2) {
+        held->size -= printer->start;
+        memmove(held->data, held->data + printer->start, held->size);
         printer->start = 0;
     }
 }
 
-static bool print_waiting(struct printer *printer)
+static void print_held(struct printer *printer)
 {
-    bool is_taken = true;
-
-    for (size_t size; is_taken && printer->start < printer->waiting.size; printer->start += size) {
-        const char *first = printer->waiting.data + printer->start;
+    for (size_t size; !printer->error && printer->start < printer->held.size;
+         printer->start += size) {
+        const char *first = printer->held.data + printer->start;
 
         size = first_size(printer);
-        is_taken = *first == A_NOTE ? !output_flush() : output_add(first + 1, size - 1);
-        if (is_taken && *first == A_NOTE)
+        if (*first != A_NOTE)
+            buffer_add(&printer->text, first + 1, size - 1);
+        if (*first == A_NOTE || printer->text.size >= WRITE_SIZE)
+            flush(printer);
+        if (*first == A_NOTE && !printer->error)
             report(STATUS_DONE, "%.*s", (int)size - 2, first + 1);
     }
-    printer->start = printer->waiting.size = 0;
-    return is_taken;
+    printer->start = printer->held.size = 0;
+}
+
+static void print(struct printer *printer, const emberq_log_record *record, bool holds_back)
+{
+    if (holds_back || record->event != EMBERQ_LOG_LINE) {
+        hold(printer, record);
+        (holds_back ? keep_last : print_held)(printer);
+        return;
+    }
+    (printer->style->is_json ? render_json : render_line)(&printer->text, record);
+    if (printer->text.size >= WRITE_SIZE)
+        flush(printer);
 }
 
 /* Goes through the log once, after a wait of up to `timeout` for its first record. */
@@ -76,18 +103,14 @@ static int print_round(struct printer *printer, emberq_log_reader *reader, int64
                        bool holds_back)
 {
     const emberq_log_record *record;
-    int result;
+    int result = 0;
 
-    for (; (result = emberq_log_read(reader, &record, timeout)) == 0; timeout = 0) {
-        add(printer, record);
-        if (printer->waiting.failed)
-            return -ENOMEM;
-        if (holds_back)
-            keep_last(printer);
-        else if (!print_waiting(printer))
-            return 0;
-    }
-    return print_waiting(printer) && !output_flush() ? result : 0;
+    for (; !printer->error && !(result = emberq_log_read(reader, &record, timeout)); timeout = 0)
+        if (record->event != EMBERQ_LOG_ENDED || !printer->style->expects_ends)
+            print(printer, record, holds_back);
+    print_held(printer);
+    flush(printer);
+    return printer->error ? 0 : result;
 }
 
 /* It waits in slices, to notice when nobody reads its output any more. */
@@ -113,6 +136,13 @@ int log_print(emberq_log_reader *reader, const struct log_style *style)
 
     if (result == -EAGAIN)
         result = follow(&printer, reader);
-    buffer_free(&printer.waiting);
-    return result;
+    buffer_free(&printer.text);
+    buffer_free(&printer.held);
+    if (printer.error)
+        return report(STATUS_FAILED, "cannot print the log: %s", strerror(-printer.error));
+    if (result == -ETIMEDOUT)
+        return report(STATUS_TIMED_OUT, "timed out: '%s' had nothing new for %s", style->name,
+                      describe_duration(style->timeout).text);
+    return result == -EPIPE || (result == -EIDRM && style->expects_ends) ? STATUS_DONE
+                                                                         : report_result(result);
 }

@@ -7,11 +7,12 @@
 #include <emberq/emberq.h>
 
 struct log_style {
-    bool is_json;       /* so all goes to stdout */
-    bool tells_of_ends; /* of runs that end in good order, too */
-    uint64_t last;      /* of the lines that are there at first; UINT64_MAX for all */
-    int64_t timeout;    /* of a follower's wait */
+    const char *name;
+    bool is_json;      /* so all goes to stdout */
+    bool expects_ends; /* so it says nothing when a run ends well, or the log is deleted */
+    uint64_t last;     /* of the lines that are there at first; UINT64_MAX for all */
+    int64_t timeout;   /* of a follower's wait */
 };
 
-/* Returns the result that the reader ended with, -ENOMEM, or 0 once stdout takes no more. */
+/* Returns a status. */
 int log_print(emberq_log_reader *reader, const struct log_style *style);

@@ -37,14 +37,12 @@ static char *put_control(char *out, unsigned char code, enum style style)
 
 static char *put_text(char *out, const char *text, size_t size, enum style style)
 {
-    for (const char *end = text + size; text < end;) {
+    const char *end = text + size;
+    size_t plain = json_copy_plain(out, text, size);
+
+    for (out += plain, text += plain; text < end;) {
         unsigned char byte = (unsigned char)*text;
 
-        if (end - text >= 8 && json_is_plain(text)) {
-            out = mempcpy(out, text, 8);
-            text += 8;
-            continue;
-        }
         if (byte >= ' ' && byte < 0x7f) {
             if (style == JSON && (byte == '"' || byte == '\\'))
                 *out++ = '\\';

@@ -47,12 +47,11 @@ void printer_say(int lifeline, const char *format, ...)
 
 static _Noreturn void print_log(emberq_log_reader *reader)
 {
+    struct log_style style = {
+        .name = RUN_LOG, .expects_ends = true, .last = UINT64_MAX, .timeout = EMBERQ_FOREVER};
+
     dup2(STDERR_FILENO, STDOUT_FILENO);
-
-    int result =
-        log_print(reader, &(struct log_style){.last = UINT64_MAX, .timeout = EMBERQ_FOREVER});
-
-    _exit(result == -EIDRM ? STATUS_DONE : report_result(result));
+    _exit(log_print(reader, &style));
 }
 
 void printer_look(ino_t *printed, const emberq_options *options, int lifeline)

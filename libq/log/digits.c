@@ -17,8 +17,13 @@ __extension__ typedef unsigned __int128 uint128;
 #define FOUR_POWERS(first) (first), 5 * (first), 25 * (first), 125 * (first)
 
 static const uint64_t fives[MOST_FIVES + 1] = {
-    FOUR_POWERS(1ULL), FOUR_POWERS(625ULL), FOUR_POWERS(390625ULL), FOUR_POWERS(244140625ULL),
-    FOUR_POWERS(152587890625ULL), FOUR_POWERS(95367431640625ULL), FOUR_POWERS(59604644775390625ULL),
+    FOUR_POWERS(1ULL),
+    FOUR_POWERS(625ULL),
+    FOUR_POWERS(390625ULL),
+    FOUR_POWERS(244140625ULL),
+    FOUR_POWERS(152587890625ULL),
+    FOUR_POWERS(95367431640625ULL),
+    FOUR_POWERS(59604644775390625ULL),
 };
 
 /* The value times 10^tens, rounded to the nearest or even number; false if that is out of reach. */

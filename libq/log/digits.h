@@ -13,10 +13,14 @@
 /* Writes backwards from `end`, and returns the start. 0 has no digits. */
 static inline char *digits_of_word(char *end, uint64_t value, unsigned base)
 {
-    for (; value && base == 10; value /= 10)
-        *--end = (char)('0' + value % 10);
+    for (; value >= 10 && base == 10; value /= 100) {
+        uint32_t pair = (uint32_t)(value % 100);
+
+        *--end = (char)('0' + pair % 10);
+        *--end = (char)('0' + pair / 10);
+    }
     for (; value; value >>= base == 8 ? 3 : 4)
-        *--end = "0123456789abcdef"[value & (base - 1)];
+        *--end = "0123456789abcdef"[value & (base == 8 ? 7 : 15)];
     return end;
 }
 

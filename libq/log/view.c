@@ -40,7 +40,8 @@ bool view_record(struct view *view, uint32_t cell, struct log_record *record)
     uint64_t check = emberq_cell_mix(view->side.salt, words[EMBERQ_LOG_WORD_TICKET]);
 
     if (count < EMBERQ_LOG_WORD_ARGUMENTS || count > LOG_RECORD_WORDS ||
-        record_cells(record) > view->side.cells || (record_cell(record) ^ cell) % view->side.cells)
+        record_cells(record) > view->side.cells ||
+        (record_cell(record) ^ cell) & (view->side.cells - 1))
         return false;
     for (size_t i = EMBERQ_LOG_WORD_CLOCK, in_cell = i; i < count; i++, in_cell++) {
         if (in_cell == EMBERQ_LOG_CELL_WORDS) {

@@ -8,7 +8,7 @@ from kernels.toolchains import PROBES, each_probe
 
 @each_probe("sm_90")
 @pytest.mark.parametrize("kernel, registers, code", [
-    ("probe_push_value", 32, 8 << 10), ("probe_pop_value", 32, 9728),
+    ("probe_push_value", 32, 8 << 10), ("probe_pop_value", 32, 9600),
     ("probe_push", 48, 12 << 10), ("probe_log", 32, 6 << 10), ("probe_log_text", 32, 9 << 10)])
 def test_a_call_keeps_its_budget(probe, kernel, registers, code):
     """The pop's target is 8 KiB too. It is held to what it has reached."""
@@ -32,10 +32,8 @@ def test_a_fifo_s_push_and_pop_each_fit_32_registers(probe):
     ("probe_log_twice", "probe_log"), ("probe_log_text_twice", "probe_log_text"),
     ("probe_log_wide", "probe_log_twice")])
 def test_a_log_s_further_site_keeps_its_budget(probe, kernel, without_it):
-    """With 8 values, NVIDIA's newest are over the target, and held to what they have reached."""
-    is_over = kernel == "probe_log_wide" and probe.stem.endswith(("sm_100", "sm_120"))
     costs = sizes.costs(probe)
-    assert 0 < costs[kernel].code - costs[without_it].code <= (2304 if is_over else 2 << 10)
+    assert 0 < costs[kernel].code - costs[without_it].code <= 2 << 10
 
 
 @each_probe()

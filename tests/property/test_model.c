@@ -1,6 +1,6 @@
 /*
  * Random calls on several handles of one small queue, each checked against property/model.h.
- * A failure names its seed. EMBERQ_SEED=N starts from that one, and EMBERQ_SEEDS=N tries that many.
+ * A failure names its seed.
  */
 #include <errno.h>
 #include <signal.h>
@@ -8,6 +8,7 @@
 
 #include "property/model.h"
 #include "support/daemon.h"
+#include "support/dice.h"
 #include "support/unit.h"
 
 #define NAME "model"
@@ -20,8 +21,6 @@ static struct model model;
 static emberq *handles[HANDLES];
 static void *reservations[HANDLES];
 static char buffer[BATCH * MODEL_MESSAGE_MAX + BATCH];
-static unsigned short dice[3];
-static unsigned seed;
 static unsigned step;
 
 #define expect(actual, expected) expect_at((int64_t)(actual), (int64_t)(expected), __LINE__)
@@ -31,11 +30,6 @@ static void expect_at(int64_t actual, int64_t expected, int line)
     if (actual != expected)
         fail_msg("seed %u, step %u, line %d: got %jd, and the model has %jd (last error: %s)", seed,
                  step, line, (intmax_t)actual, (intmax_t)expected, emberq_error());
-}
-
-static size_t below(size_t limit)
-{
-    return limit ? (size_t)nrand48(dice) % limit : 0;
 }
 
 static size_t any_size(void)
@@ -471,7 +465,6 @@ static void round_begin(void)
 {
     emberq_options options = EMBERQ_OPTIONS_INIT;
 
-    memcpy(dice, (unsigned short[]){0x330e, seed, seed >> 16}, sizeof dice);
     options.flags = EMBERQ_FRESH;
     options.ring_size = 4096 << seed % 3;
     options.max_message = (uint64_t[]){4080, 500, MODEL_MESSAGE_MAX - 1}[seed % 3];
@@ -498,26 +491,21 @@ static void round_end(void)
         emberq_close(handles[handle]);
 }
 
-static unsigned number_from(const char *variable, unsigned otherwise)
+static void play_round(void)
 {
-    const char *text = getenv(variable);
-
-    return text ? strtoul(text, NULL, 10) : otherwise;
+    round_begin();
+    for (step = 0; step < STEPS; step++) {
+        if (step == STEPS / 2 && seed % 4 == 0)
+            expect(test_daemon_stop(SIGKILL) || test_daemon_start(), 0);
+        do_any();
+    }
+    round_end();
 }
 
 static void test_library_follows_the_model(void **state)
 {
     (void)state;
-    seed = number_from("EMBERQ_SEED", 1);
-    for (unsigned left = number_from("EMBERQ_SEEDS", 24); left; left--, seed++) {
-        round_begin();
-        for (step = 0; step < STEPS; step++) {
-            if (step == STEPS / 2 && seed % 4 == 0)
-                expect(test_daemon_stop(SIGKILL) || test_daemon_start(), 0);
-            do_any();
-        }
-        round_end();
-    }
+    for_each_seed(24, play_round);
 }
 
 int main(void)

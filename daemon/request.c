@@ -133,7 +133,8 @@ int request_find_queue(struct request *request, enum right right)
 
     if (!queue)
         return refuse(&request->refusal, ENOENT,
-                      "there is no queue '%s'; `emberq list` shows those that exist", name);
+                      "there is no %s '%s'; `emberq list` shows those that exist",
+                      request->arguments.values[FIELD_KIND] == FEATURE_LOG ? "log" : "queue", name);
     if (!peer_may_open(request->peer, &queue->access))
         return refuse(&request->refusal, EACCES,
                       "permission denied: queue '%s' is another user's; its owner can share a "

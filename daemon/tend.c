@@ -102,7 +102,7 @@ static bool remains_stand(const struct queue *queue, uint32_t index, struct exte
 
 /*
  * A GPU may go on writing to an abandoned extent, so a queue never uses that again. In a log it can
- * only cost a line.
+ * only cost lines.
  */
 static void punch_remains(struct round *round, const struct queue *queue, uint32_t index)
 {

@@ -203,10 +203,11 @@ int verb_attach(struct request *request)
         return error;
     if (request->queue->inode != request->arguments.values[FIELD_FILE])
         return queue_refuse(request->queue, -EIDRM, &request->refusal);
-    if (header_is_log(&request->queue->header) &&
-        request->arguments.values[FIELD_SIZE] > LOG_SIZE_MAX)
+    if (!header_is_log(&request->queue->header))
+        return request_use_queue(request, attach, request);
+    if (request->arguments.values[FIELD_SIZE] > LOG_SIZE_MAX)
         return request_refuse_log_size(request);
-    return request_use_queue(request, attach, request);
+    return runs_give_way(request, request_use_queue(request, attach, request));
 }
 
 static int detach(struct queue *queue, void *context)

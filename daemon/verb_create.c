@@ -13,6 +13,7 @@
 #include "core/region.h"
 #include "log.h"
 #include "request.h"
+#include "runs.h"
 #include "seats.h"
 
 #define DEFAULT_RING_SIZE (8ULL << 20)
@@ -330,6 +331,8 @@ static int provide_queue(struct request *request, struct settings *settings)
     if (!error && !request->allocation.charge.bytes)
         error = make_room(request);
     request_drop_queue(request);
+    if (wants_log(request))
+        error = runs_give_way(request, error);
     if (!error)
         error = allocation_step(&request->allocation, &request->refusal);
     return error ? error : finish_draft(request, settings);

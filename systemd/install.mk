@@ -51,6 +51,7 @@ $(if $(PYTHONDIR),$(call $(1)_files,$(PYTHONDIR)/emberq,$(PYTHON_FILES)))
 $(call $(1)_files,$(DOCDIR),$(wildcard docs/*.md))
 $(call $(1)_files,$(DOCDIR)/library,$(wildcard docs/library/*.md))
 $(call $(1)_files,$(DOCDIR)/examples,$(wildcard docs/examples/*.[ch] docs/examples/*.py))
+$(call $(1)_files,$(DOCDIR)/examples/cookbook,$(wildcard docs/examples/cookbook/*.c))
 $(foreach page,$(MAN_PAGES),$(call $(1)_page,$(MANDIR)/$(call man_folder,$(page)),$(page))$(NEWLINE))
 endef
 
@@ -78,7 +79,7 @@ take_page = $(call take_files,$(1),$(2) $(call man_aliases,$(2)))
 
 # The folders that hold nothing but emberq's files, inner ones first.
 OWN_FOLDERS = '$(INCLUDEDIR)/emberq/detail' '$(INCLUDEDIR)/emberq' '$(LIBDIR)/cmake/emberq' \
-	'$(DOCDIR)/library' '$(DOCDIR)/examples' '$(DOCDIR)' $(if $(PYTHONDIR),'$(PYTHONDIR)/emberq')
+	'$(DOCDIR)/library' '$(DOCDIR)/examples/cookbook' '$(DOCDIR)/examples' '$(DOCDIR)' $(if $(PYTHONDIR),'$(PYTHONDIR)/emberq')
 
 CHECK_PREFIX = $(if $(filter /%,$(firstword $(PREFIX) /)),, \
 	$(error PREFIX is '$(PREFIX)'; give an absolute path, such as PREFIX=$$HOME/.local))

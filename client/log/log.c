@@ -19,7 +19,7 @@ static int log_run(const struct settings *settings)
     struct log_style style = {
         .name = settings->queue,
         .is_json = GIVEN(settings, JSON),
-        .last = GIVEN(settings, LAST) ? settings->count : UINT64_MAX,
+        .last = GIVEN(settings, LAST) ? settings->count : ALL_LINES,
         .timeout = settings->timeout,
     };
 

@@ -1,6 +1,8 @@
 #include "log/print.h"
 
 #include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "cli/output.h"
@@ -10,6 +12,7 @@
 #include "log/render.h"
 
 #define WRITE_SIZE ((size_t)64 * 1024)
+#define LINES_IN_A_HURRY 20
 
 /* What is held back for `last` is lines of text, each of which begins with one of these. */
 #define A_LINE 'l'
@@ -21,6 +24,9 @@ struct printer {
     struct buffer text; /* for stdout */
     int error;          /* of writing that, or of memory */
 
+    uint64_t last; /* of a round's lines, while it holds them back; else ALL_LINES */
+    bool is_hurried;
+    uint64_t skipped; /* in that hurry */
     struct buffer held;
     size_t start; /* of what is still wanted */
     uint64_t held_lines;
@@ -59,7 +65,9 @@ static void keep_last(struct printer *printer)
 {
     struct buffer *held = &printer->held;
 
-    for (; !printer->error && printer->held_lines > printer->style->last;
+    if (printer->is_hurried && printer->held_lines > printer->last)
+        printer->skipped++;
+    for (; !printer->error && printer->held_lines > printer->last;
          printer->start += first_size(printer))
         printer->held_lines -= held->data[printer->start] == A_LINE;
     if (printer->start > held->size / 2) {
@@ -71,6 +79,9 @@ static void keep_last(struct printer *printer)
 
 static void print_held(struct printer *printer)
 {
+    if (printer->skipped)
+        report(STATUS_DONE, "skipped %" PRIu64 " line%s, to get to the last", printer->skipped,
+               plural(printer->skipped));
     for (size_t size; !printer->error && printer->start < printer->held.size;
          printer->start += size) {
         const char *first = printer->held.data + printer->start;
@@ -83,33 +94,46 @@ static void print_held(struct printer *printer)
         if (*first == A_NOTE && !printer->error)
             report(STATUS_DONE, "%.*s", (int)size - 2, first + 1);
     }
-    printer->start = printer->held.size = 0;
+    printer->start = printer->held.size = printer->held_lines = printer->skipped = 0;
 }
 
-static void print(struct printer *printer, const emberq_log_record *record, bool holds_back)
+static void look_for_hurry(struct printer *printer)
 {
-    if (holds_back || record->event != EMBERQ_LOG_LINE) {
+    sigset_t pending;
+
+    if (printer->style->hurry && !sigpending(&pending) &&
+        sigismember(&pending, printer->style->hurry)) {
+        printer->is_hurried = true;
+        printer->last = LINES_IN_A_HURRY;
+    }
+}
+
+static void print(struct printer *printer, const emberq_log_record *record)
+{
+    if (printer->last != ALL_LINES || record->event != EMBERQ_LOG_LINE) {
         hold(printer, record);
-        (holds_back ? keep_last : print_held)(printer);
+        (printer->last != ALL_LINES ? keep_last : print_held)(printer);
         return;
     }
     (printer->style->is_json ? render_json : render_line)(&printer->text, record);
-    if (printer->text.size >= WRITE_SIZE)
+    if (printer->text.size >= WRITE_SIZE) {
         flush(printer);
+        look_for_hurry(printer);
+    }
 }
 
 /* Goes through the log once, after a wait of up to `timeout` for its first record. */
-static int print_round(struct printer *printer, emberq_log_reader *reader, int64_t timeout,
-                       bool holds_back)
+static int print_round(struct printer *printer, emberq_log_reader *reader, int64_t timeout)
 {
     const emberq_log_record *record;
     int result = 0;
 
     for (; !printer->error && !(result = emberq_log_read(reader, &record, timeout)); timeout = 0)
         if (record->event != EMBERQ_LOG_ENDED || !printer->style->expects_ends)
-            print(printer, record, holds_back);
+            print(printer, record);
     print_held(printer);
     flush(printer);
+    printer->last = printer->is_hurried ? printer->last : ALL_LINES;
     return printer->error ? 0 : result;
 }
 
@@ -120,7 +144,7 @@ static int follow(struct printer *printer, emberq_log_reader *reader)
 
     for (int64_t waited = 0; !output_probe();) {
         bool is_last = timeout >= 0 && timeout - waited <= SECOND;
-        int result = print_round(printer, reader, is_last ? timeout - waited + 1 : SECOND, false);
+        int result = print_round(printer, reader, is_last ? timeout - waited + 1 : SECOND);
 
         if (result != -EAGAIN && (result != -ETIMEDOUT || is_last))
             return result;
@@ -131,8 +155,8 @@ static int follow(struct printer *printer, emberq_log_reader *reader)
 
 int log_print(emberq_log_reader *reader, const struct log_style *style)
 {
-    struct printer printer = {.style = style};
-    int result = print_round(&printer, reader, 0, style->last != UINT64_MAX);
+    struct printer printer = {.style = style, .last = style->last};
+    int result = print_round(&printer, reader, 0);
 
     if (result == -EAGAIN)
         result = follow(&printer, reader);

@@ -35,6 +35,15 @@ static char *put_control(char *out, unsigned char code, enum style style)
     return put_hex(style == JSON || code >= 0x80 ? PUT(out, "\\u00") : PUT(out, "\\x"), code);
 }
 
+/* Separators of lines, and the controls that turn text round. Gives the code's low byte, or 0. */
+static unsigned char layout_control(const unsigned char *bytes)
+{
+    unsigned char low = (unsigned char)(bytes[1] << 6 | (bytes[2] & 0x3f));
+    bool is_one = (low >= 0x28 && low <= 0x2e) || (low >= 0x66 && low <= 0x69);
+
+    return bytes[0] == 0xe2 && bytes[1] < 0x82 && is_one ? low : 0;
+}
+
 static char *put_text(char *out, const char *text, size_t size, enum style style)
 {
     const char *end = text + size;
@@ -56,6 +65,8 @@ static char *put_text(char *out, const char *text, size_t size, enum style style
             out = style == JSON ? PUT(out, "\\ufffd") : put_hex(PUT(out, "\\x"), byte);
         else if (length == 1 || (byte == 0xc2 && (unsigned char)text[1] < 0xa0))
             out = put_control(out, (unsigned char)text[length - 1], style);
+        else if (length == 3 && layout_control((const unsigned char *)text))
+            out = put_hex(PUT(out, "\\u20"), layout_control((const unsigned char *)text));
         else
             out = mempcpy(out, text, length);
         text += length ? length : 1;

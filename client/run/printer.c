@@ -47,30 +47,31 @@ void printer_say(int lifeline, const char *format, ...)
 
 static _Noreturn void print_log(emberq_log_reader *reader)
 {
-    struct log_style style = {
-        .name = RUN_LOG, .expects_ends = true, .last = UINT64_MAX, .timeout = EMBERQ_FOREVER};
+    struct log_style style = {.name = RUN_LOG,
+                              .expects_ends = true,
+                              .hurry = PRINTER_HURRY,
+                              .last = ALL_LINES,
+                              .timeout = EMBERQ_FOREVER};
 
     dup2(STDERR_FILENO, STDOUT_FILENO);
     _exit(log_print(reader, &style));
 }
 
-void printer_look(ino_t *printed, const emberq_options *options, int lifeline)
+bool printer_look(ino_t *printed, const char *folder, int64_t patience, int lifeline)
 {
-    emberq_options existing = *options;
+    emberq_options existing = {sizeof existing, folder, patience, .flags = EMBERQ_NO_CREATE};
     emberq_log_reader *reader;
     char path[PATH_MAX];
     struct stat file;
 
-    snprintf(path, sizeof path, "%s/" RUN_LOG QUEUE_SUFFIX, options->dir);
+    snprintf(path, sizeof path, "%s/" RUN_LOG QUEUE_SUFFIX, folder);
     if (stat(path, &file) < 0 || file.st_ino == *printed)
-        return;
-    existing.flags |= EMBERQ_NO_CREATE;
+        return true;
 
     int result = emberq_log_reader_open(&reader, RUN_LOG, true, &existing);
 
-    /* The daemon may be back soon. */
     if (result == -ECONNREFUSED || result == -ETIMEDOUT || result == -ENOENT)
-        return;
+        return false;
     *printed = file.st_ino;
 
     pid_t printer = result ? -1 : fork_printer(lifeline);
@@ -81,4 +82,5 @@ void printer_look(ino_t *printed, const emberq_options *options, int lifeline)
         printer_say(lifeline, "cannot print the log: %s",
                     result ? emberq_error() : strerror(errno));
     emberq_log_reader_close(reader);
+    return true;
 }

@@ -4,20 +4,21 @@
  */
 #pragma once
 
+#include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
-
-#include <emberq/emberq.h>
 
 #define RUN_LOG "run.log"
 
-/* How often to look whether the command has made its log. */
-#define PRINTER_LOOK_MS 25
+/* Has a printer skip to the last lines. */
+#define PRINTER_HURRY SIGUSR1
 
 /*
  * Starts a printer, if the log's file is another than `*printed`. It has the log open by the time
- * that this returns. `options` names the daemon's folder.
+ * that this returns, unless the result is false: then the daemon has not answered in `patience`.
  */
-void printer_look(ino_t *printed, const emberq_options *options, int lifeline);
+bool printer_look(ino_t *printed, const char *folder, int64_t patience, int lifeline);
 
 /* report() from a process of its own. The log may have filled stderr, and the warden must go on. */
 __attribute__((format(printf, 2, 3))) void printer_say(int lifeline, const char *format, ...);

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/inotify.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -15,19 +16,22 @@
 
 #include "cli/report.h"
 #include "cli/signals.h"
+#include "clock.h"
 #include "program.h"
 #include "run/printer.h"
 
 /* A daemon that is killed more often than this is not started again. */
 #define MOST_RESTARTS 100
+#define LOOK_MS 250
 
 struct post {
     const struct settings *settings;
     struct scratch scratch;
     emberq_options options; /* to reach the daemon */
     pid_t daemon;           /* 0 if there is none */
-    ino_t printed;          /* the last log that has got a printer */
-    emberq_stats *left;     /* the queues, as they were at the end */
+    int restarts;
+    ino_t printed;      /* the last log that has got a printer */
+    emberq_stats *left; /* the queues, as they were at the end */
 };
 
 /* Signals stay blocked: when a scheduler warns every process, the command still needs its daemon.
@@ -87,31 +91,48 @@ static bool await_daemon(struct post *post, int lifeline)
     return false;
 }
 
+static void replace_dead_daemon(struct post *post, int lifeline)
+{
+    int signal = reap_daemon(post);
+
+    if (!signal)
+        return;
+    printer_say(lifeline, "the daemon died of signal %d (%s); %s", signal, strsignal(signal),
+                post->restarts < MOST_RESTARTS ? "starting another" : "giving up");
+    if (post->restarts++ < MOST_RESTARTS)
+        start_daemon(post);
+}
+
+/* In short tries, since the daemon may have died, and only the warden can start another. */
+static void find_log(struct post *post, int lifeline)
+{
+    for (int64_t patience = 50 * MILLISECOND; post->daemon && patience < 4 * SECOND;
+         patience *= 2) {
+        if (printer_look(&post->printed, post->scratch.path, patience, lifeline))
+            return;
+        replace_dead_daemon(post, lifeline);
+    }
+}
+
+/* It looks for the log when a file gets its name, and now and then in case it cannot be told. */
 static void keep_daemon(struct post *post, int lifeline)
 {
-    struct signalfd_siginfo info;
     sigset_t child = signals_only(SIGCHLD);
     struct pollfd events[] = {
         {lifeline, POLLIN, 0},
-        {signalfd(-1, &child, SFD_CLOEXEC), POLLIN, 0},
+        {signalfd(-1, &child, SFD_CLOEXEC | SFD_NONBLOCK), POLLIN, 0},
+        {inotify_init1(IN_CLOEXEC | IN_NONBLOCK), POLLIN, 0},
     };
+    char news[4096];
 
-    for (int restarts = 0; !events[0].revents;) {
-        int ready = poll(events, 2, PRINTER_LOOK_MS);
-
-        if (post->daemon)
-            printer_look(&post->printed, &post->options, lifeline);
-        if (ready <= 0 || events[0].revents || read(events[1].fd, &info, sizeof info) < 0)
-            continue;
-
-        int signal = reap_daemon(post);
-
-        if (!signal)
-            continue;
-        printer_say(lifeline, "the daemon died of signal %d (%s); %s", signal, strsignal(signal),
-                    restarts < MOST_RESTARTS ? "starting another" : "giving up");
-        if (restarts++ < MOST_RESTARTS)
-            start_daemon(post);
+    inotify_add_watch(events[2].fd, post->scratch.path, IN_MOVED_TO);
+    while (!events[0].revents) {
+        replace_dead_daemon(post, lifeline);
+        find_log(post, lifeline);
+        poll(events, 3, LOOK_MS);
+        for (int i = 1; i < 3; i++)
+            while (events[i].revents && read(events[i].fd, news, sizeof news) > 0)
+                continue;
     }
 }
 
@@ -123,6 +144,11 @@ static void report_unread(const emberq_stats *queues)
         if (count && queue->kind != EMBERQ_KIND_LOG)
             report(STATUS_DONE, "the run is over, and drops %" PRIu64 " message%s left in '%s'",
                    count, plural(count), queue->name);
+        else if (count && strcmp(queue->name, RUN_LOG) != 0)
+            report(STATUS_DONE,
+                   "the run is over, and drops the log '%s'; it prints only the one that it names "
+                   "in $EMBERQ_LOG",
+                   queue->name);
     }
 }
 
@@ -134,10 +160,11 @@ static void end_daemon(struct post *post, int lifeline)
 {
     char *reply = NULL;
 
+    if (post->daemon)
+        kill(post->daemon, SIGCONT);
+    find_log(post, lifeline);
     if (!post->daemon)
         return;
-    kill(post->daemon, SIGCONT);
-    printer_look(&post->printed, &post->options, lifeline);
     emberq_list(&post->left, &post->options);
     if (emberq_control(&reply, "{\"request\":\"stop\",\"remove\":true}", &post->options) < 0)
         kill(post->daemon, SIGKILL);
@@ -209,6 +236,7 @@ static sigset_t take_stops(sigset_t *taken)
 /*
  * Whoever reads stderr may have stopped, so a signal that asks `run` to stop ends the wait for the
  * printers. One from before this call does not: that was for the command. Either stays pending.
+ * A first Ctrl-C only hurries them, since the last lines are what its user is waiting for.
  */
 void warden_dismiss(const struct warden *warden)
 {
@@ -220,10 +248,16 @@ void warden_dismiss(const struct warden *warden)
     shutdown(warden->lifeline, SHUT_WR);
     recv(warden->lifeline, &(char){0}, 1, 0);
     sigaddset(&awaited, SIGCHLD);
-    while (!(ended = waitpid(warden->pid, &status, WNOHANG))) {
+    for (bool has_hurried = false; !(ended = waitpid(warden->pid, &status, WNOHANG));) {
         int signal = sigwaitinfo(&awaited, NULL);
 
-        if (signal > 0 && signal != SIGCHLD) {
+        if (signal == SIGINT && !has_hurried) {
+            has_hurried = true;
+            sigaddset(&taken, signal);
+            kill(-warden->pid, PRINTER_HURRY);
+        } else if (signal > 0 && signal != SIGCHLD) {
+            if (signal == SIGINT)
+                kill(warden->pid, SIGKILL);
             raise(signal);
             break;
         }

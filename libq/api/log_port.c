@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define EMBERQ_LOG_LANES_GO_ALONE
 #include <emberq/detail/log_write.h>
 
 #include "api/error.h"
@@ -25,6 +26,9 @@ static int start_log(emberq_port *port, const char *name, const emberq_port_opti
         port->gpu.direction = 0;
         return 0;
     }
+    if (!name_is_valid(named))
+        return fail(-EINVAL, "'%.80s' is no name for a log, which is not a file; " NAME_RULE,
+                    named);
 
     int error = port_allocate_state(port, options, sizeof(struct emberq_log_state));
 

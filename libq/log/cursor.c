@@ -6,6 +6,7 @@
 #include "common/clock.h"
 
 #define CELL_MASK ((1U << (64 - EMBERQ_LOG_LINE_BITS)) - 1)
+#define MOST_LINES (1LL << 62) /* which only forged tickets reach */
 #define SPOKEN_SLOTS (1U << 15)
 
 /* A sweep of the whole ring takes at most this many surveys. */
@@ -64,7 +65,7 @@ static bool survey_window(struct pass *pass, uint32_t cell)
     for (uint32_t left = lesser(pass->view.side.cells, WINDOW_CELLS); left--;) {
         uint64_t ticket = *view_cell(&pass->view, first + left);
 
-        if (!ticket || line_of(pass, ticket) <= last_line(pass) ||
+        if (!ticket || line_of(pass, ticket) <= last_line(pass) || last_line(pass) > MOST_LINES ||
             !view_record(&pass->view, first + left, &pass->found))
             continue;
         pass->newest.line = line_of(pass, ticket);
@@ -130,12 +131,16 @@ static bool is_among_new_lines(const struct pass *pass)
     return pass->newest.line && pass->span + 1 == pass->span_count;
 }
 
-/* Whether the newest record ends over a lap after the span's start. */
+/*
+ * Whether the newest record ends over a lap after the span's start; or may, where there are so many
+ * lines between them that the cells' count could have wrapped.
+ */
 static bool is_lapped(const struct pass *pass, const struct span *span)
 {
     uint32_t cells = pass->view.side.cells;
 
-    return last_line(pass) - span->line >= cells ||
+    return last_line(pass) - span->line >=
+               (int64_t)lesser(cells, CELL_MASK / EMBERQ_LOG_CELLS(LOG_RECORD_WORDS + 7)) ||
            ((end_cell(pass) - span->cell) & CELL_MASK) > cells;
 }
 

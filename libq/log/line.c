@@ -70,7 +70,7 @@ static void put_message(struct log_text *text, const struct site *site,
         text->size--;
 }
 
-void line_make(struct line_maker *maker, const struct side_place *side,
+bool line_make(struct line_maker *maker, const struct side_place *side,
                const struct log_record *record, emberq_log_record *line)
 {
     const struct site *site = find_site(maker, side, record->words[EMBERQ_LOG_WORD_ABOUT] & 0xffff);
@@ -94,4 +94,5 @@ void line_make(struct line_maker *maker, const struct side_place *side,
     line->thread = record_thread(record);
     line->text = text->data;
     line->text_size = text->size;
+    return site;
 }

@@ -26,6 +26,6 @@ struct line_maker {
     struct log_text text;
 };
 
-/* Fills in what `record` says. The texts last until the next call. */
-void line_make(struct line_maker *maker, const struct side_place *side,
+/* Fills in what `record` says, in texts that last until the next call. False if it has no site. */
+bool line_make(struct line_maker *maker, const struct side_place *side,
                const struct log_record *record, emberq_log_record *line);

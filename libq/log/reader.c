@@ -15,6 +15,7 @@
 
 struct followed {
     struct run_entry entry;
+    uint32_t index;
     char command[RUN_COMMAND_BYTES + 1];
     bool is_done;
     uint64_t lines; /* given, or told of as missed */
@@ -28,6 +29,7 @@ struct emberq_log_reader {
     uint64_t runs;       /* that the log has had */
     uint64_t gone_lines; /* of runs that were dropped, those given or told of */
     uint64_t dropped_lines;
+    bool has_closed_books; /* after the last round */
 
     struct followed *followed[MOST_RUNS]; /* by their place in the table */
     struct followed *due[MOST_RUNS];      /* in this round, the oldest last */
@@ -90,19 +92,52 @@ static void read_steadily(const emberq_log_reader *reader, void *to, void *again
 #define READ_WORD(reader, to, field)                                                               \
     read_steadily(reader, to, &(uint64_t){0}, sizeof *(to), offsetof(struct emberq_shared, field))
 
-static int follow_entry(emberq_log_reader *reader, struct followed **run,
-                        const struct run_entry *entry)
+static bool holds_run(const struct run_entry *entry)
 {
-    bool is_there =
-        region_phase(entry->state) != EMBERQ_REGION_FREE && log_size_is_valid(entry->size);
+    return region_phase(entry->state) != EMBERQ_REGION_FREE && log_size_is_valid(entry->size);
+}
 
-    if (*run && (!is_there || (*run)->entry.salt != entry->salt))
-        forget_run(reader, run);
-    if (!*run && is_there && extent_exists(reader->fd, entry->offset, run_length(entry->size))) {
+static bool was_dropped(const struct followed *run, const struct run_entry *now)
+{
+    return !holds_run(now) || run->entry.salt != now->salt;
+}
+
+static void read_entries(const emberq_log_reader *reader, struct run_entry *entries, uint32_t first,
+                         uint32_t count)
+{
+    struct run_entry again[MOST_RUNS];
+
+    read_steadily(reader, entries, again, count * sizeof *entries,
+                  offsetof(struct emberq_shared, regions[EMBERQ_RINGS]) + first * sizeof *entries);
+}
+
+/* Forgets the runs that are gone, and returns how many entries there are. See run_drop(). */
+static uint32_t read_table(emberq_log_reader *reader, struct run_entry *entries)
+{
+    uint32_t used;
+
+    READ_WORD(reader, &reader->dropped_lines, dropped_lines);
+    READ_WORD(reader, &used, regions_used);
+    used = used > EMBERQ_RINGS ? lesser(used - EMBERQ_RINGS, MOST_RUNS) : 0;
+    read_entries(reader, entries, 0, used);
+    READ_WORD(reader, &reader->runs, runs);
+    for (uint32_t i = 0; i < used; i++)
+        if (reader->followed[i] && was_dropped(reader->followed[i], &entries[i]))
+            forget_run(reader, &reader->followed[i]);
+    return used;
+}
+
+static int follow_entry(emberq_log_reader *reader, uint32_t index, const struct run_entry *entry)
+{
+    struct followed **run = &reader->followed[index];
+
+    if (!*run && holds_run(entry) &&
+        extent_exists(reader->fd, entry->offset, run_length(entry->size))) {
         *run = calloc(1, sizeof **run);
         if (!*run)
             return -ENOMEM;
         (*run)->entry = *entry;
+        (*run)->index = index;
         memcpy((*run)->command, entry->command, sizeof entry->command);
         text_make_printable((*run)->command);
     }
@@ -133,22 +168,14 @@ static int find_fate(const emberq_log_reader *reader)
     return fate ? -EBADMSG : -EAGAIN;
 }
 
-/* The fate first, so that a last round has all that was written before it. Then see run_drop(). */
+/* The fate first, so that a last round has all that was written before it. */
 static void begin_round(emberq_log_reader *reader)
 {
-    struct run_entry entries[2][MOST_RUNS];
-    int end = reader->follows ? find_fate(reader) : -EPIPE;
-    uint32_t used;
+    struct run_entry entries[MOST_RUNS];
 
-    READ_WORD(reader, &reader->dropped_lines, dropped_lines);
-    READ_WORD(reader, &used, regions_used);
-    used = used > EMBERQ_RINGS ? lesser(used - EMBERQ_RINGS, MOST_RUNS) : 0;
-    read_steadily(reader, entries[0], entries[1], used * sizeof **entries,
-                  offsetof(struct emberq_shared, regions[EMBERQ_RINGS]));
-    READ_WORD(reader, &reader->runs, runs);
-    reader->end = end;
-    for (uint32_t i = 0; i < used; i++)
-        if (follow_entry(reader, &reader->followed[i], &entries[0][i]) < 0)
+    reader->end = reader->follows ? find_fate(reader) : -EPIPE;
+    for (uint32_t i = 0, used = read_table(reader, entries); i < used; i++)
+        if (follow_entry(reader, i, &entries[i]) < 0)
             reader->end = -ENOMEM;
     qsort(reader->due, reader->due_count, sizeof(struct followed *), compare_ages);
 }
@@ -215,7 +242,15 @@ static struct pass *choose_pass(emberq_log_reader *reader)
     return kernels->missed ? kernels : host;
 }
 
-/* False at the end of the run's passes. */
+static bool is_gone(const emberq_log_reader *reader, const struct followed *run)
+{
+    struct run_entry now;
+
+    read_entries(reader, &now, run->index, 1);
+    return was_dropped(run, &now);
+}
+
+/* False at the end of the run's passes, or if its sites have gone with it. */
 static bool read_run(emberq_log_reader *reader)
 {
     if (reader->given)
@@ -231,7 +266,10 @@ static bool read_run(emberq_log_reader *reader)
     }
     if (!pass->record)
         return false;
-    line_make(&reader->maker, &pass->view.side, pass->record, announce(reader, EMBERQ_LOG_LINE, 0));
+    if (!line_make(&reader->maker, &pass->view.side, pass->record,
+                   announce(reader, EMBERQ_LOG_LINE, 0)) &&
+        is_gone(reader, reader->current))
+        return false;
     if (pass->side == SIDE_HOST)
         reader->record.block = -1;
     reader->current->lines++;
@@ -252,20 +290,33 @@ static bool leave_run(emberq_log_reader *reader)
     return run->is_done;
 }
 
+static bool tell_of_dropped_lines(emberq_log_reader *reader)
+{
+    if (reader->dropped_lines <= reader->gone_lines)
+        return false;
+    announce(reader, EMBERQ_LOG_MISSED, reader->dropped_lines - reader->gone_lines);
+    reader->gone_lines = reader->dropped_lines;
+    return true;
+}
+
+/* The lines of a run that is dropped during a round are told of by the next, or after the last. */
 static bool read_round(emberq_log_reader *reader)
 {
-    if (reader->dropped_lines > reader->gone_lines) {
-        announce(reader, EMBERQ_LOG_MISSED, reader->dropped_lines - reader->gone_lines);
-        reader->gone_lines = reader->dropped_lines;
+    struct run_entry entries[MOST_RUNS];
+
+    if (tell_of_dropped_lines(reader))
         return true;
-    }
     while (reader->current || reader->due_count) {
         if (!reader->current)
             begin_run(reader, reader->due[--reader->due_count]);
         if (read_run(reader) || leave_run(reader))
             return true;
     }
-    return false;
+    if (reader->end == -EAGAIN || reader->has_closed_books)
+        return false;
+    reader->has_closed_books = true;
+    read_table(reader, entries);
+    return tell_of_dropped_lines(reader);
 }
 
 int log_reader_next(emberq_log_reader *reader, const emberq_log_record **record)

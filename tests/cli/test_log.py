@@ -95,7 +95,7 @@ def test_last_limits_only_what_a_follower_begins_with(daemon):
 def test_followers_may_come_first_and_each_get_everything(daemon):
     daemon.emberq("delete", "l")
     for options in (), ("--follow", "--no-create"):
-        assert "no queue 'l'" in complaint(daemon, "log", "l", *options)
+        assert "no log 'l'" in complaint(daemon, "log", "l", *options)
     followers = [follow(daemon, "--json") for _ in range(4)]
     wait_until(lambda: b"\nl " in daemon.emberq("list").stdout, "the log")
     puppet = writer(daemon, "say first")
@@ -169,6 +169,7 @@ AWKWARD = [
     (b"a\nb\rc\td", r"a\nb\rc\td", "a\nb\rc\td"),
     (b"nul\0", r"nul\x00", "nul\0"),
     ("\x80\x9b\x9f".encode(), r"\u0080\u009b\u009f", "\x80\x9b\x9f"),
+    ("\u202e\u2066\u2028\u2030".encode(), "\\u202e\\u2066\\u2028\u2030", "\u202e\u2066\u2028\u2030"),
     (b"\x9b\xff\xc0\x9b", r"\x9b\xff\xc0\x9b", "\ufffd" * 4),
     (b"\xed\xa0\x80 \xe2\x82", r"\xed\xa0\x80 \xe2\x82", "\ufffd\ufffd\ufffd \ufffd\ufffd"),
     ('\xa0é€😀 "\\'.encode(), '\xa0é€😀 "\\', '\xa0é€😀 "\\'),

@@ -125,6 +125,42 @@ def test_a_killed_daemon_costs_no_line(place):
     assert run.rest() == ["second", "third"]
 
 
+@pytest.mark.parametrize("then", ["", "emberq create q"])
+def test_a_daemon_that_dies_before_the_log_is_found_is_replaced(place, then):
+    """The warden is stopped meanwhile."""
+    script = f"""daemon=$(cat "$EMBERQ_DIR/pid"); warden=$(cut -d' ' -f4 /proc/$daemon/stat)
+                 kill -STOP $warden; {PUPPET}; kill -KILL $daemon; kill -CONT $warden; {then}"""
+    result = place.emberq("run", "--dir", place.home, "sh", "-c", script,
+                          input=b"0 log\n0 say one\n")
+    assert "one" in texts(result.stderr)
+
+
+def test_ctrl_c_skips_to_the_last_lines_and_another_ends_the_printing(place):
+    def interrupt():
+        run = Run(place).block_stderr()
+        run.process.stdin.close()
+        wait_until(lambda: not run.folder.exists(), "the clean-up")
+        run.process.send_signal(signal.SIGINT)
+        wait_until(lambda: all(int(process_status(printer)["ShdPnd"], 16) >> signal.SIGUSR1 - 1 & 1
+                               for printer in children_of(run.warden)), "the hurry")
+        return run
+
+    *first, note = (printed := interrupt().rest())[:-20]
+    assert first == numbers(len(first)) and printed[-20:] == numbers(4980, 5000)
+    assert note == f"skipped {4980 - len(first)} lines, to get to the last"
+
+    run = interrupt()
+    run.process.send_signal(signal.SIGINT)
+    assert run.process.wait(PATIENCE) == -signal.SIGINT
+    wait_until(lambda: {state_of(pid) for pid in run.helpers} == {"Z"}, "the printer's end")
+    assert run.rest() == []
+
+
+def test_a_log_of_another_name_is_not_dropped_in_silence(place):
+    result = place.emberq("run", "--dir", place.home, PUPPET, input=b"0 log mine\n0 say one\n")
+    assert b"drops the log 'mine'" in result.stderr
+
+
 @pytest.mark.parametrize("news", [None, "a message is left", "the daemon dies"])
 def test_a_stderr_that_blocks_keeps_neither_the_folder_nor_run_from_going(place, news):
     run = Run(place).block_stderr()

@@ -177,6 +177,41 @@ def test_a_log_that_cannot_be_punched_stops_growing(start_unpunchable):
         start_unpunchable()
 
 
+def test_an_open_that_cannot_fit_costs_no_run(make_daemon):
+    daemon = make_daemon().start("--max-memory", "16M")
+    create_log(daemon)
+    churn(daemon, 2)
+    assert_refused(Puppet(daemon).attempt(f"log l {8 << 20}"), "EDQUOT")
+    assert story(daemon) == churned(0, 2)
+
+
+def test_runs_with_no_lines_go_first(daemon):
+    create_log(daemon)
+    writer(daemon, "say crashed").kill()
+    Puppet(daemon).run(*["log l", "log_close"] * (RUNS_KEPT + 5))
+    assert story(daemon) == ["crashed", "died", *["ended"] * (RUNS_KEPT - 1)]
+
+
+def test_the_ended_runs_of_other_logs_give_way_from_the_oldest(make_daemon):
+    daemon = make_daemon().start("--max-memory", 3 * LOG_BYTES + 3 * RUN_BYTES)
+    for name in "abcde":
+        create_log(daemon, name=name)
+        Puppet(daemon).run(f"log {name}", "say x").kill()
+    assert [describe(daemon, name)["messages"] for name in "abcde"] == [0, 0, 0, 1, 1]
+    assert_refused(Puppet(daemon).attempt(f"log a {4 << 20}"), "EDQUOT")
+    assert [describe(daemon, name)["messages"] for name in "de"] == [1, 1]
+
+
+@needs_root
+def test_a_guest_s_run_costs_the_owner_s_other_logs_nothing(make_daemon):
+    daemon = make_daemon().start("--max-user-memory", 2 * LOG_BYTES + RUN_BYTES)
+    create(daemon, "l", OWNER, kind="log")
+    create(daemon, "shared", OWNER, kind="log", mode="0666")
+    writer(daemon, "say private", prefix=OWNER.prefix).kill()
+    assert_refused(Puppet(daemon, STRANGER.prefix).attempt("log shared"), "EDQUOT")
+    assert story(daemon) == ["private", "died"]
+
+
 def test_ended_runs_leave_room_for_queues(make_daemon):
     daemon = make_daemon().start("--max-memory", "16M")
     create_log(daemon)

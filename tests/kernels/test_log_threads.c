@@ -7,7 +7,28 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <emberq/detail/log_write.h>
+
 #include "kernels/rig.h"
+
+/* On the host back end lanes go alone, unless a test asks for the code that a GPU runs. */
+#ifndef EMBERQ_GPU_COMPILER
+static int goes_by_waves;
+
+static void log_either_way(const emberq_gpu *log, const struct emberq_log_site *site,
+                           const struct emberq_log_argument *arguments, emberq_u32 count)
+{
+    int lengths[EMBERQ_LOG_MOST_ARGUMENTS];
+
+    if (goes_by_waves)
+        emberq_log_write(log, site, arguments, lengths, count,
+                         EMBERQ_LOG_PLACE(emberq_block_index(), emberq_block_thread()));
+    else
+        emberq_host_log(log, site, arguments, count);
+}
+#define emberq_host_log log_either_way
+#endif
+
 #include "support/story.h"
 
 #define CELLS 256U
@@ -220,6 +241,15 @@ static void divergent_lanes_write_their_own_lines_to_their_own_ports(void **stat
         assert_int_equal(skip_quiet(thread, rounds[thread]), ROUNDS);
 }
 
+#ifndef EMBERQ_GPU_COMPILER
+static void so_they_do_when_waves_take_their_tickets_together(void **state)
+{
+    goes_by_waves = 1;
+    divergent_lanes_write_their_own_lines_to_their_own_ports(state);
+    goes_by_waves = 0;
+}
+#endif
+
 /* The host */
 
 EMBERQ_KERNEL(log_once, struct job, job)
@@ -273,6 +303,13 @@ EMBERQ_DEVICE_FN void trap(void)
 #endif
 }
 
+/* The host back end's lanes run in order, so there the line must be safe from the next lane too. */
+#ifdef EMBERQ_GPU_COMPILER
+#define TRAPPING_LANE 0
+#else
+#define TRAPPING_LANE 1
+#endif
+
 /* In two waves. Nothing after the last line flushes it: no fence, and no end of the kernel. */
 EMBERQ_KERNEL(come_to_grief, struct scene, scene)
 {
@@ -285,13 +322,12 @@ EMBERQ_KERNEL(come_to_grief, struct scene, scene)
     if (thread < width && scene.has_stuck_wave)
         stop_in_mid_write(scene.log);
     emberq_block_sync();
+    if (thread == width)
+        EMBERQ_LOG(scene.log, "last");
+    if (thread == width + TRAPPING_LANE && scene.traps)
+        trap();
     if (thread > width)
         return;
-    if (thread == width) {
-        EMBERQ_LOG(scene.log, "last");
-        if (scene.traps)
-            trap();
-    }
     for (emberq_u64 since = emberq_raw_clock();
          !emberq_atomic_load(scene.is_released, EMBERQ_RELAXED, EMBERQ_SCOPE_SYSTEM) &&
          emberq_raw_clock() - since < 2 * PATIENCE;)
@@ -423,6 +459,9 @@ int main(int argc, char **argv)
         with_ports(a_check_has_its_condition_s_value_and_logs_a_failure),
         with_ports(a_port_that_is_off_evaluates_only_conditions),
         with_ports(divergent_lanes_write_their_own_lines_to_their_own_ports),
+#ifndef EMBERQ_GPU_COMPILER
+        with_ports(so_they_do_when_waves_take_their_tickets_together),
+#endif
         with_ports(the_host_s_lines_stand_between_its_kernels),
         cmocka_unit_test(the_last_line_is_there_during_a_hang),
         cmocka_unit_test(the_last_line_is_there_after_a_trap),

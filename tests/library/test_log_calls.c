@@ -82,6 +82,14 @@ static void null_is_refused(void **state)
     emberq_log_reader_close(NULL);
 }
 
+static void a_path_is_no_name(void **state)
+{
+    emberq_port *other;
+
+    (void)state;
+    assert_fails(emberq_log_open(&other, "/tmp/out.log", NULL), EINVAL, "not a file");
+}
+
 static void logs_and_queues_are_not_taken_for_each_other(void **state)
 {
     emberq_log_reader *reader;
@@ -162,6 +170,22 @@ static void only_unseen_lines_of_dropped_runs_are_missed(void **state)
     assert_kept("dropped 6|open|");
 }
 
+static void runs_that_are_dropped_under_a_reader_are_counted(void **state)
+{
+    emberq_log_reader *reader = log_reader(LOG, 0);
+    emberq_port *own = log_port(LOG);
+
+    (void)state;
+    EMBERQ_LOG(emberq_port_gpu(own), "read in time");
+    EMBERQ_LOG(emberq_port_gpu(own), "copied in time, but its site is not");
+    emberq_port_close(own);
+    write_run(1, 3);
+    assert_reads(reader, "read in time");
+    assert_int_equal(emberq_purge(LOG, NULL, NULL), 0);
+    assert_string_equal(story_of(reader, -EPIPE), "ended|ended|dropped 4|");
+    emberq_log_reader_close(reader);
+}
+
 /* Sites */
 
 /* Its format is the key in words, and then the number and a text. */
@@ -207,10 +231,12 @@ int main(void)
         log_test(a_follower_hears_of_each_round_s_end_unless_it_waits),
         log_test(a_follower_gets_a_deleted_log_s_last_lines_first),
         log_test(null_is_refused),
+        log_test(a_path_is_no_name),
         log_test(logs_and_queues_are_not_taken_for_each_other),
         log_test(a_finished_port_takes_no_more_lines),
         log_test(a_fork_s_child_writes_only_through_a_port_of_its_own),
         log_test(only_unseen_lines_of_dropped_runs_are_missed),
+        log_test(runs_that_are_dropped_under_a_reader_are_counted),
         log_test(sites_that_want_one_slot_keep_their_own_formats),
         log_test(sites_past_the_table_s_end_show_their_arguments),
     };

@@ -188,6 +188,16 @@ static void a_follower_crosses_the_wrap_of_the_lines(void **state)
     cross_wrap(1000, 1ULL << EMBERQ_LOG_LINE_BITS);
 }
 
+/* Fewer lines than the ring has cells, but so long that the cells' count has come round again. */
+static void a_wrap_of_the_cells_does_not_hide_a_lap(void **state)
+{
+    (void)state;
+    open_log(1 << 18);
+    state_of(side)->ticket = EMBERQ_LOG_TICKET((1 << 24) - 100, 230000);
+    write_lines(side, 0, 1, 150);
+    assert_kept(lines(230000, 1, 150));
+}
+
 #define log_test(function) cmocka_unit_test_teardown(function, close_log)
 
 int main(void)
@@ -202,6 +212,7 @@ int main(void)
         log_test(a_run_s_last_round_searches_the_whole_ring),
         log_test(a_follower_crosses_the_wrap_of_the_cells),
         log_test(a_follower_crosses_the_wrap_of_the_lines),
+        log_test(a_wrap_of_the_cells_does_not_hide_a_lap),
     };
 
     return cmocka_run_group_tests(tests, test_daemon_setup, test_daemon_teardown);

@@ -109,6 +109,10 @@ EMBERQ_INLINE emberq_u32 emberq_log_slot(const struct emberq_log_side *side, emb
                                about);
         emberq_atomic_store(&side->state->marks[slot], key | 1, EMBERQ_RELEASE, /* [site] */
                             EMBERQ_SCOPE_SYSTEM);
+#ifdef EMBERQ_LOG_LANES_GO_ALONE
+        /* A GPU's release is a fence already, and so covers this thread's own record. */
+        emberq_atomic_fence(EMBERQ_RELEASE, EMBERQ_SCOPE_SYSTEM); /* [site] */
+#endif
     }
     return slot;
 }
@@ -189,6 +193,24 @@ EMBERQ_LOG_SHARED struct emberq_log_pen emberq_log_put_text(struct emberq_log_pe
     return pen;
 }
 
+/*
+ * libemberq's copy, for the CPU, has no wave operation. There a lane would stand aside for the
+ * others, and they could crash or spin before it had written its line.
+ */
+#ifdef EMBERQ_LOG_LANES_GO_ALONE
+#define emberq_log_lanes() 0
+
+EMBERQ_INLINE emberq_u64 emberq_log_take_ticket(emberq_lanes lanes, struct emberq_log_state *state,
+                                                emberq_u32 cells)
+{
+    (void)lanes;
+    return emberq_raw_update(EMBERQ_OP_ADD, &state->ticket, EMBERQ_LOG_TICKET(cells, 1), 0,
+                             EMBERQ_RELAXED) +
+           1;
+}
+#else
+#define emberq_log_lanes() (emberq_lanes) emberq_raw_active()
+
 /* Only records of one size share a group, which saves a scan. The sum stays within the state. */
 EMBERQ_INLINE emberq_u64 emberq_log_take_ticket(emberq_lanes lanes, struct emberq_log_state *state,
                                                 emberq_u32 cells)
@@ -203,6 +225,7 @@ EMBERQ_INLINE emberq_u64 emberq_log_take_ticket(emberq_lanes lanes, struct ember
             EMBERQ_LOG_TICKET(cells * (rank + 1), rank + 1), 0, EMBERQ_RELAXED);
     return emberq_group_hear(&group, last) + EMBERQ_LOG_TICKET(cells * rank, rank + 1);
 }
+#endif
 
 /* In a grid of any shape. On the host, libemberq has worked it out. */
 EMBERQ_INLINE emberq_u64 emberq_log_place(emberq_u64 on_host)
@@ -222,7 +245,7 @@ EMBERQ_LOG_SHARED struct emberq_log_pen
 emberq_log_begin(struct emberq_log_side side, emberq_u64 key, const char *text, emberq_u32 size,
                  emberq_u32 line, emberq_u32 kinds, emberq_u32 words, emberq_u64 place)
 {
-    emberq_lanes lanes = (emberq_lanes)emberq_raw_active();
+    emberq_lanes lanes = emberq_log_lanes();
     emberq_u32 slot = emberq_log_slot(&side, key, text, (emberq_u64)size << 32 | line);
     struct emberq_log_pen pen;
 

@@ -1,4 +1,4 @@
-"""The code in docs/kernels.md and docs/fifo.md builds as it stands there."""
+"""The code in docs/kernels.md, docs/log.md and docs/fifo.md builds as it stands there."""
 
 import pytest
 
@@ -60,11 +60,13 @@ each_vendor = pytest.mark.parametrize("vendor, compiler", [
 
 
 @each_vendor
-def test_the_recipe_for_an_existing_program_compiles(tmp_path, vendor, compiler):
-    [program] = code_blocks(PAGE, "cpp")
+@pytest.mark.parametrize("page, words", [(PAGE, b"findings"),
+                                         (PAGE.with_name("log.md"), b"index < count")])
+def test_the_recipes_for_an_existing_program_compile(tmp_path, vendor, compiler, page, words):
+    [program] = code_blocks(page, "cpp")
     (tmp_path / "scale.cu").write_text(program.replace("cuda", vendor))
     run(*compiler, f"-I{INCLUDE}", "-c", "-o", tmp_path / "scale.o", tmp_path / "scale.cu")
-    assert b"findings" in (tmp_path / "scale.o").read_bytes()
+    assert words in (tmp_path / "scale.o").read_bytes()
 
 
 @each_vendor

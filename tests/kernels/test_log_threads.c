@@ -248,6 +248,31 @@ static void so_they_do_when_waves_take_their_tickets_together(void **state)
     divergent_lanes_write_their_own_lines_to_their_own_ports(state);
     goes_by_waves = 0;
 }
+#else
+__global__ void log_place(emberq_gpu log)
+{
+    EMBERQ_LOG(log, "%u %u", blockIdx.x + 2 * blockIdx.y + 6 * blockIdx.z,
+               threadIdx.x + 5 * threadIdx.y + 15 * threadIdx.z);
+}
+
+static void places_in_three_dimensions_count_along_x_first(void **state)
+{
+    emberq_log_reader *reader = log_reader(LOG, 0);
+    const emberq_log_record *record;
+    uint32_t lines = 0;
+
+    (void)state;
+    log_place<<<dim3(2, 3, 4), dim3(5, 3, 2), 0, stream>>>(task.logs[0]);
+    rig_wait();
+    for (; emberq_log_read(reader, &record, 0) == 0; lines++) {
+        char place[40];
+
+        snprintf(place, sizeof place, "%ld %u", record->block, record->thread);
+        assert_string_equal(record->text, place);
+    }
+    assert_int_equal(lines, 24 * 30);
+    emberq_log_reader_close(reader);
+}
 #endif
 
 /* The host */
@@ -461,6 +486,8 @@ int main(int argc, char **argv)
         with_ports(divergent_lanes_write_their_own_lines_to_their_own_ports),
 #ifndef EMBERQ_GPU_COMPILER
         with_ports(so_they_do_when_waves_take_their_tickets_together),
+#else
+        with_ports(places_in_three_dimensions_count_along_x_first),
 #endif
         with_ports(the_host_s_lines_stand_between_its_kernels),
         cmocka_unit_test(the_last_line_is_there_during_a_hang),

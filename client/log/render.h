@@ -6,8 +6,8 @@
 #include "format/buffer.h"
 
 /* Each adds one line, with its end. */
-void render_line(struct buffer *out, const emberq_log_record *record);
-void render_json(struct buffer *out, const emberq_log_record *record);
+void render_line(struct buffer *buffer, const emberq_log_record *record);
+void render_json(struct buffer *buffer, const emberq_log_record *record);
 
 /* In words, for any record that is no line. */
-void render_note(struct buffer *out, const emberq_log_record *record);
+void render_note(struct buffer *buffer, const emberq_log_record *record);

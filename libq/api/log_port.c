@@ -7,7 +7,7 @@
 #include <emberq/detail/log_write.h>
 
 #include "api/error.h"
-#include "api/port.h"
+#include "api/port_parts.h"
 #include "core/run.h"
 
 static void describe_side(emberq_port *port, emberq_gpu *side, enum side which)

@@ -2,7 +2,7 @@
  * The host's half of a GPU port: a handle of its own, a ring or a tray from the daemon, and the
  * registration of both with the GPU's runtime.
  */
-#include "api/port.h"
+#include "api/port_parts.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -296,7 +296,7 @@ void emberq_port_close(emberq_port *port)
             cells_free(port->filler->cells, port->filler->slots);
         if (port->gpu.data)
             runtime->unmap(runtime->context, port->region->data);
-        if (port->tables)
+        if (port->queue && port->tables)
             runtime->unmap(runtime->context, port->queue->file.shared);
         if (port->gpu.state)
             runtime->release(runtime->context, port->gpu.state);

@@ -144,6 +144,7 @@ def test_no_helper_answers_to_its_command_line(place):
         return {Path(f"/proc/{pid}/cmdline").read_text().strip("\0") for pid in children}
 
     wait_until(lambda: names() == {"cat", "run-warden", "run-witness"})
+    process.communicate(timeout=PATIENCE)
 
 
 def test_ctrl_c_during_the_start_keeps_the_command_from_starting(place):

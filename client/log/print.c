@@ -24,7 +24,7 @@ struct printer {
     struct buffer text; /* for stdout */
     int error;          /* of writing that, or of memory */
 
-    uint64_t last; /* of a round's lines, while it holds them back; else ALL_LINES */
+    uint64_t last; /* how many lines it keeps, while it holds them back; else ALL_LINES */
     bool is_hurried;
     uint64_t skipped; /* in that hurry */
     struct buffer held;
@@ -131,9 +131,13 @@ static int print_round(struct printer *printer, emberq_log_reader *reader, int64
     for (; !printer->error && !(result = emberq_log_read(reader, &record, timeout)); timeout = 0)
         if (record->event != EMBERQ_LOG_ENDED || !printer->style->expects_ends)
             print(printer, record);
-    print_held(printer);
+
+    /* A hurry is for the last lines of all, which a later round may have. */
+    if (!printer->is_hurried || result != -EAGAIN) {
+        print_held(printer);
+        printer->last = ALL_LINES;
+    }
     flush(printer);
-    printer->last = printer->is_hurried ? printer->last : ALL_LINES;
     return printer->error ? 0 : result;
 }
 

@@ -13,7 +13,7 @@ struct log_style {
     bool expects_ends; /* so it says nothing when a run ends well, or the log is deleted */
     uint64_t last;     /* of the lines that are there at first */
     int64_t timeout;   /* of a follower's wait */
-    int hurry;         /* 0, or a blocked signal after which it prints only the last lines */
+    int hurry;         /* 0, or a blocked signal after which it prints only the log's last lines */
 };
 
 /* Returns a status. */

@@ -7,7 +7,7 @@ SUPPORT_OBJECTS := $(call objects,$(wildcard tests/support/*.c))
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*/test_*.c))
 TEST_ENV = EMBERQ_BUILD=$(abspath $(BUILD)) PYTHONDONTWRITEBYTECODE=1
 PYTEST = $(TEST_ENV) $(PYTHON) -m pytest -c tests/pytest.ini $(if $(SANITIZE),-m 'not plain_only')
-ASAN_BUILD = BUILD=$(BUILD)/asan SANITIZE=address,undefined CFLAGS='-O1 -g'
+ASAN_BUILD = BUILD=$(BUILD)/asan SANITIZE=address,undefined CFLAGS='-O1 -g1'
 
 TEST_PROGRAMS += $(UNIT_TESTS)
 TEST_SUITES += test-units test-processes test-asan

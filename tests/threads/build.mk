@@ -15,7 +15,7 @@ endif
 .PHONY: test-tsan test-threads
 
 test-tsan:
-	@$(MAKE) -j$(JOBS) BUILD=$(BUILD)/tsan SANITIZE=thread CFLAGS='-O1 -g' test-threads
+	@$(MAKE) -j$(JOBS) BUILD=$(BUILD)/tsan SANITIZE=thread CFLAGS='-O1 -g1' test-threads
 
 # Older sanitizers cannot cope with how widely newer kernels scatter a process's memory.
 test-threads: $(THREAD_TESTS) $(BUILD)/bin/emberqd

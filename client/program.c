@@ -1,12 +1,15 @@
 #include "program.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "cli/report.h"
 
 static char *command_line;
 static size_t command_line_size;
@@ -16,6 +19,19 @@ void program_note_arguments(int argc, char **argv)
     command_line = argv[0];
     for (int i = 0; i < argc && argv[i] == command_line + command_line_size; i++)
         command_line_size += strlen(argv[i]) + 1;
+}
+
+pid_t program_fork(void)
+{
+    pid_t parent = getpid();
+    pid_t child = fork();
+
+    if (child != 0)
+        return child;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != parent)
+        _exit(STATUS_FAILED);
+    return 0;
 }
 
 void program_rename(const char *name)

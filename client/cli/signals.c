@@ -67,6 +67,13 @@ bool signals_is_ignored(int signal)
     return sigaction(signal, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
+bool signals_is_pending(int signal)
+{
+    sigset_t pending;
+
+    return sigpending(&pending) == 0 && sigismember(&pending, signal);
+}
+
 sigset_t signals_only(int signal)
 {
     sigset_t set;

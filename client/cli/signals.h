@@ -31,6 +31,7 @@ _Noreturn void signals_die_of(int signal);
 _Noreturn void signals_die(void);
 
 bool signals_is_ignored(int signal);
+bool signals_is_pending(int signal);
 
 /* The set of just this one. */
 sigset_t signals_only(int signal);

@@ -2,11 +2,11 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <unistd.h>
 
 #include "cli/output.h"
 #include "cli/report.h"
+#include "cli/signals.h"
 #include "clock.h"
 #include "describe.h"
 #include "log/render.h"
@@ -99,10 +99,7 @@ static void print_held(struct printer *printer)
 
 static void look_for_hurry(struct printer *printer)
 {
-    sigset_t pending;
-
-    if (printer->style->hurry && !sigpending(&pending) &&
-        sigismember(&pending, printer->style->hurry)) {
+    if (printer->style->hurry && signals_is_pending(printer->style->hurry)) {
         printer->is_hurried = true;
         printer->last = LINES_IN_A_HURRY;
     }

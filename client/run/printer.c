@@ -4,7 +4,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -16,15 +15,11 @@
 
 static pid_t fork_printer(int lifeline)
 {
-    pid_t warden = getpid();
-    pid_t printer = fork();
+    pid_t printer = program_fork();
 
     if (printer != 0)
         return printer;
     close(lifeline);
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != warden)
-        _exit(STATUS_FAILED);
     program_rename("run-printer");
     return 0;
 }

@@ -62,11 +62,8 @@ static void offer_own_folder(void)
 }
 
 static _Noreturn void become_command(char **command, const char *folder,
-                                     const struct inheritance *inheritance, pid_t run)
+                                     const struct inheritance *inheritance)
 {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != run)
-        _exit(STATUS_FAILED);
     offer_own_folder();
     signal(SIGCHLD, inheritance->on_child);
     sigprocmask(SIG_SETMASK, &inheritance->mask, NULL);
@@ -116,26 +113,22 @@ static int attend(pid_t command)
 /* Whether it has come while there was no command to take it. */
 static bool is_pending(int signal)
 {
-    sigset_t pending;
-
-    return sigpending(&pending) == 0 && sigismember(&pending, signal) &&
-           !signals_is_ignored(signal);
+    return signals_is_pending(signal) && !signals_is_ignored(signal);
 }
 
 /* Returns an exit status, or a negative signal. */
 static int run_in(const char *folder, char **words, const struct inheritance *inheritance)
 {
     static const int stops[] = {SIGHUP, SIGINT, SIGTERM};
-    pid_t run = getpid();
 
     for (size_t i = 0; i < sizeof stops / sizeof *stops; i++)
         if (is_pending(stops[i]))
             return -stops[i];
 
-    pid_t command = fork();
+    pid_t command = program_fork();
 
     if (command == 0)
-        become_command(words, folder, inheritance, run);
+        become_command(words, folder, inheritance);
     if (command < 0)
         return report(STATUS_NOT_STARTED, "cannot run '%s': %s", words[0], strerror(errno));
 

@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/inotify.h>
-#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -36,16 +35,13 @@ struct post {
 
 /* Signals stay blocked: when a scheduler warns every process, the command still needs its daemon.
  */
-static _Noreturn void become_daemon(const struct post *post, pid_t warden)
+static _Noreturn void become_daemon(const struct post *post)
 {
     struct program daemon = program_beside("emberqd");
     char limit[48];
 
     snprintf(limit, sizeof limit, "--max-memory=%" PRIu64, post->settings->max_memory);
     unsetenv("NOTIFY_SOCKET");
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != warden)
-        _exit(STATUS_FAILED);
     execlp(daemon.path, "emberqd", "--quiet", "--dir", post->scratch.path,
            post->settings->max_memory ? limit : NULL, NULL);
     _exit(report(STATUS_FAILED, "cannot run %s: %s", daemon.path, strerror(errno)));
@@ -53,11 +49,10 @@ static _Noreturn void become_daemon(const struct post *post, pid_t warden)
 
 static void start_daemon(struct post *post)
 {
-    pid_t warden = getpid();
-    pid_t child = fork();
+    pid_t child = program_fork();
 
     if (child == 0)
-        become_daemon(post, warden);
+        become_daemon(post);
     if (child < 0)
         report(STATUS_FAILED, "cannot start the daemon: %s", strerror(errno));
     post->daemon = child > 0 ? child : 0;

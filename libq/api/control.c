@@ -245,7 +245,7 @@ static int explain_silence(const struct call *call, int error)
     case -ENOMEM:
         return fail_out_of_memory();
     case -EMFILE:
-        return fail_plainly(error, "this process has too many open files; raise `ulimit -n`");
+        return fail_out_of_files();
     case -ECONNRESET:
         return fail(-ECONNREFUSED, "the daemon in %.300s hung up; see its log", call->folder);
     default:

@@ -35,6 +35,11 @@ int fail_out_of_memory(void)
     return fail_plainly(-ENOMEM, "out of memory or address space");
 }
 
+int fail_out_of_files(void)
+{
+    return fail_plainly(-EMFILE, "this process has too many open files; raise `ulimit -n`");
+}
+
 const char *emberq_error(void)
 {
     return last ? last : "no error";

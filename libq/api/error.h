@@ -7,3 +7,4 @@ __attribute__((format(printf, 2, 3))) int fail(int error, const char *format, ..
 int fail_plainly(int error, const char *sentence);
 
 int fail_out_of_memory(void);
+int fail_out_of_files(void);

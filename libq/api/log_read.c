@@ -31,7 +31,7 @@ int emberq_log_reader_open(emberq_log_reader **reader, const char *name, int fol
 
     emberq_close(log);
     if (fd < 0)
-        return fail_plainly(-EMFILE, "this process has too many open files; raise `ulimit -n`");
+        return fail_out_of_files();
     *reader = log_reader_new(fd, follow);
     if (!*reader)
         close(fd);

@@ -27,3 +27,9 @@ def make_daemon():
 @pytest.fixture
 def daemon(make_daemon):
     return make_daemon().start()
+
+
+@pytest.fixture
+def place(make_daemon):
+    """An empty folder, with no daemon."""
+    return make_daemon()

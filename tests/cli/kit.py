@@ -72,6 +72,10 @@ def unread_bytes(pipe):
     return struct.unpack("i", fcntl.ioctl(pipe, termios.FIONREAD, bytes(4)))[0]
 
 
+def children_of(pid):
+    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
 def process_status(pid):
     """The fields of /proc/PID/status; none once the process is gone."""
     try:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from cli.kit import PIPE, complaint, process_status, read_until, start, state_of
+from cli.kit import PIPE, children_of, complaint, process_status, read_until, start, state_of
 from support.harness import EMBERQ, PATIENCE, wait_until
 
 # Tells its folder, its own pid and the daemon's, and runs until its stdin ends.
@@ -22,12 +22,6 @@ print("ready")
 while (number := sigwait(valid_signals())) != SIGRTMAX:
     print(Signals(number).name)
 """]
-
-
-@pytest.fixture
-def place(make_daemon):
-    """An empty folder, with no daemon."""
-    return make_daemon()
 
 
 def run(place, script, *options, **more):
@@ -140,7 +134,7 @@ def test_no_helper_answers_to_its_command_line(place):
     process, _, _ = linger(place)
 
     def names():
-        children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+        children = children_of(process.pid)
         return {Path(f"/proc/{pid}/cmdline").read_text().strip("\0") for pid in children}
 
     wait_until(lambda: names() == {"cat", "run-warden", "run-witness"})

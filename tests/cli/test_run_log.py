@@ -4,26 +4,15 @@ import fcntl
 import os
 import re
 import signal
-from pathlib import Path
 
 import pytest
 
-from cli.kit import PIPE, process_status, read_until, start, state_of, unread_bytes
+from cli.kit import PIPE, children_of, process_status, read_until, start, state_of, unread_bytes
 from support.harness import BUILD, EMBERQ, PATIENCE, wait_until
 from support.logs import numbers
 from support.puppet import PUPPET, Puppet
 
 DIED = "died, or exited without closing the log"
-
-
-@pytest.fixture
-def place(make_daemon):
-    """An empty folder, with no daemon."""
-    return make_daemon()
-
-
-def children_of(pid):
-    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
 
 
 class Run(Puppet):

@@ -274,42 +274,46 @@ def test_the_release_refuses_layout_2_and_leaves_it_alone(serve):
     assert command(daemon, "new", "pop", "q") == b"kept\n"
 
 
-def test_the_release_refuses_a_record_type_and_leaves_it_alone(serve):
-    def refusal(side, *arguments):
-        return daemon.run(BUILDS[side] / "bin/emberq", *arguments, status=1).stderr
+def refusal(daemon, side, *arguments):
+    return daemon.run(BUILDS[side] / "bin/emberq", *arguments, status=1).stderr
 
+
+def assert_the_old_daemon_leaves_alone(daemon, name):
+    path = daemon.dir / f"{name}.queue"
+    before = path.read_bytes()
+    daemon.start()
+    for side, verb in itertools.product(BUILDS, ["push", "purge", "create"]):
+        assert b"version" in refusal(daemon, side, verb, name)
+    daemon.stop()
+    assert path.read_bytes() == before
+
+
+def test_the_release_refuses_a_record_type_and_leaves_it_alone(serve):
     creation = "create", "q", "--size", "4k", "--struct", "int id;"
     daemon = serve("old")
-    assert b"release 0.1.0, which has no record types; upgrade emberqd" in refusal("new", *creation)
+    upgrade = b"release 0.1.0, which has no record types; upgrade emberqd"
+    assert upgrade in refusal(daemon, "new", *creation)
     assert command(daemon, "new", "list", "--json") == b"[]\n"
     daemon.stop()
     daemon.start(program=BUILDS["new"] / "bin/emberqd")
     command(daemon, "new", *creation)
     command(daemon, "new", "push", "q", '{"id":7}')
     for arguments in ("pop", "q"), ("push", "q", "x"):
-        assert b"upgrade the client" in refusal("old", *arguments)
-    assert b"a record type" in refusal("old", "create", "q", "--size", "4k")
+        assert b"upgrade the client" in refusal(daemon, "old", *arguments)
+    assert b"a record type" in refusal(daemon, "old", "create", "q", "--size", "4k")
     assert b"\nq " in command(daemon, "old", "list")
     daemon.stop()
 
-    before = (daemon.dir / "q.queue").read_bytes()
-    daemon.start()
-    for side, verb in itertools.product(BUILDS, ["push", "purge", "create"]):
-        assert b"version" in refusal(side, verb, "q")
-    daemon.stop()
-    assert (daemon.dir / "q.queue").read_bytes() == before
+    assert_the_old_daemon_leaves_alone(daemon, "q")
     daemon.start(program=BUILDS["new"] / "bin/emberqd")
     assert command(daemon, "new", "pop", "q") == b'{"id":7}\n'
 
 
 def test_the_release_refuses_a_log_and_leaves_it_alone(serve):
-    def refusal(side, *arguments):
-        return daemon.run(BUILDS[side] / "bin/emberq", *arguments, status=1).stderr
-
     upgrade = "release 0.1.0, which has no logs; upgrade emberqd"
     daemon = serve("old")
     for arguments in ("create", "l", "--log"), ("log", "l"), ("log", "l", "--follow"):
-        assert upgrade.encode() in refusal("new", *arguments)
+        assert upgrade.encode() in refusal(daemon, "new", *arguments)
     assert upgrade in Puppet(daemon).attempt("log l")["message"]
     assert command(daemon, "new", "list", "--json") == b"[]\n"
     daemon.stop()
@@ -318,19 +322,14 @@ def test_the_release_refuses_a_log_and_leaves_it_alone(serve):
     writer(daemon, "say closed").leave()
     dying = writer(daemon, "say killed")
     for arguments in ("pop", "l"), ("push", "l", "x"), ("peek", "l"), ("seal", "l"):
-        assert b"emberq log" in refusal("old", *arguments)
+        assert b"emberq log" in refusal(daemon, "old", *arguments)
     assert "emberq log" in Puppet(daemon, program=BUILDS["old"] / "tests/puppet").attempt(
         "port l")["message"]
     assert b"\nl " in command(daemon, "old", "list")
     daemon.stop()
     dying.kill()
 
-    before = (daemon.dir / "l.queue").read_bytes()
-    daemon.start()
-    for side, verb in itertools.product(BUILDS, ["push", "purge", "create"]):
-        assert b"version" in refusal(side, verb, "l")
-    daemon.stop()
-    assert (daemon.dir / "l.queue").read_bytes() == before
+    assert_the_old_daemon_leaves_alone(daemon, "l")
     daemon.start(program=BUILDS["new"] / "bin/emberqd")
     assert retell(command(daemon, "new", "log", "l", "--json")) == ["closed", "ended", "killed",
                                                                     "died"]

@@ -10,6 +10,7 @@
 #include "format/utf8.h"
 
 #define READ_SIZE ((size_t)128 * 1024)
+#define READ_ALIGNMENT 64
 #define RECORDS_SIZE ((size_t)256 * 1024)
 
 #define RAISE_LIMIT "'emberq create --max-message' makes a queue with a higher one"
@@ -383,10 +384,14 @@ char *decoder_room(struct decoder *decoder, size_t *size)
 {
     struct buffer *input = &decoder->input;
 
-    if (decoder->start) {
-        input->size -= decoder->start;
-        memmove(input->data, input->data + decoder->start, input->size);
-        decoder->start = 0;
+    /* What is left moves to the front. The kernel copies to an aligned place much faster. */
+    if (decoder->start >= READ_ALIGNMENT) {
+        size_t left = input->size - decoder->start;
+        size_t start = -((uintptr_t)input->data + left) % READ_ALIGNMENT;
+
+        memmove(input->data + start, input->data + decoder->start, left);
+        input->size = start + left;
+        decoder->start = start;
     }
 
     char *room = buffer_room(input, READ_SIZE);

@@ -34,8 +34,9 @@ static char *put_jsonl(char *out, const emberq_message *message)
     return stpcpy(end, "}\n");
 }
 
-static inline char *put_message(char *out, struct framing framing, const emberq_message *message,
-                                struct problem *problem)
+static inline __attribute__((always_inline)) char *put_message(char *out, struct framing framing,
+                                                               const emberq_message *message,
+                                                               struct problem *problem)
 {
     uint32_t length = htole32((uint32_t)message->size);
 
@@ -56,11 +57,11 @@ void encode_header(const struct framing *framing, struct buffer *out)
         columns_write_header(framing->layout, out);
 }
 
-size_t encode_messages(const struct framing *framing, const emberq_message *messages, size_t count,
-                       struct buffer *out, size_t *ends, struct problem *problem)
+/* It works on locals, which the stores of text cannot be suspected of changing. */
+static inline __attribute__((always_inline)) size_t
+put_messages(struct framing how, const emberq_message *messages, size_t count, struct buffer *out,
+             size_t *ends, struct problem *problem)
 {
-    /* In locals, which the stores of text cannot be suspected of changing. */
-    struct framing how = *framing;
     size_t growth = how.layout ? 0 : (how.format == FORMAT_JSONL ? JSON_GROWTH : 1);
     size_t extra = how.layout ? record_room(how.layout) : JSON_ROOM(0) + ENVELOPE_ROOM;
     size_t size = out->size;
@@ -83,6 +84,16 @@ size_t encode_messages(const struct framing *framing, const emberq_message *mess
     }
     out->size = size;
     return done;
+}
+
+size_t encode_messages(const struct framing *framing, const emberq_message *messages, size_t count,
+                       struct buffer *out, size_t *ends, struct problem *problem)
+{
+    /* Plain lines get a loop of their own. */
+    if (framing->format == FORMAT_LINES && !framing->layout)
+        return put_messages((struct framing){.format = FORMAT_LINES}, messages, count, out, ends,
+                            problem);
+    return put_messages(*framing, messages, count, out, ends, problem);
 }
 
 bool encode_message(const struct framing *framing, const emberq_message *message,

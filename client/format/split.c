@@ -8,6 +8,7 @@
 #endif
 
 #define BLOCK 64
+#define SELDOM(condition) __builtin_expect_with_probability(condition, 0, 0.999)
 
 /* Bit i says whether block[i] is `byte`. */
 static uint64_t find_all(const char *block, char byte)
@@ -15,6 +16,7 @@ static uint64_t find_all(const char *block, char byte)
     uint64_t found = 0;
 
 #ifdef __SSE2__
+#pragma GCC unroll 4
     for (int i = 0; i < BLOCK; i += 16) {
         __m128i bytes = _mm_loadu_si128((const __m128i *)(block + i));
 
@@ -47,14 +49,16 @@ size_t split_messages(struct split *split, emberq_slice *messages, size_t capaci
     for (const char *block = start; rules.end - block >= BLOCK && capacity - count >= BLOCK;
          block += BLOCK) {
         for (uint64_t found = find_all(block, rules.terminator); found; found &= found - 1) {
-            const char *end = block + __builtin_ctzll(found);
+            const char *end = block + (unsigned)__builtin_ctzll(found);
             size_t size = (size_t)(end - start);
 
-            size -= size && end[-1] == '\r' && rules.terminator;
-            if (size > rules.limit)
+            /* Branches, since all lines of a file take the same ones. */
+            if (SELDOM(size && end[-1] == '\r') && rules.terminator)
+                size--;
+            if (SELDOM(size > rules.limit))
                 goto done;
-            messages[count] = (emberq_slice){start, size};
-            count += size || !rules.skip_empty;
+            if (!SELDOM(!size && rules.skip_empty))
+                messages[count++] = (emberq_slice){start, size};
             start = end + 1;
             cut++;
         }

@@ -22,7 +22,7 @@ CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla $(if $(WERROR),-Werror)
 SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all \
 	-fno-omit-frame-pointer)
-ALL_CPPFLAGS = -D_GNU_SOURCE -Ilibq/include -Ilibq $(CPPFLAGS) $(LIBRARY_CPPFLAGS)
+ALL_CPPFLAGS = -D_GNU_SOURCE -DEMBERQ_OWN_BUILD -Ilibq/include -Ilibq $(CPPFLAGS) $(LIBRARY_CPPFLAGS)
 ALL_CFLAGS = -std=c11 -pthread $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes \
 	$(SANITIZER_FLAGS) $(CFLAGS)
 ALL_LDFLAGS = -pthread -Wl,--as-needed $(SANITIZER_FLAGS) $(LDFLAGS)

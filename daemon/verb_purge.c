@@ -21,6 +21,7 @@ struct purge {
     bool orphans_are_gone;
     uint64_t dropped;
     struct reader reader;
+    struct emberq_short_reader path;
 };
 
 static int note_ends(struct queue *queue, void *context)
@@ -101,7 +102,7 @@ static int drop_some(struct queue *queue, void *context)
 
     while (purge->ring < EMBERQ_RINGS && !purge->until[purge->ring])
         purge->ring++;
-    reader_init(&purge->reader, file, EMBERQ_DAEMON_SEAT);
+    reader_init(&purge->reader, file, EMBERQ_DAEMON_SEAT, &purge->path);
     if (!purge->orphans_are_gone) {
         result = drop_batches(purge, NULL);
         purge->orphans_are_gone = !result;

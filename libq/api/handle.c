@@ -94,11 +94,14 @@ static int handle_init(emberq *queue, struct call *call, const emberq_options *o
     call->seat = NULL;
     queue->generation = process_generation;
     queue->daemon_timeout_ns = options->daemon_timeout_ns;
-    writer_init(&queue->writer, &queue->file, &queue->file.shared->seats[seat]);
-    reader_init(&queue->reader, &queue->file, seat);
-    pace_init(&queue->waiter.pace, &queue->reader, options->flags & EMBERQ_BUSY_POLL);
+    writer_init(&queue->writer, &queue->file, &queue->file.shared->seats[seat],
+                &queue->paths.writer);
+    reader_init(&queue->reader, &queue->file, seat, &queue->paths.reader);
+    pace_init(&queue->waiter.pace, &queue->writer, &queue->reader,
+              options->flags & EMBERQ_BUSY_POLL);
     queue->file.visiting = &queue->writer.seat->visiting[0];
     introduce(queue->writer.seat, options->role);
+    process_add_ward(&queue->ward, &queue->paths);
     return 0;
 }
 
@@ -212,6 +215,7 @@ void emberq_close(emberq *queue)
 
     bool inherited = !handle_is_usable(queue);
 
+    process_remove_ward(&queue->ward);
     watcher_free(queue->watcher, inherited);
     if (inherited) {
         file_forget(&queue->file);

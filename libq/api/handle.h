@@ -7,6 +7,8 @@
 #include "core/filler.h"
 
 struct emberq {
+    struct emberq_short_paths paths; /* first, where inline calls look for them */
+    struct fork_ward ward;
     uint32_t generation; /* of the process that opened it */
     struct waiter waiter;
     struct writer writer;
@@ -20,6 +22,8 @@ struct emberq {
     int64_t daemon_timeout_ns;
     char name[NAME_MAX_LENGTH + 1];
 };
+
+EMBERQ_STATIC_ASSERT(offsetof(struct emberq, paths) == 0);
 
 ALWAYS_INLINE bool handle_is_usable(const emberq *queue)
 {

@@ -3,11 +3,13 @@
 #include "common/clock.h"
 
 enum heuristic {
-    TAKE_OVER = 1,
+    OWN_AHEAD = 1,
+    TAKE_OVER,
     COPY_FIRST,
     LOOK_AHEAD,
     STRIDE,
     LULL,
+    KEEP_DISTANCE,
     GIVE_WAY,
     SPIN,
     SPIN_LESS,
@@ -18,12 +20,18 @@ enum heuristic {
 #endif
 #define USES(heuristic) ((heuristic) != PACE_WITHOUT)
 
+#define OWN_AHEAD_BYTES 1024
 #define STREAK_TO_TAKE_OVER 16
 #define COPY_FIRST_MAX 4096
 
 #define LULL_FOR_EACH_NS 250
 #define LULL_MAX_NS 30000
 #define MEETINGS_APART_NS 5000
+
+#define TOO_CLOSE EMBERQ_POSITION(16 << 10)
+#define SIGN_OF_LIFE_NS 1000
+#define STREAK_TO_LOOK 64
+#define TRUCE EMBERQ_POSITION(16 << 20)
 
 #define SPIN_NS 30000 /* about what a sleep and a wake would cost */
 
@@ -66,46 +74,86 @@ static void give_way(struct pace *pace, int64_t lull_ns)
     pace->met_at = now;
 }
 
-void pace_init(struct pace *pace, struct reader *reader, bool is_busy)
+void pace_init(struct pace *pace, struct writer *writer, struct reader *reader, bool is_busy)
 {
     pace->is_busy = is_busy;
+    writer->path->ahead = USES(OWN_AHEAD) ? OWN_AHEAD_BYTES : 0;
     reader->habits = (struct habits){
-        .copy_first_max = USES(COPY_FIRST) ? COPY_FIRST_MAX : SHORT_MESSAGE,
+        .unwatched_until = reader->path->head,
+        .copy_first_max = USES(COPY_FIRST) ? COPY_FIRST_MAX : EMBERQ_SHORT_MESSAGE,
         .looks_ahead = USES(LOOK_AHEAD),
         .strides = USES(STRIDE),
     };
 }
 
+static uint64_t backlog(const struct reader *reader)
+{
+    return position_of(load_relaxed(&reader->file->host.counters->tail)) - reader->path->head;
+}
+
+/*
+ * A reader can also follow a few messages behind the writer, and slow both down so much that it
+ * never catches up. This lets the writer get away, and returns how far to go before the next look.
+ * A writer that stops meanwhile may be waiting for this reader, which then keeps on for long.
+ */
+static uint64_t keep_distance(const struct pace *pace, const struct reader *reader, bool may_wait)
+{
+    if (!USES(KEEP_DISTANCE) || pace->is_busy)
+        return TRUCE;
+    if (!may_wait || reader->path->streak < STREAK_TO_LOOK)
+        return TOO_CLOSE;
+
+    uint64_t distance = backlog(reader);
+
+    if (!distance || distance >= TOO_CLOSE) /* with none, the wait has a lull of its own */
+        return distance ? lesser(distance, TRUCE) : TOO_CLOSE;
+    pause_until(monotonic_ns() + lull(reader->file, 0));
+    distance = backlog(reader);
+    pause_until(monotonic_ns() + SIGN_OF_LIFE_NS);
+    return backlog(reader) == distance ? TRUCE : TOO_CLOSE + lesser(distance, TRUCE);
+}
+
 /* A message that comes by itself is on a line that the producer is about to write to again. */
 void pace_before_pop(struct pace *pace, struct reader *reader, bool may_wait)
 {
-    if (reader_has_rival(reader, reader->file)) {
-        pace->streak = 0;
+    if (!reader_is_at_head(reader)) {
+        reader->path->streak = 0;
         if (may_wait)
             give_way(pace, lull(reader->file, 0));
     }
-    reader->habits.takes_over = USES(TAKE_OVER) && pace->streak >= STREAK_TO_TAKE_OVER;
+    if (!position_before(reader->path->head, reader->habits.unwatched_until))
+        reader->habits.unwatched_until = reader->path->head + keep_distance(pace, reader, may_wait);
+    reader->habits.takes_over = USES(TAKE_OVER) && reader->path->streak >= STREAK_TO_TAKE_OVER;
 }
 
-void pace_before_take(const struct pace *pace, struct reader *reader, const struct want *want)
+/* One short message is too little to be worth a hold. */
+void pace_before_take(struct reader *reader, const struct want *want)
 {
+    bool is_short = want->exact <= EMBERQ_SHORT_MESSAGE;
+
     reader->habits.takes_over =
-        USES(TAKE_OVER) && (want->exact <= SHORT_MESSAGE || pace->streak >= STREAK_TO_TAKE_OVER);
+        USES(TAKE_OVER) &&
+        (is_short ? want->count > 1 : reader->path->streak >= STREAK_TO_TAKE_OVER);
 }
 
-void pace_note_take(struct pace *pace, const struct want *want, int count)
+void pace_note_take(struct pace *pace, struct reader *reader, const struct want *want, int count)
 {
-    pace->streak += pace->streak ? count : 1; /* one batch is no streak */
+    reader->path->streak += reader->path->streak ? count : 1; /* one batch is no streak */
     pace->lent = want->messages && want->count == 1 ? want->messages->size : 0;
 }
 
-/* The lull grows with the streak, so that a message that comes by itself meets none. */
-int64_t pace_note_empty(struct pace *pace, struct reader *reader)
+void pace_note_empty(struct reader *reader)
 {
-    uint64_t streak = pace->streak;
-
-    pace->streak = 0;
+    reader->path->streak = 0;
     reader->habits.takes_over = false;
+}
+
+/* The lull grows with the streak, so that a message that comes by itself meets none. */
+int64_t pace_before_wait(struct pace *pace, struct reader *reader)
+{
+    uint64_t streak = reader->path->streak;
+
+    pace_note_empty(reader);
     if (!USES(LULL) || streak < 2)
         return 0;
     return (int64_t)lesser(streak * LULL_FOR_EACH_NS, lull(reader->file, pace->lent));
@@ -158,7 +206,8 @@ int64_t pace_nap(enum wake wake, int64_t last, uint32_t crowd)
 static void begin_spell(struct patience *patience, const struct writer *writer, int64_t now,
                         int64_t length, bool wants_turn)
 {
-    *patience = (struct patience){length, now + length, writer->tail, writer->limit, wants_turn};
+    *patience = (struct patience){length, now + length, writer->path->tail, writer->path->limit,
+                                  wants_turn};
 }
 
 /*
@@ -170,8 +219,9 @@ static void begin_spell(struct patience *patience, const struct writer *writer, 
 int64_t pace_turn(struct patience *patience, const struct writer *writer, size_t size)
 {
     int64_t now = monotonic_ns();
-    bool room_was_made = writer->limit != patience->limit;
-    bool was_overtaken = room_was_made && writer->tail - patience->tail >= position_span(size);
+    bool room_was_made = writer->path->limit != patience->limit;
+    bool was_overtaken =
+        room_was_made && writer->path->tail - patience->tail >= position_span(size);
     bool is_due = now >= patience->until;
     int64_t length = patience->length;
 

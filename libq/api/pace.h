@@ -9,28 +9,23 @@
 
 /* What one thread keeps from call to call. */
 struct pace {
-    uint32_t streak; /* messages since it last found the queue empty, or met a rival */
     uint32_t misses; /* spins in a row that ended in sleep */
     size_t lent;     /* the size of the last message that was acquired by itself, or 0 */
     int64_t met_at;  /* when it last met a rival */
     bool is_busy;    /* EMBERQ_BUSY_POLL: it only ever spins */
 };
 
-void pace_init(struct pace *pace, struct reader *reader, bool is_busy);
-
-ALWAYS_INLINE void pace_note_pop(struct pace *pace)
-{
-    pace->streak++;
-}
+void pace_init(struct pace *pace, struct writer *writer, struct reader *reader, bool is_busy);
 
 /* These choose the reader's habits. Only a call that may wait is ever paused. */
 void pace_before_pop(struct pace *pace, struct reader *reader, bool may_wait);
-void pace_before_take(const struct pace *pace, struct reader *reader, const struct want *want);
+void pace_before_take(struct reader *reader, const struct want *want);
 
-void pace_note_take(struct pace *pace, const struct want *want, int count);
+void pace_note_take(struct pace *pace, struct reader *reader, const struct want *want, int count);
 
-/* Ends the streak, and returns how long to leave the queue alone. */
-int64_t pace_note_empty(struct pace *pace, struct reader *reader);
+/* These end the streak. The second returns how long to leave the queue alone. */
+void pace_note_empty(struct reader *reader);
+int64_t pace_before_wait(struct pace *pace, struct reader *reader);
 
 /* For a push that the short path declined. */
 void pace_before_push(struct pace *pace, struct writer *writer, size_t lent, bool may_wait);

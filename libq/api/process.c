@@ -8,8 +8,20 @@
 
 uint32_t process_generation;
 
-static pthread_mutex_t fork_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t fork_lock;
 static pthread_once_t handlers_once = PTHREAD_ONCE_INIT;
+static struct fork_ward wards = {NULL, &wards, &wards}; /* a ring, under the lock */
+
+/* Recursive, since a program's own fork handler may close a handle. */
+static void make_fork_lock(void)
+{
+    pthread_mutexattr_t kind;
+
+    pthread_mutexattr_init(&kind);
+    pthread_mutexattr_settype(&kind, PTHREAD_MUTEX_RECURSIVE);
+    pthread_mutex_init(&fork_lock, &kind);
+    pthread_mutexattr_destroy(&kind);
+}
 
 static void before_fork(void)
 {
@@ -24,11 +36,14 @@ void process_allow_forks(void)
 static void in_child(void)
 {
     process_generation++;
-    process_allow_forks();
+    for (struct fork_ward *ward = wards.next; ward != &wards; ward = ward->next)
+        *ward->paths = (struct emberq_short_paths){0};
+    make_fork_lock();
 }
 
 static void add_handlers(void)
 {
+    make_fork_lock();
     pthread_atfork(before_fork, process_allow_forks, in_child);
 }
 
@@ -36,6 +51,22 @@ void process_hold_forks(void)
 {
     pthread_once(&handlers_once, add_handlers);
     before_fork();
+}
+
+void process_add_ward(struct fork_ward *ward, struct emberq_short_paths *paths)
+{
+    process_hold_forks();
+    *ward = (struct fork_ward){paths, &wards, wards.next};
+    ward->previous->next = ward->next->previous = ward;
+    process_allow_forks();
+}
+
+void process_remove_ward(struct fork_ward *ward)
+{
+    process_hold_forks();
+    ward->previous->next = ward->next;
+    ward->next->previous = ward->previous;
+    process_allow_forks();
 }
 
 int process_start_thread(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)

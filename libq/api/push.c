@@ -104,7 +104,7 @@ static int push_result(const emberq *queue, int result, size_t size)
             return fail(result,
                         "a message has %zu byte%s, and the records of queue '%s' have %" PRIu64
                         "; `emberq stat %s` shows its record type",
-                        size, size == 1 ? "" : "s", queue->name, queue->writer.least_size,
+                        size, size == 1 ? "" : "s", queue->name, queue->paths.writer.least_size,
                         queue->name);
         return fail(result,
                     "a message of %zu bytes is over the limit of %" PRIu64
@@ -160,33 +160,40 @@ int emberq_push_batch(emberq *queue, const emberq_slice *messages, size_t count,
                       timeout_ns);
 }
 
-static NEVER_INLINE int push_slowly(emberq *queue, const void *data, size_t size,
-                                    int64_t timeout_ns)
+NEVER_INLINE int emberq_short_push_rest(emberq *queue, const void *value, size_t size,
+                                        int64_t timeout_ns, int outcome)
 {
-    int result = emberq_push_records(queue, data, size, 1, timeout_ns);
+    if (outcome == EMBERQ_SHORT_WAKE)
+        return bell_wake(&queue->file.shared->readable);
+    if (outcome == EMBERQ_SHORT_LOST)
+        queue->writer.has_lost = true;
+
+    int result = emberq_push_records(queue, value, size, 1, timeout_ns);
 
     return result < 0 ? result : 0;
 }
 
-ALWAYS_INLINE int push_one(emberq *queue, const void *data, size_t size, int64_t timeout_ns)
-{
-    if (unlikely(!handle_is_usable(queue) || !data ||
-                 !writer_push_quickly(&queue->writer, &queue->file, data, size)))
-        return push_slowly(queue, data, size, timeout_ns);
-    return bell_ring(&queue->file.shared->readable);
-}
-
 static NEVER_INLINE int push_long(emberq *queue, const void *data, size_t size, int64_t timeout_ns)
 {
-    return push_one(queue, data, size, timeout_ns);
+    int outcome =
+        queue && data ? emberq_short_push(&queue->paths.writer, data, size) : EMBERQ_SHORT_DECLINED;
+
+    return outcome ? emberq_short_push_rest(queue, data, size, timeout_ns, outcome) : 0;
+}
+
+static NEVER_INLINE int push_any_size(emberq *queue, const void *data, size_t size,
+                                      int64_t timeout_ns)
+{
+    if (likely(size <= EMBERQ_SHORT_MESSAGE))
+        return emberq_short_push_value(queue, data, size, timeout_ns);
+    return push_long(queue, data, size, timeout_ns);
 }
 
 /* For a short message every call in here is a tail call, which spares saving registers. */
 int emberq_push(emberq *queue, const void *data, size_t size, int64_t timeout_ns)
 {
-    if (unlikely(size > SHORT_MESSAGE))
-        return push_long(queue, data, size, timeout_ns);
-    return push_one(queue, data, size, timeout_ns);
+    RETURN_IF_USUAL(size, emberq_short_push_value(queue, data, size, timeout_ns));
+    return push_any_size(queue, data, size, timeout_ns);
 }
 
 int emberq_reserve(emberq *queue, void **data, size_t size, int64_t timeout_ns)

@@ -115,7 +115,7 @@ static size_t fill_gap(struct filler *filler, emberq_message *messages, size_t c
 
         note_size(filler, block.size);
         if (from != payload)
-            copy_payload(payload, from, block.size);
+            emberq_short_copy(payload, from, block.size);
         entry_write(&entries[slot], block, owner);
         messages[done].data = payload;
         messages[done].private_region = region;

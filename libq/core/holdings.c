@@ -315,14 +315,15 @@ static int hold_starting_at(struct holdings *holdings, const emberq_message *mes
 static size_t count_neighbours(const struct hold *hold, const emberq_message *messages,
                                size_t count)
 {
+    const uint32_t region = messages->private_region;
+    const uint64_t length = hold->end - hold->start;
+    uint64_t position = messages->private_position;
     size_t run = 1;
 
     for (; run < count; run++) {
-        uint64_t next = messages[run - 1].private_position + position_span(messages[run - 1].size);
-
-        if (messages[run].private_position != next ||
-            messages[run].private_region != messages->private_region ||
-            next - hold->start >= hold->end - hold->start)
+        position += position_span(messages[run - 1].size);
+        if (messages[run].private_position != position || messages[run].private_region != region ||
+            position - hold->start >= length)
             break;
     }
     return run;

@@ -127,3 +127,25 @@ AT(emberq_gpu, size, 48);
 AT(emberq_gpu, salt, 56);
 AT(emberq_gpu, max_message, 64);
 AT(emberq_gpu, arena, 72);
+
+/* Programs that push or pop values have these compiled in. */
+SIZE(emberq_short_ring, 24);
+AT(emberq_short_ring, data, 0);
+AT(emberq_short_ring, mask, 8);
+AT(emberq_short_ring, salt, 16);
+
+AT(emberq_short_paths, writer.shared, 0);
+AT(emberq_short_paths, writer.seat, 8);
+AT(emberq_short_paths, writer.ring, 16);
+AT(emberq_short_paths, writer.tail, 40);
+AT(emberq_short_paths, writer.limit, 48);
+AT(emberq_short_paths, writer.least_size, 56);
+AT(emberq_short_paths, writer.sizes, 64);
+AT(emberq_short_paths, writer.ahead, 72);
+AT(emberq_short_paths, reader.shared, 80);
+AT(emberq_short_paths, reader.seat, 88);
+AT(emberq_short_paths, reader.ring, 96);
+AT(emberq_short_paths, reader.head, 120);
+AT(emberq_short_paths, reader.limit, 128);
+AT(emberq_short_paths, reader.changes, 136);
+AT(emberq_short_paths, reader.streak, 144);

@@ -2,102 +2,36 @@
 
 #include "core/seal.h"
 
-void reader_init(struct reader *reader, struct file *file, uint32_t seat)
+void reader_init(struct reader *reader, struct file *file, uint32_t seat,
+                 struct emberq_short_reader *path)
 {
+    uint64_t head = position_of(load_relaxed(&file->host.counters->head));
+
+    *path = (struct emberq_short_reader){
+        .shared = file->shared,
+        .seat = &file->shared->seats[seat],
+        .ring = ring_short(&file->host),
+        .head = head,
+        .limit = head,
+    };
     reader->file = file;
-    reader->habits = (struct habits){0};
+    reader->path = path;
+    reader->habits = (struct habits){.unwatched_until = head};
     holdings_init(&reader->holdings, file, seat);
     sources_init(&reader->sources, file);
-}
-
-static bool want_accepts(const struct want *want, size_t size, size_t filled)
-{
-    return size <= want->capacity - filled && (want->exact == ANY_SIZE || size == want->exact);
-}
-
-/* A pass over some of a ring's records. */
-struct look {
-    const struct ring *ring;
-    uint64_t end; /* where it starts; afterwards, how far it came */
-    uint64_t limit;
-    size_t longest; /* it ends before a longer message */
-    bool copies;
-    emberq_message form; /* what messages in place have in common */
-    struct record last;  /* what it ended at */
-    enum record_kind kind;
-};
-
-enum manner {
-    DESCRIBE, /* in `messages`, if there are any */
-    COPY,
-    STRIDE, /* a copy of records of one size: no load has to wait for the header before it */
-};
-
-ALWAYS_INLINE int fill_by(struct look *look, const struct want *want, enum manner manner)
-{
-    const struct ring ring = *look->ring;
-    const struct want wanted = *want;
-    const uint64_t limit = look->limit;
-    const size_t longest = look->longest;
-    enum record_kind kind = RECORD_MISSING;
-    struct record record = {0};
-    uint64_t position = look->end;
-    size_t filled = 0;
-    size_t count = 0;
-
-    for (; count < wanted.count && position_before(position, limit); count++) {
-        const char *payload = ring_payload(&ring, position);
-
-        kind = ring_read(&ring, position, &record);
-        if (kind != RECORD_MESSAGE ||
-            (manner == STRIDE
-                 ? record.size != wanted.exact
-                 : !want_accepts(&wanted, record.size, filled) || record.size > longest))
-            break;
-
-        size_t size = manner == STRIDE ? wanted.exact : record.size;
-
-        if (manner != DESCRIBE)
-            copy_payload(wanted.buffer + filled, payload, size);
-        if (manner == COPY && wanted.sizes)
-            wanted.sizes[count] = size;
-        if (manner == DESCRIBE && wanted.messages)
-            wanted.messages[count] = (emberq_message){payload, size, look->form.deliveries,
-                                                      look->form.private_region, position};
-        filled += manner == DESCRIBE && wanted.messages ? EMBERQ_ALIGN16(size) : size;
-        position += position_span(size);
-    }
-    look->end = position;
-    look->last = record;
-    look->kind = kind;
-    return (int)count;
-}
-
-static NEVER_INLINE int fill_with_copies(const struct reader *reader, struct look *look,
-                                         const struct want *want)
-{
-    if (want->exact <= SHORT_MESSAGE && reader->habits.strides)
-        return fill_by(look, want, STRIDE);
-    return fill_by(look, want, COPY);
-}
-
-/* Fills what is wanted, and returns the count. */
-ALWAYS_INLINE int fill(const struct reader *reader, struct look *look, struct want *want)
-{
-    int count = look->copies ? fill_with_copies(reader, look, want) : fill_by(look, want, DESCRIBE);
-
-    want->refused = look->last.size;
-    return count;
 }
 
 /* Fills what is wanted from the front of a hold, and hands back what is left of it. */
 static int deliver_hold(struct reader *reader, struct hold *hold, struct want *want)
 {
-    struct look look = {
-        hold->ring,   hold->start,
-        hold->end,    SIZE_MAX,
-        want->buffer, .form = message_form(hold->ring->index, hold->serial, hold->earlier)};
-    int count = fill(reader, &look, want);
+    struct look look = {hold->ring,
+                        hold->start,
+                        hold->end,
+                        SIZE_MAX,
+                        want->buffer,
+                        reader->habits.strides,
+                        .form = message_form(hold->ring->index, hold->serial, hold->earlier)};
+    int count = look_fill(&look, want);
 
     if (!count || position_before(hold->end, look.end)) {
         holdings_consume(&reader->holdings, hold, hold->start, 0);
@@ -125,7 +59,7 @@ static int deliver_entry(struct reader *reader, const emberq_message *message, s
         return 1;
     }
     if (want->buffer)
-        copy_payload(want->buffer, message->data, message->size);
+        emberq_short_copy(want->buffer, message->data, message->size);
     if (want->sizes)
         *want->sizes = message->size;
     holdings_settle(&reader->holdings, message, 1, EMBERQ_ACK);
@@ -186,16 +120,17 @@ static int look_at(const struct reader *reader, const struct ring *ring, uint64_
         .limit = want->until && position_before(*want->until, tail) ? *want->until : tail,
         .longest = want->buffer ? reader->habits.copy_first_max : SIZE_MAX,
         .copies = want->buffer,
+        .strides = reader->habits.strides,
         .form = message_form(ring->index, reader->holdings.serial, 0),
     };
     speculation_begin();
 
-    int count = fill(reader, look, want);
+    int count = look_fill(look, want);
 
     if (!count && look->kind == RECORD_MESSAGE && look->last.size > look->longest) {
         look->longest = SIZE_MAX;
         look->copies = false;
-        count = fill(reader, look, want);
+        count = look_fill(look, want);
     }
     speculation_end();
     if (count)
@@ -207,8 +142,7 @@ static int look_at(const struct reader *reader, const struct ring *ring, uint64_
         look->end = look->last.next;
         return 0;
     case RECORD_MISSING:
-        if (reader->habits.looks_ahead)
-            ring_expect(ring, start);
+        reader_look_ahead(reader, ring, start);
         if (!has_holes || !position_before(start, look->limit))
             return -EAGAIN;
 
@@ -238,7 +172,7 @@ static int finish(struct reader *reader, const struct look *look, uint64_t start
     if (ring->index)
         tally(&reader->holdings.seat->from_ports, count);
     else
-        reader->host_head = look->end | spare;
+        reader->path->head = look->end;
     return want->messages ? count : deliver_hold(reader, hold, want);
 }
 
@@ -337,23 +271,36 @@ int reader_take(struct reader *reader, struct want *want)
     return result == -EAGAIN ? reader_why_none(reader) : result;
 }
 
-enum popped reader_pop_host(struct reader *reader, void *buffer, size_t capacity, size_t *size)
+int reader_pop_host(struct reader *reader, void *buffer, size_t capacity, size_t exact,
+                    size_t *size)
 {
-    const struct ring ring = reader_host_ring(reader->file);
+    struct emberq_short_reader *path = reader->path;
+    struct file *file = reader->file;
+    const struct ring *ring = &file->host;
+    bool is_alone = reader->sources.ring_count == 1;
     uint32_t spare = reader->habits.takes_over ? holdings_spare(&reader->holdings) : 0;
-    uint64_t head = reader->host_head = load_acquire(&ring.counters->head); /* [head] */
+    uint64_t head = load_acquire(&ring->counters->head); /* [head] */
 
-    if (!sources_are_rings(&reader->sources, reader->file) || (reader->habits.takes_over && !spare))
-        return POP_DECLINED;
-    if (reader->habits.looks_ahead && !spare)
-        ring_expect(&ring, position_of(head));
+    path->head = position_of(head);
+    if (!sources_are_rings(&reader->sources, file))
+        return EMBERQ_SHORT_DECLINED;
+    if (!spare)
+        reader_look_ahead(reader, ring, path->head);
 
-    enum popped outcome =
-        reader_pop_from(reader, reader->file, ring, head, spare, buffer, capacity, size,
-                        lesser(reader->habits.copy_first_max, ring.max_message));
+    /* reader_take() finds the spare for a longer one. */
+    bool lacks_spare = reader->habits.takes_over && !spare;
+    size_t longest = lacks_spare ? EMBERQ_SHORT_MESSAGE : reader->habits.copy_first_max;
 
-    reader->next_ring = outcome == POPPED || outcome == POPPED_NONE;
-    if (outcome == POPPED || outcome == POP_LOST)
-        bell_ring_next(&reader->file->shared->writable);
-    return outcome == POPPED_NONE && reader->sources.ring_count > 1 ? POP_DECLINED : outcome;
+    struct emberq_short_want want = {buffer, lesser(capacity, lesser(longest, ring->max_message)),
+                                     exact, size};
+    int outcome = reader_pop_from(reader, file, ring, head, spare, want);
+
+    if (is_alone) {
+        path->limit = reader->habits.unwatched_until;
+        path->changes = reader->sources.changes;
+    }
+    reader->next_ring = outcome == EMBERQ_SHORT_DONE || outcome == EMBERQ_SHORT_EMPTY;
+    if (outcome == EMBERQ_SHORT_DONE || outcome == EMBERQ_SHORT_LOST)
+        bell_ring_next(&file->shared->writable);
+    return outcome == EMBERQ_SHORT_EMPTY && !is_alone ? EMBERQ_SHORT_DECLINED : outcome;
 }

@@ -8,52 +8,42 @@
  *   release  Let the ring's room go: a pop at once, and an acquire when it is settled.
  *
  * Whatever is read after its claim is claimed into a hold, which keeps the bytes until the release.
- * reader_pop_from() is the short path: the three steps for one copied message, inlined. It declines
- * anything unusual, which then goes to reader_take().
+ * A single pop first tries the short path of emberq/detail/short_path.h, and then
+ * reader_pop_from(), which has the same look, for any ring. They leave anything unusual to
+ * reader_take().
  */
 #pragma once
 
 #include <errno.h>
 
 #include "core/holdings.h"
+#include "core/look.h"
 #include "core/sources.h"
 #include "core/step.h"
-
-#define ANY_SIZE SIZE_MAX
 
 /* Beside the errors: the stream cannot end while this reader holds what it does. */
 #define READER_HOLDS_REST (-1000)
 
 /* Choices that change a reader's speed, and nothing else. api/pace.c makes them. */
 struct habits {
-    size_t copy_first_max; /* a longer message is claimed first, and so never copied in vain */
-    bool takes_over;       /* the cache lines of what it pops from the host ring */
-    bool looks_ahead;      /* at the cache line behind the next header */
-    bool strides;          /* over records of one size, without waiting for their headers */
+    size_t copy_first_max;    /* a longer message is claimed first, and so never copied in vain */
+    uint64_t unwatched_until; /* where the short path closes, so that the pace can be checked */
+    bool takes_over;          /* the cache lines of what it pops from the host ring */
+    bool looks_ahead;         /* at the cache line behind the next header */
+    bool strides;             /* over records of one size, without waiting for their headers */
 };
 
 struct reader {
     struct file *file;
     struct habits habits;
-    uint64_t host_head; /* as this reader last saw it; any other value shows a rival */
-    uint32_t next_ring; /* among the sources' rings */
+    struct emberq_short_reader *path; /* with the host ring's head, as this reader last saw it */
+    uint32_t next_ring;               /* among the sources' rings */
     struct holdings holdings;
     struct sources sources;
 };
 
-/* What is asked for: messages in place, copies in `buffer`, or with neither, just their removal. */
-struct want {
-    size_t count;
-    size_t capacity;
-    size_t exact; /* the one size that will do, or ANY_SIZE */
-    emberq_message *messages;
-    char *buffer;
-    size_t *sizes;         /* may be NULL */
-    const uint64_t *until; /* NULL, or a position of the ring to stop at */
-    size_t refused;        /* after -EMSGSIZE: the size of the message */
-};
-
-void reader_init(struct reader *reader, struct file *file, uint32_t seat);
+void reader_init(struct reader *reader, struct file *file, uint32_t seat,
+                 struct emberq_short_reader *path);
 
 /*
  * Returns how many messages it took, all from one source. -EAGAIN: none is waiting. -EPIPE: the
@@ -107,7 +97,7 @@ ALWAYS_INLINE void reader_release(struct reader *reader, struct emberq_hold *hol
     struct emberq_seat *seat = reader->holdings.seat;
 
     if (ring->index == 0)
-        reader->host_head = end | hold;
+        reader->path->head = end;
     if (hold) {
         ring_take_lines_over(ring, start, end);
         hold_clear(&holds[hold]);
@@ -124,87 +114,64 @@ ALWAYS_INLINE void reader_release(struct reader *reader, struct emberq_hold *hol
         ring_reclaim(reader->file, &reader->file->regions[ring->index]->ring);
 }
 
-enum popped {
-    POPPED,
-    POPPED_NONE, /* the ring is empty */
-    POP_LOST,    /* to a rival */
-    POP_HOST_IS_NEXT,
-    POP_DECLINED,
-};
+/* For one who polls: so that a message's second cache line does not come only after its first. */
+ALWAYS_INLINE void reader_look_ahead(const struct reader *reader, const struct ring *ring,
+                                     uint64_t position)
+{
+    if (reader->habits.looks_ahead)
+        __builtin_prefetch((const char *)ring_record(ring, position) + CACHE_LINE);
+}
+
+/* The calls below end as the short path does, or with this. */
+#define READER_HOST_IS_NEXT (-1)
 
 /*
- * The short path. `head` is the ring's, read after `hold` became the spare. It takes no message of
- * over `longest` bytes, which is at most the ring's limit, or SHORT_MESSAGE.
+ * One copied message. `head` is the ring's, read after `hold` became the spare. Only a message that
+ * is not short is claimed into that. For the host ring, the caller rings `writable`.
  */
-ALWAYS_INLINE enum popped reader_pop_from(struct reader *reader, const struct file *file,
-                                          struct ring ring, uint64_t head, uint32_t hold,
-                                          void *buffer, size_t capacity, size_t *size,
-                                          size_t longest)
+ALWAYS_INLINE int reader_pop_from(struct reader *reader, const struct file *file,
+                                  const struct ring *ring, uint64_t head, uint32_t hold,
+                                  struct emberq_short_want want)
 {
+    const struct emberq_short_ring view = ring_short(ring);
     struct emberq_hold *holds = file->shared->holds;
     uint64_t start = position_of(head);
-    struct record record;
+    size_t size = 0;
+    int outcome = emberq_short_look(&view, start, want, &size);
+    uint64_t end = start + position_span(size);
 
-    ring.max_message = longest;
-    speculation_begin();
-
-    enum record_kind kind = ring_read(&ring, start, &record);
-    bool fits = kind == RECORD_MESSAGE && record.size <= capacity;
-
-    if (likely(fits))
-        copy_payload(buffer, ring_payload(&ring, start), record.size);
-    speculation_end();
-    if (unlikely(!fits))
-        return kind == RECORD_MISSING && !ring_has_passed(&ring, start) ? POPPED_NONE
-                                                                        : POP_DECLINED;
-    if (unlikely(!ring_claim(holds, &ring, head, record.next, hold)))
-        return POP_LOST;
-    if (size)
-        *size = record.size;
-    reader_release(reader, holds, &ring, start, record.next, hold, 1);
-    return POPPED;
+    if (unlikely(outcome != EMBERQ_SHORT_DONE))
+        return ring_has_passed(ring, start) ? EMBERQ_SHORT_DECLINED : outcome;
+    if (size <= EMBERQ_SHORT_MESSAGE)
+        hold = 0;
+    if (unlikely(!ring_claim(holds, ring, head, end, hold)))
+        return EMBERQ_SHORT_LOST;
+    if (want.size)
+        *want.size = size;
+    reader->path->streak++;
+    reader_release(reader, holds, ring, start, end, hold, 1);
+    return EMBERQ_SHORT_DONE;
 }
 
-/* The host ring, in a form that tells the compiler which ring it is. */
-ALWAYS_INLINE struct ring reader_host_ring(const struct file *file)
+/* Whether nobody else has moved the host ring's head since this reader last saw it. */
+ALWAYS_INLINE bool reader_is_at_head(const struct reader *reader)
 {
-    const struct ring *host = &file->host;
-
-    return (struct ring){host->data,     host->size, host->salt, host->max_message,
-                         host->counters, 0,          0};
-}
-
-/* Whether somebody else has moved the host ring's head since this reader last saw it. */
-ALWAYS_INLINE bool reader_has_rival(const struct reader *reader, const struct file *file)
-{
-    return load_acquire(&file->host.counters->head) != reader->host_head; /* [head] */
+    fence_acquire(); /* [recheck] */
+    return position_of(load_relaxed(&reader->file->host.counters->head)) == reader->path->head;
 }
 
 /*
- * The short path at its shortest, for a reader that takes lines over, and has only the host ring.
- * The caller rings `writable`, after a loss too.
+ * For when the host ring is next. It has rung `writable` where that is due. If that ring is the
+ * only source, it opens the short path.
  */
-ALWAYS_INLINE enum popped reader_pop_alone(struct reader *reader, const struct file *file,
-                                           void *buffer, size_t capacity, size_t *size)
-{
-    uint32_t spare = reader->holdings.spare;
-
-    if (unlikely(!spare || !sources_are_rings(&reader->sources, file) ||
-                 reader_has_rival(reader, file)))
-        return POP_DECLINED;
-    return reader_pop_from(reader, file, reader_host_ring(file), reader->host_head, spare, buffer,
-                           capacity, size, SHORT_MESSAGE);
-}
-
-/* The short path for the host ring, when it is next. It has rung `writable` where that is due. */
-enum popped reader_pop_host(struct reader *reader, void *buffer, size_t capacity, size_t *size);
+int reader_pop_host(struct reader *reader, void *buffer, size_t capacity, size_t exact,
+                    size_t *size);
 
 /* Only from a ring that is as it was last looked up, and has no holes. */
-ALWAYS_INLINE enum popped reader_pop_port(struct reader *reader, const struct file *file,
-                                          const struct region *region, void *buffer,
-                                          size_t capacity, size_t *size)
+ALWAYS_INLINE int reader_pop_port(struct reader *reader, const struct file *file,
+                                  const struct region *region, struct emberq_short_want want)
 {
-    enum popped outcome = POP_DECLINED;
+    int outcome = EMBERQ_SHORT_DECLINED;
 
     if (unlikely(!region || region->ring.phase == EMBERQ_REGION_ABANDONED))
         return outcome;
@@ -213,32 +180,33 @@ ALWAYS_INLINE enum popped reader_pop_port(struct reader *reader, const struct fi
     uint64_t head = load_acquire(&region->ring.counters->head); /* [head] */
 
     if (likely(load_seq_cst(&region->shared->state) == region->state)) { /* [region], [visit] */
+        const struct ring ring = region->ring;
+
         STEP(region_visited);
-        outcome = reader_pop_from(reader, file, region->ring, head, 0, buffer, capacity, size,
-                                  lesser(SHORT_MESSAGE, region->ring.max_message));
+        want.most = lesser(want.most, lesser(EMBERQ_SHORT_MESSAGE, ring.max_message));
+        outcome = reader_pop_from(reader, file, &ring, head, 0, want);
     }
     file_end_visit(file);
     return outcome;
 }
 
-/* The short path for the next port's ring. It passes the host ring only if that is empty. */
-ALWAYS_INLINE enum popped reader_pop_next_port(struct reader *reader, const struct file *file,
-                                               void *buffer, size_t capacity, size_t *size)
+/* From the next port's ring. It passes the host ring only if that is empty. */
+ALWAYS_INLINE int reader_pop_next_port(struct reader *reader, const struct file *file,
+                                       struct emberq_short_want want)
 {
     const struct emberq_counters *host = file->host.counters;
     uint32_t next = reader->next_ring;
 
     if (unlikely(!sources_are_rings(&reader->sources, file)))
-        return POP_DECLINED;
+        return EMBERQ_SHORT_DECLINED;
     if (next == 0 || next >= reader->sources.ring_count) {
         if (position_of(load_relaxed(&host->head) ^ load_relaxed(&host->tail)))
-            return POP_HOST_IS_NEXT;
+            return READER_HOST_IS_NEXT;
         next = 1;
     }
 
-    enum popped outcome = reader_pop_port(reader, file, file->regions[reader->sources.rings[next]],
-                                          buffer, capacity, size);
+    int outcome = reader_pop_port(reader, file, file->regions[reader->sources.rings[next]], want);
 
-    reader->next_ring = next + (outcome == POPPED || outcome == POPPED_NONE);
+    reader->next_ring = next + (outcome == EMBERQ_SHORT_DONE || outcome == EMBERQ_SHORT_EMPTY);
     return outcome;
 }

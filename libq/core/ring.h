@@ -54,49 +54,32 @@ static inline char *ring_payload(const struct ring *ring, uint64_t position)
     return (char *)(ring_record(ring, position) + 1);
 }
 
-/* A call to memcpy costs more than a message of up to this many bytes does. */
-#define SHORT_MESSAGE 128
-
-/* Two moves that may overlap cover any size from `width` to twice that. */
-ALWAYS_INLINE void copy_ends(char *to, const char *from, size_t size, size_t width)
+static inline struct emberq_short_ring ring_short(const struct ring *ring)
 {
-    memcpy(to + size - width, from + size - width, width);
-    memcpy(to, from, width);
-}
-
-ALWAYS_INLINE void copy_payload(char *to, const char *from, size_t size)
-{
-    if (size > 32) {
-        if (size <= 64)
-            copy_ends(to, from, size, 32);
-        else if (size <= SHORT_MESSAGE)
-            copy_ends(to, from, size, 64);
-        else
-            memcpy(to, from, size);
-    } else if (size >= 8) {
-        if (size >= 16)
-            copy_ends(to, from, size, 16);
-        else
-            copy_ends(to, from, size, 8);
-    } else if (size >= 4) {
-        copy_ends(to, from, size, 4);
-    } else if (size) {
-        copy_ends(to, from, size, 1);
-        to[size / 2] = from[size / 2];
-    }
-}
-
-/* For one who polls: so that a message's second cache line does not come only after its first. */
-ALWAYS_INLINE void ring_expect(const struct ring *ring, uint64_t position)
-{
-    __builtin_prefetch((const char *)ring_record(ring, position) + CACHE_LINE);
+    return (struct emberq_short_ring){ring->data, ring->size - 1, ring->salt};
 }
 
 /*
+ * Returns `call` if `size` is one that records often have. The call is compiled once for each, so
+ * an inlined one has a constant size, and a copy is then a few moves with no branch.
+ */
+#define RETURN_IF_USUAL(size, call)                                                                \
+    do {                                                                                           \
+        if ((size) == 16)                                                                          \
+            return call;                                                                           \
+        if ((size) == 64)                                                                          \
+            return call;                                                                           \
+        if ((size) == 32)                                                                          \
+            return call;                                                                           \
+        if ((size) == 8)                                                                           \
+            return call;                                                                           \
+    } while (0)
+
+/*
  * A cache line that a consumer has only read stays shared with the producer, whose next lap then
- * waits for the line to be invalidated, one line after another; prefetching does not hide that on
- * AMD. So a consumer that holds records can write one byte of each line back as it was. Those that
- * cross the ring's end are left alone.
+ * waits for the line to be invalidated. Between far cores, prefetching hides only part of that. So
+ * a consumer that holds records can write one byte of each line back as it was. Those that cross
+ * the ring's end are left alone.
  */
 ALWAYS_INLINE void ring_take_lines_over(const struct ring *ring, uint64_t start, uint64_t end)
 {

@@ -11,6 +11,7 @@
 void step_reach(const char *name);
 bool guard_is_on(const char *name);
 #define STEP(name) step_reach(#name)
+#define EMBERQ_STEP STEP /* for the short path, if this file is included before it */
 #define GUARD(name) guard_is_on(#name)
 #else
 #define STEP(name) ((void)0)

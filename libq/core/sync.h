@@ -1,11 +1,14 @@
 /*
- * Every atomic access and barrier that the host side uses. Each acquire and release in the core
- * carries a label such as [stamp]; docs/design.md lists the pairs and what they make visible.
+ * Every atomic access and barrier that the host side uses, beside those of the short path. Each
+ * acquire and release in the core carries a label such as [stamp]; docs/design.md lists the pairs
+ * and what they make visible.
  */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
+
+#include <emberq/detail/short_path.h>
 
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
@@ -26,29 +29,17 @@
 #define compare_swap(word, expected, value)                                                        \
     __atomic_compare_exchange_n(word, expected, value, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)
 
-/* Adds to a statistic that has one writer. */
-#define tally(word, count) store_relaxed(word, load_relaxed(word) + (count))
+#define tally(word, count) emberq_short_tally(word, count)
 
-#if defined(__has_feature)
-#if __has_feature(thread_sanitizer)
-#define __SANITIZE_THREAD__ 1
-#endif
-#endif
+/* Around reads of records that are not yet owned. */
+#define speculation_begin() EMBERQ_SPECULATION(Begin)
+#define speculation_end() EMBERQ_SPECULATION(End)
 
-/*
- * Consumers read records before they own them, and discard what they read if `head` has moved, as
- * the readers of a sequence lock do. ThreadSanitizer is told so, and it knows no fences.
- */
-#ifdef __SANITIZE_THREAD__
-void AnnotateIgnoreReadsBegin(const char *file, int line);
-void AnnotateIgnoreReadsEnd(const char *file, int line);
-#define speculation_begin() AnnotateIgnoreReadsBegin(__FILE__, __LINE__)
-#define speculation_end() AnnotateIgnoreReadsEnd(__FILE__, __LINE__)
+/* ThreadSanitizer knows no fences. */
+#ifdef EMBERQ_THREAD_SANITIZER
 #define fence_acquire() __atomic_signal_fence(__ATOMIC_ACQUIRE)
 #define fence_full() fetch_add(&(int){0}, 0)
 #else
-#define speculation_begin() ((void)0)
-#define speculation_end() ((void)0)
 #define fence_acquire() __atomic_thread_fence(__ATOMIC_ACQUIRE)
 #define fence_full() __atomic_thread_fence(__ATOMIC_SEQ_CST)
 #endif

@@ -4,26 +4,30 @@
 #include "core/hold.h"
 
 #define MILLISECOND 1000000
+#define MEASURE_BLOCK 32
 
 static void set_reserving(struct writer *writer, bool reserving)
 {
     writer->reserving = reserving;
-    writer->quick_sizes = reserving ? 0 : writer->file->host.max_message - writer->least_size + 1;
+    writer->path->sizes =
+        reserving ? 0 : writer->file->host.max_message - writer->path->least_size + 1;
 }
 
-void writer_init(struct writer *writer, struct file *file, struct emberq_seat *seat)
+void writer_init(struct writer *writer, struct file *file, struct emberq_seat *seat,
+                 struct emberq_short_writer *path)
 {
     /* No room is known yet, so the first push takes the long way and notes the role. */
     uint64_t tail = position_of(load_relaxed(&file->host.counters->tail));
 
-    *writer = (struct writer){
-        .file = file,
+    *path = (struct emberq_short_writer){
+        .shared = file->shared,
         .seat = seat,
+        .ring = ring_short(&file->host),
         .tail = tail,
         .limit = tail,
-        .room = file->host.size,
         .least_size = header_record_size(&file->header),
     };
+    *writer = (struct writer){.file = file, .seat = seat, .path = path, .room = file->host.size};
     set_reserving(writer, false);
 }
 
@@ -82,7 +86,7 @@ static int refresh(struct writer *writer, uint64_t wanted)
     const struct ring *ring = &writer->file->host;
     uint64_t size = EMBERQ_POSITION(ring->size);
     uint64_t tail = load_acquire(&ring->counters->tail); /* [tail] */
-    uint64_t limit = writer->limit;
+    uint64_t limit = writer->path->limit;
 
     /* A limit that has fallen behind `tail` wraps to more room than the ring has. */
     while (!(tail & EMBERQ_TAG_MASK) && (limit - tail < wanted || limit - tail > size)) {
@@ -108,15 +112,18 @@ static int refresh(struct writer *writer, uint64_t wanted)
 
         return fate ? fate : -EPIPE;
     }
-    writer->tail = tail;
-    writer->limit = limit;
+    writer->path->tail = tail;
+    writer->path->limit = limit;
     return 0;
 }
 
 /* A sleeper who armed the bell after the place was taken saw `tail` ahead, and only naps. */
 static void publish(struct writer *writer, uint64_t position, size_t messages)
 {
-    writer_publish(writer, &writer->file->host, position, messages);
+    const struct ring *ring = &writer->file->host;
+
+    emberq_short_publish(writer->seat, ring_record(ring, position),
+                         position ^ ring->salt ^ EMBERQ_STAMP_LEAD, messages);
     bell_ring(&writer->file->shared->readable);
 }
 
@@ -129,69 +136,100 @@ ALWAYS_INLINE emberq_slice batch_message(const struct batch *batch, size_t index
 
 static bool takes_size(const struct writer *writer, size_t size)
 {
-    return size - writer->least_size <= writer->file->host.max_message - writer->least_size;
+    return size - writer->path->least_size <=
+           writer->file->host.max_message - writer->path->least_size;
 }
 
-/* How many leading messages fit in `room`, and their span. */
-static size_t batch_measure(const struct writer *writer, const struct batch *batch, uint64_t room,
-                            uint64_t *span)
+/* Leading messages of a batch. */
+struct part {
+    size_t count;
+    uint64_t span;
+};
+
+/* Adds whole blocks of slices, with no branch for each, while they surely fit. */
+static void measure_blocks(const struct writer *writer, const struct batch *batch, uint64_t room,
+                           struct part *part)
 {
-    size_t count = 0;
+    while (!writer->path->least_size && batch->count - part->count >= MEASURE_BLOCK) {
+        const emberq_slice *slices = batch->slices + part->count;
+        size_t bound = 0; /* no size is larger */
+        uint64_t bytes = 0;
+
+#pragma GCC unroll 4
+        for (size_t i = 0; i < MEASURE_BLOCK; i++) {
+            bound |= slices[i].size;
+            bytes += EMBERQ_SPAN(slices[i].size);
+        }
+        if (!takes_size(writer, bound) || EMBERQ_POSITION(bytes) > room - part->span)
+            return;
+        part->count += MEASURE_BLOCK;
+        part->span += EMBERQ_POSITION(bytes);
+    }
+}
+
+/* The leading messages that fit in `room`. */
+static struct part batch_measure(const struct writer *writer, const struct batch *batch,
+                                 uint64_t room)
+{
+    struct part part = {0};
 
     if (!batch->slices) {
         uint64_t each = position_span(batch->size);
 
-        count = batch->count * each <= room ? batch->count : room / each;
-        *span = count * each;
-        return count;
+        part.count = batch->count * each <= room ? batch->count : room / each;
+        part.span = part.count * each;
+        return part;
     }
+    for (measure_blocks(writer, batch, room, &part); part.count < batch->count; part.count++) {
+        size_t size = batch->slices[part.count].size;
 
-    uint64_t left = room;
-
-    for (; count < batch->count; count++) {
-        size_t size = batch->slices[count].size;
-
-        if (!takes_size(writer, size) || position_span(size) > left)
+        if (!takes_size(writer, size) || position_span(size) > room - part.span)
             break;
-        left -= position_span(size);
+        part.span += position_span(size);
     }
-    *span = room - left;
-    return count;
+    return part;
 }
 
-/* Reserves room for the leading messages that fit, and returns how many those are. */
-static int reserve_batch(struct writer *writer, const struct batch *batch, uint64_t *position)
+/* Reserves room for the leading messages that fit. */
+static int reserve_batch(struct writer *writer, const struct batch *batch, uint64_t *position,
+                         struct part *part)
 {
-    const struct ring *ring = &writer->file->host;
-    uint64_t span;
+    struct emberq_short_writer *path = writer->path;
 
     if (!takes_size(writer, batch_message(batch, 0).size))
         return -EMSGSIZE;
-
-    size_t count = batch_measure(writer, batch, EMBERQ_POSITION(ring->size), &span);
-
+    *part = batch_measure(writer, batch, EMBERQ_POSITION(writer->file->host.size));
     for (;;) {
-        int error = refresh(writer, span);
+        int error = refresh(writer, part->span);
 
         if (error)
             return error;
-        if (span > writer->limit - writer->tail)
-            count = batch_measure(writer, batch, writer->limit - writer->tail, &span);
-        if (!count)
+        if (part->span > path->limit - path->tail)
+            *part = batch_measure(writer, batch, path->limit - path->tail);
+        if (!part->count)
             return -EAGAIN;
-        *position = writer->tail;
-        if (writer_take_place(writer, writer->file->shared, span))
-            return (int)count;
+        *position = path->tail;
+        if (emberq_short_take_place(path->shared, path->seat, *position, *position + part->span)) {
+            path->tail += part->span;
+            return 0;
+        }
+        writer->has_lost = true;
     }
 }
 
-ALWAYS_INLINE void write_batch(struct ring ring, uint64_t position, struct batch batch)
+/* Writes and publishes all of a batch, and returns its count. */
+ALWAYS_INLINE int write_batch(struct writer *writer, uint64_t first, struct batch batch)
 {
+    const struct ring ring = writer->file->host;
+    const uint64_t ahead = writer->path->ahead;
+    uint64_t position = first;
+
     for (size_t index = 0; index < batch.count; index++) {
         emberq_slice message = batch_message(&batch, index);
         uint64_t span = position_span(message.size);
 
-        copy_payload(ring_payload(&ring, position), message.data, message.size);
+        emberq_short_expect(ring_record(&ring, position), ahead, message.size);
+        emberq_short_copy(ring_payload(&ring, position), message.data, message.size);
         ring_shape(&ring, position, message.size, span);
         if (index) {
             ring_stamp_inner(&ring, position);
@@ -199,33 +237,35 @@ ALWAYS_INLINE void write_batch(struct ring ring, uint64_t position, struct batch
         }
         position += span;
     }
+    publish(writer, first, batch.count);
+    return (int)batch.count;
 }
 
+/* One loop for each kind of batch. */
 int writer_push(struct writer *writer, const struct batch *batch)
 {
-    const struct ring ring = writer->file->host;
     uint64_t first = 0;
-    int count = reserve_batch(writer, batch, &first);
+    struct part part = {0};
+    int error = reserve_batch(writer, batch, &first, &part);
+    const struct batch slices = {batch->slices, NULL, 0, part.count};
+    const struct batch records = {NULL, batch->records, batch->size, part.count};
 
-    if (count < 0)
-        return count;
-
-    /* One loop for each kind of batch. */
-    if (batch->slices)
-        write_batch(ring, first, (struct batch){batch->slices, NULL, 0, count});
-    else
-        write_batch(ring, first, (struct batch){NULL, batch->records, batch->size, count});
-    publish(writer, first, count);
-    return count;
+    if (error)
+        return error;
+    if (slices.slices)
+        return write_batch(writer, first, slices);
+    RETURN_IF_USUAL(records.size, write_batch(writer, first, records));
+    return write_batch(writer, first, records);
 }
 
 int writer_reserve(struct writer *writer, size_t size, void **data)
 {
     struct batch batch = {.slices = &(emberq_slice){NULL, size}, .count = 1};
-    int count = reserve_batch(writer, &batch, &writer->reservation);
+    struct part part;
+    int error = reserve_batch(writer, &batch, &writer->reservation, &part);
 
-    if (count < 0)
-        return count;
+    if (error)
+        return error;
     writer->reserved = size;
     set_reserving(writer, true);
     *data = ring_payload(&writer->file->host, writer->reservation);

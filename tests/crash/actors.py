@@ -14,6 +14,7 @@ from support.puppet import PUPPET, Lines, Puppet
 QUEUE = "q"
 
 SHORT = 40
+MEDIUM = 200  # too long for the short path
 LONG = 5000  # more than a pop copies without a hold
 
 numbering = itertools.count(1)

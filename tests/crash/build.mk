@@ -13,7 +13,8 @@ NEEDS_test-processes += util-linux
 
 $(CRASH)/%.o: %.c $(BUILD)/flags/c
 	$(call quiet,CC) mkdir -p $(@D) && \
-		$(CC) $(ALL_CPPFLAGS) -DEMBERQ_CRASH_POINTS $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
+		$(CC) $(ALL_CPPFLAGS) -DEMBERQ_CRASH_POINTS -include core/step.h $(ALL_CFLAGS) \
+		-MMD -MP -c -o $@ $<
 
 $(BUILD)/crash/emberqd: $(call with_steps,$(DAEMON_OBJECTS) $(CORE_OBJECTS)) $(STEP_OBJECTS)
 	$(LINK) $(UV_LIBS) $(CJSON_LIBS)

@@ -6,7 +6,7 @@ Others take messages while the victim is stopped, so a scenario settles whatever
 
 import errno
 
-from crash.actors import LONG, QUEUE, SHORT, Killed
+from crash.actors import LONG, MEDIUM, QUEUE, SHORT, Killed
 from crash.stage import RING_SIZE, Stage
 from support.harness import wait_until
 from support.puppet import FOREVER, MILLISECOND
@@ -60,6 +60,14 @@ def pushing(stage, victim):
     victim.open().push(SHORT)
     victim.push(LONG, errors=[errno.EAGAIN])
     victim.do("close")
+
+
+@client()
+def pushing_by_the_short_path(stage, victim):
+    victim.open().push(SHORT)
+    victim.push(SHORT)
+    stage.supply(SHORT)
+    victim.push(SHORT, errors=[errno.EAGAIN])
 
 
 @client()
@@ -128,8 +136,18 @@ def popping(stage, victim):
 
 
 @client()
+def popping_by_the_short_path(stage, victim):
+    stage.supply(*[SHORT] * 6)
+    victim.open()
+    for _ in range(3):
+        victim.take("pop")
+    stage.other.take("pop")
+    victim.take("pop")
+
+
+@client()
 def streaming(stage, victim):
-    stage.supply(*[SHORT] * 19, LONG)
+    stage.supply(*[SHORT] * 17, MEDIUM, MEDIUM, LONG)
     victim.open()
     for _ in range(20):
         victim.take("pop")

@@ -1,9 +1,9 @@
 """Telling a dead winner from a dead loser. Each docstring tells what happens without the guard."""
 
-from crash.actors import SHORT
+from crash.actors import MEDIUM, SHORT
 from crash.replay import replays
 
-STREAK = 20  # more single pops than it takes for a pop to use a hold
+STREAK = 20  # more single pops than it takes for the pop of a longer message to use a hold
 
 
 def unmarked_winner(stage):
@@ -51,6 +51,20 @@ def test_a_dead_winner_whose_name_another_has_replaced(stage):
     stage.other.settle("ack", stage.ledger.held_by(stage.other))
 
 
+@replays("previous_winner_is_marked")
+def test_a_dead_winner_in_front_of_a_short_path(stage):
+    """The same, when the next pop bets on the position where the winner's claim ends."""
+    popper = stage.client()
+    stage.supply(SHORT, SHORT, SHORT)
+    popper.take("pop")
+    popper.take("pop")
+    winner = unmarked_winner(stage)
+    popper.take("pop")
+    stage.supply(SHORT)
+    popper.take("pop")
+    stage.bury(winner)
+
+
 @replays("claim_is_read_again")
 def test_a_dead_winner_who_is_marked_during_recovery(stage):
     """The daemon reads a dead winner's claim, which is not yet marked. A pop marks it and moves
@@ -73,7 +87,7 @@ def test_a_loser_with_the_winners_hold(stage):
 def test_a_streak_with_the_winners_hold(stage):
     """The same, when B takes its first hold because its pops have become a streak."""
     popper = stage.client()
-    stage.supply(*[SHORT] * STREAK)
+    stage.supply(*[MEDIUM] * STREAK)
     for _ in range(STREAK):
         stage.run_to(popper, "hold_wanted", lambda: popper.begin("pop", 1))
         if popper.stopped_at:

@@ -10,7 +10,7 @@ from crash.stage import Stage
 from support.harness import BUILD, EMBERQD, ROOT, Daemon
 
 STEPS = sorted({step for folder in ("libq", "daemon") for path in (ROOT / folder).rglob("*.[ch]")
-                for step in re.findall(r"\bSTEP\((\w+)\);", path.read_text())})
+                for step in re.findall(r"\b(?:EMBERQ_)?STEP\((\w+)\);", path.read_text())})
 
 # Of one step in one scenario. Some steps are in loops that poll.
 ARRIVALS_MAX = 4

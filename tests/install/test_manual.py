@@ -85,7 +85,7 @@ def test_every_acquire_and_release_has_a_label_from_the_design():
     orders = (DOCS / "design.md").read_text().split("## Memory order")[1]
     labels = set(re.findall(r"^(?:\| )?`(\w+)` (?:\||is)", orders, re.M))
     ordered = re.compile(r"\b(load_acquire|store_release|fence_(acquire|full)|emberq_raw_acquire)\("
-                         r"|\bEMBERQ_(ACQUIRE|RELEASE|ACQ_REL)\b")
+                         r"|\b(EMBERQ|__ATOMIC)_(ACQUIRE|RELEASE|ACQ_REL)\b")
     defining = {"sync.h", "platform.h", "atomic.h", "amd.h", "nvidia.h", "host.h", "host_fence.h"}
     used = set()
     for path in [*(ROOT / "libq").rglob("*.[ch]"), *(ROOT / "daemon").glob("*.[ch]")]:

@@ -200,23 +200,25 @@ def test_atomics_on_anything_else_do_not_compile(language, word_type):
         assert "error" in atomics_on(language, word_type, [name]).stderr, name
 
 
-def value_calls_on(language, argument):
+def value_calls_on(language, calls, argument):
     source = f"""#include <emberq/gpu.h>
-        int use(emberq_gpu queue) {{
+        int use(emberq_gpu queue, emberq *handle) {{
             int array[2] = {{1, 2}};
             int *const pointer = array;
             (void)pointer;
-            return emberq_gpu_push_value(queue, {argument}, 0) +
-                   emberq_gpu_pop_value(queue, {argument}, 0);
+            (void)queue, (void)handle;
+            return {calls[0]}_push_value({calls[1]}, {argument}, 0) +
+                   {calls[0]}_pop_value({calls[1]}, {argument}, 0);
         }}"""
     return attempt("cc", "-x", language, f"-I{INCLUDE}", "-Wall", "-Wextra", "-Wpedantic",
                    "-Wconversion", "-fsyntax-only", "-", source=source)
 
 
 @pytest.mark.parametrize("language", ["c", "c++"])
-def test_an_array_is_a_value_only_by_its_address(language):
+@pytest.mark.parametrize("calls", [("emberq_gpu", "queue"), ("emberq", "handle")])
+def test_an_array_is_a_value_only_by_its_address(language, calls):
     for argument in "&array", "&array[1]", "pointer", "array + 1":
-        result = value_calls_on(language, argument)
+        result = value_calls_on(language, calls, argument)
         assert (result.returncode, result.stderr) == (0, "")
-    result = value_calls_on(language, "array")
+    result = value_calls_on(language, calls, "array")
     assert result.returncode and "pass &array" in result.stderr

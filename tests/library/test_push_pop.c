@@ -189,6 +189,19 @@ static void no_system_call_while_nobody_waits(void **state)
     assert_stat(popped, 60000);
 }
 
+/* The blocks that are measured at once end where a refused or unfitting message does. */
+static void a_long_batch_ends_at_the_right_message(void **state)
+{
+    static const char bytes[MAX_MESSAGE + 1];
+    emberq_slice slices[200];
+
+    for (size_t i = 0; i < 200; i++)
+        slices[i] = (emberq_slice){bytes, i == 70 ? sizeof bytes : i % 2};
+    assert_int_equal(emberq_push_batch(*state, slices, 200, 0), 70);
+    assert_int_equal(emberq_push_batch(*state, slices + 71, 129, 0), 100);
+    assert_stat(used, 85 * 16 + 85 * 32);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -202,6 +215,7 @@ int main(void)
         queue_test(an_aborted_reservation_leaves_nothing),
         queue_test(bad_arguments_are_refused),
         queue_test(no_system_call_while_nobody_waits),
+        queue_test(a_long_batch_ends_at_the_right_message),
     };
 
     return cmocka_run_group_tests(tests, test_daemon_setup, test_daemon_teardown);

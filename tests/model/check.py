@@ -33,6 +33,7 @@ MODELS: dict[str, dict[str, str]] = {
         "hold_is_older_than_head": "DUPLICATE",
         "death_counts_as_delivery": "MISCOUNTED",
     },
+    "bets": {"previous_winner_is_marked": "LOST"},
     "splits": {
         "head_before_holds": "TORN",
         "reclaim_counts_moves": "TORN",

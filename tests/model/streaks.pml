@@ -1,4 +1,4 @@
-/* A producer laps consumers that pop with a hold or without one, and write back what they hold. */
+/* A producer laps consumers that bet on `head`, or pop with a hold and write back what they hold. */
 #define PRODUCERS 1
 #define CONSUMERS 2
 #define SIZE 1
@@ -7,6 +7,7 @@
 #define HOLDS 2
 #define COPIES 1
 #define STREAKS 1
+#define HEAD_BETS 1
 #define DEATHS BOUND(0, 1)
 
 #include "protocol/all.pml"

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "soak/worker.h"
+#include "support/values.h"
 
 #define HELD_MAX 48
 #define BATCH_MAX 16
@@ -99,12 +100,25 @@ static int take_and_keep(struct hand *hand)
     return hand_thin_out(hand, result < 0 ? 0 : HELD_MAX - BATCH_MAX);
 }
 
+/* One message in eight is a bare label. */
+static int pop_one(struct hand *hand, char *buffer, size_t *size)
+{
+    int result =
+        hand_roll(hand, 2)
+            ? -EMSGSIZE
+            : emberq_pop_value(hand->queue, (char(*)[sizeof(struct label)])buffer, EMBERQ_FOREVER);
+
+    *size = sizeof(struct label);
+    return result == -EMSGSIZE ? emberq_pop(hand->queue, buffer, BUFFER_SIZE, size, EMBERQ_FOREVER)
+                               : result;
+}
+
 static int take_copies(struct hand *hand)
 {
     char *buffer = hand->worker->desk->pop_buffers[0];
     size_t sizes[BATCH_MAX];
     bool single = hand_roll(hand, 2);
-    int got = single ? emberq_pop(hand->queue, buffer, BUFFER_SIZE, sizes, EMBERQ_FOREVER)
+    int got = single ? pop_one(hand, buffer, sizes)
                      : emberq_pop_batch(hand->queue, buffer, BUFFER_SIZE, sizes,
                                         1 + hand_roll(hand, BATCH_MAX), EMBERQ_FOREVER);
 

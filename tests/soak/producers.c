@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "soak/worker.h"
+#include "support/values.h"
 
 #define BATCH_MAX 12
 
@@ -23,10 +24,12 @@ static uint32_t writer_compose(struct writer *writer, char *message, uint32_t si
 
 static int push_one(struct writer *writer)
 {
-    char message[MESSAGE_MAX];
+    _Alignas(struct label) char message[MESSAGE_MAX];
     uint32_t size = dice_size(&writer->worker->dice);
     uint32_t number = writer_compose(writer, message, size);
-    int result = emberq_push(writer->queue, message, size, EMBERQ_FOREVER);
+    int result = size == sizeof(struct label)
+                     ? emberq_push_value(writer->queue, (struct label *)message, EMBERQ_FOREVER)
+                     : emberq_push(writer->queue, message, size, EMBERQ_FOREVER);
 
     writer_note(writer, number, result == 0);
     return result;

@@ -29,7 +29,8 @@
 #ifndef EMBERQ_EMBERQ_H
 #define EMBERQ_EMBERQ_H
 
-#include <emberq/detail/base.h>
+#include <emberq/detail/short_path.h>
+#include <emberq/detail/size_of.h>
 
 #include <stddef.h>
 #include <stdint.h>
@@ -91,6 +92,10 @@ typedef struct emberq_slice {
 
 EMBERQ_API int emberq_push(emberq *queue, const void *data, size_t size, int64_t timeout_ns);
 
+/* The same for `*value`, with the size of its type. It is inline, and the cheapest push. */
+#define emberq_push_value(queue, value, timeout_ns)                                                \
+    emberq_short_push_value(queue, value, EMBERQ_SIZE_OF(value), timeout_ns)
+
 /*
  * Pushes the leading messages that fit, in one step, and returns how many. Waits only while none
  * fits. A message of a size that the queue refuses ends the batch; it is -EMSGSIZE if first.
@@ -119,6 +124,10 @@ EMBERQ_API int emberq_seal(emberq *queue);
 /* On -EMSGSIZE the message stays queued and `*size` is its size. `size` may be NULL. */
 EMBERQ_API int emberq_pop(emberq *queue, void *buffer, size_t capacity, size_t *size,
                           int64_t timeout_ns);
+
+/* The same into `*value`, inline. A message of any other size is -EMSGSIZE, and stays queued. */
+#define emberq_pop_value(queue, value, timeout_ns)                                                 \
+    emberq_short_pop_value(queue, value, EMBERQ_SIZE_OF(value), timeout_ns)
 
 /*
  * Copies up to `count` messages back to back into `buffer`, puts their sizes in `sizes` and returns

@@ -1,7 +1,8 @@
 /*
- * libq/core/reader.h, reader.c and sources.c, the waits of libq/api/waiter.c, and a program that
+ * libq/core/reader.c, look.c and sources.c, the waits of libq/api/waiter.c, and a program that
  * makes any of the calls that the model allows. The last consumer never dies. With HEIR it only
  * starts when all else is at rest, which shows what is left for it at a fraction of the cost.
+ * With HEAD_BETS, a pop may first take the short path of emberq/detail/short_path.h.
  */
 
 /* What an attempt came to, in `outcome`. */
@@ -19,7 +20,7 @@
 #define takes_singly (RESERVED && !may_choose)
 
 /* Reads up to `count` messages from `seen`, as far as `until`, and sets `count` to how many. */
-inline fill()
+inline look_fill()
 {
     until = seen;
     do
@@ -59,7 +60,7 @@ inline look_at()
                when(phase == FREE || generation != mapped, version = FREE; limit = seen));
     when(version == ABANDONED, load(); limit = tail);
 #endif
-    fill();
+    look_fill();
     found = (until != seen);
 #if PORTS
     when(!found && version == ABANDONED && seen < limit, end_of_hole(); found = true);
@@ -128,13 +129,27 @@ inline claim_with_spare()
          when(!won, forget(); unless_off(loser_reclaims, ring_released())))
 }
 
-/* One turn of its loop. The short path makes the same accesses. */
+#if HEAD_BETS
+/* It starts from the private `head`, which names no hold, and does not read the shared one. */
+inline emberq_short_pop()
+{
+    seen = bet - 1; count = 1;
+    look_at();
+    when(found && count, ring_claim(0); when(won, bet = until + 1; reader_release(0)));
+    forget()
+}
+#endif
+
+/* One turn of its loop. reader_pop_from() makes the same accesses. */
 inline reader_take_from()
 {
 #if PORTS
     load(); mapped = generation;
 #endif
     load(); seen = head; seen_tag = head_tag;
+#if HEAD_BETS
+    bet = seen + 1;
+#endif
     choose_count();
     when(takes_singly, count = 1);
 #if FEED
@@ -231,6 +246,9 @@ inline reader_take()
 #elif HOLDS && (DEATHS || RETURNS || FEED || ORPHANED)
     when(any_hold(hold_is_orphan) || any_orphan_entry, reader_take_orphans());
 #endif
+#if HEAD_BETS
+    if :: !outcome -> emberq_short_pop() :: true fi;
+#endif
     when(!outcome, reader_take_from());
     forget()
 }
@@ -326,6 +344,9 @@ active [CONSUMERS] proctype reader()
 {
     REGISTERS;
     byte outcome;
+#if HEAD_BETS
+    byte bet = 1; /* a position plus 1 */
+#endif
 #if HOLDS
     HOLDINGS_REGISTERS;
 #endif
@@ -391,6 +412,9 @@ active [CONSUMERS] proctype reader()
         skip;
         d_step {
             outcome = 0;
+#if HEAD_BETS
+            bet = 0;
+#endif
 #if HOLDS
             spare = 0; held = 0; held_start = 0; held_end = 0; earlier = 0;
             front = 0; front_start = 0;

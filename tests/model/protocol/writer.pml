@@ -6,7 +6,7 @@
  */
 byte turn;
 
-inline writer_take_place()
+inline emberq_short_take_place()
 {
     store(); pushing[me] = at + 1;
     swap(); won = (tail == at && !sealed);
@@ -23,7 +23,7 @@ inline writer_take_place()
     fi
 }
 
-inline writer_publish()
+inline emberq_short_publish()
 {
     store(); ledger_publish(at, count, OWED);
 #if STORE_BUFFER
@@ -63,8 +63,8 @@ active [PRODUCERS] proctype writer()
                 count = min(count, min(MESSAGES, freed + SIZE) - at);
                 if
                 :: count ->
-                    writer_take_place();
-                    when(won, write_batch(); writer_publish(); when(me < PRODUCERS, break))
+                    emberq_short_take_place();
+                    when(won, write_batch(); emberq_short_publish(); when(me < PRODUCERS, break))
                 :: !count && me < PRODUCERS ->
                     at = 0; await(tail < freed + SIZE || tail == MESSAGES)
                 :: else ->

@@ -7,6 +7,7 @@
 #define EMBERQ_DETAIL_COPY_H
 
 #include <emberq/detail/platform.h>
+#include <emberq/detail/size_of.h>
 
 /* NVRTC has no builtin of that name, and declares the function itself. */
 #ifdef __CUDACC_RTC__
@@ -15,30 +16,11 @@
 #define EMBERQ_MEMCPY __builtin_memcpy
 #endif
 
-/*
- * The size and the alignment of `*value`, as two arguments. A pointer to void does not compile. Nor
- * does an array, which would stand for its first element alone.
- */
-#define EMBERQ_NO_ARRAY_TEXT "pass &array to send or receive a whole array as a value"
+/* The size and the alignment of `*value`, as two arguments. */
 #ifdef __cplusplus
-extern "C++" {
-template <typename Pointer> struct emberq_no_array {
-};
-template <typename Element, emberq_u64 count> struct emberq_no_array<Element (&)[count]> {
-    static_assert(count == 0, EMBERQ_NO_ARRAY_TEXT);
-};
-}
-#define EMBERQ_TYPE_OF(value)                                                                      \
-    ((void)sizeof(emberq_no_array<decltype((value))>), sizeof *(value)), alignof(decltype(*(value)))
+#define EMBERQ_TYPE_OF(value) EMBERQ_SIZE_OF(value), alignof(decltype(*(value)))
 #else
-#define EMBERQ_NO_ARRAY(value)                                                                     \
-    struct {                                                                                       \
-        _Static_assert(__builtin_types_compatible_p(__typeof__(value), __typeof__(&*(value))),     \
-                       EMBERQ_NO_ARRAY_TEXT);                                                      \
-        char unused;                                                                               \
-    }
-#define EMBERQ_TYPE_OF(value)                                                                      \
-    ((void)sizeof(EMBERQ_NO_ARRAY(value)), sizeof(__typeof__(*(value))[1])), __alignof__(*(value))
+#define EMBERQ_TYPE_OF(value) EMBERQ_SIZE_OF(value), __alignof__(*(value))
 #endif
 
 /* gcc would warn of wide accesses to a short buffer, in branches that its size rules out. */

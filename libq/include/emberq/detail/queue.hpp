@@ -37,7 +37,7 @@ template <class T> class queue
 
     void push(const T &value)
     {
-        detail::check(emberq_push(handle(), std::addressof(value), sizeof(T), EMBERQ_FOREVER));
+        detail::check(emberq_push_value(handle(), std::addressof(value), EMBERQ_FOREVER));
     }
 
     /* Whether it found room in time. */
@@ -45,7 +45,7 @@ template <class T> class queue
     [[nodiscard]] bool push(const T &value, std::chrono::duration<Rep, Period> timeout)
     {
         emberq_i64 limit = detail::nanoseconds_of(timeout);
-        int result = emberq_push(handle(), std::addressof(value), sizeof(T), limit);
+        int result = emberq_push_value(handle(), std::addressof(value), limit);
 
         if (detail::ran_out(result, limit))
             return false;
@@ -122,7 +122,7 @@ template <class T> class queue
 
     bool pop_into(detail::storage<T> &copy, emberq_i64 timeout_ns)
     {
-        return found(emberq_pop_records(handle(), copy.address(), sizeof(T), 1, timeout_ns),
+        return found(emberq_short_pop_value(handle(), copy.address(), sizeof(T), timeout_ns),
                      timeout_ns);
     }
 

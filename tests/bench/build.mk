@@ -63,10 +63,13 @@ $(BUILD)/obj/tests/bench/queues/boost_queue.o: tests/bench/queues/boost_queue.cp
 	$(call quiet,CXX) mkdir -p $(@D) && $(CC) -x c++ -std=c++17 $(ALL_CPPFLAGS) $(WARNINGS) \
 		$(CFLAGS) $(PEER_CFLAGS) -DNDEBUG -MMD -MP -c -o $@ $<
 
-# The release's trial is the same objects, but for the one with device calls, which are headers.
+# The release's trial is the same objects, but for those with calls that are headers.
+INLINING := $(addprefix tests/bench/,trial/sender.o queues/emberq_values.o queues/emberq_waves.o)
+
+$(RELEASED_OBJ)/tests/bench/queues/%.o: ALL_CFLAGS += $(PEER_CFLAGS)
 $(TRIAL): $(TRIAL_OBJECTS) $(SHARED_LIB)
-$(RELEASED)/bench/trial: $(RELEASED)/lib/$(SONAME) $(patsubst $(BUILD)/obj/%/sender.o, \
-	$(RELEASED_OBJ)/%/sender.o,$(TRIAL_OBJECTS))
+$(RELEASED)/bench/trial: $(RELEASED)/lib/$(SONAME) $(INLINING:%=$(RELEASED_OBJ)/%) \
+	$(filter-out $(INLINING:%=$(BUILD)/obj/%),$(TRIAL_OBJECTS))
 $(TRIAL) $(RELEASED)/bench/trial:
 	$(LINK) $(@D)/../lib/$(SONAME) -Wl,-rpath,'$$ORIGIN/../lib' $(CJSON_LIBS) $(PEER_LIBS) -lrt -lm
 

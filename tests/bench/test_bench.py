@@ -10,12 +10,14 @@ from xml.etree import ElementTree
 import pytest
 
 from bench.driver.builds import RELEASE, outcome, with_builds
+from bench.driver.manual import markdown
 from bench.driver.model import RATE, TODAY, Contender, Failed, Goal, Metric, Row, Run, Unavailable
 from bench.driver.pairing import verdicts
-from bench.driver.results import row_result
+from bench.driver.results import results_gather, row_result
 from bench.driver.schedule import Record, Sample, placement_of, round_order, row_run
 from bench.driver.tables import number, text_row
 from bench.driver.tools import TRIAL, run_json
+from bench.driver.topup import top_up
 from bench.rows import log
 from support.harness import BUILD, PATIENCE, ROOT
 
@@ -23,7 +25,7 @@ pytestmark = pytest.mark.plain_only
 
 BRIEF = f"--time 2ms --ring 64k --check-all --deadline {PATIENCE}"
 PEERS = ["baseline", "baseline-packed", "ck_ring", "rte_ring", "rte_ring-rts", "boost", "iceoryx",
-         "zeromq", "mq", "pipe"]
+         "zeromq", "mq", "pipe", "ck_ring-spsc", "rte_ring-spsc"]
 
 
 def trial(arguments):
@@ -34,6 +36,9 @@ def trial(arguments):
 @pytest.mark.parametrize("arguments", [
     *(f"stream {name} --size 1k" for name in ["emberq", *PEERS]),
     "stream emberq --size 16",
+    "stream emberq-values --size 16",
+    "stream emberq-values --producers 4 --consumers 4",
+    "stream emberq-waves --size 16 --batch 100",
     "stream emberq --batch 32",
     "stream rte_ring --batch 32",
     "stream emberq --size 4k --zero-copy",
@@ -107,59 +112,113 @@ def samples(*runs):
             for order, (label, round, placement, figure) in enumerate(runs)]
 
 
-def judged(goal, rivals, *runs):
-    row = Row("row", "Row", contender("us"), [goal], rivals)
+def times(count, *runs):
+    """The same rounds again, with later numbers."""
+    return [(label, round + 10 * again, *rest) for again in range(count)
+            for label, round, *rest in runs]
+
+
+def judged(goal, rivals, *runs, placed=True):
+    row = Row("row", "Row", contender("us"), [goal], rivals, placed=placed)
     return [(verdict["placement"], verdict["rival"], verdict["ratio"], verdict["count"],
-             verdict["met"]) for verdict in verdicts(row, samples(*runs))]
+             verdict["met"]) for verdict in verdicts(row, Record(samples(*runs)))]
 
 
 def test_placement_needs_both_probes_to_agree():
-    probes = [(70, 90), (150, 190), (480, 520), (70, 160), (500, 70), None]
-    assert [placement_of(pair) for pair in probes] == ["fast", "middle", "slow", None, None, "any"]
+    probes = [(70, 90), (70, 160), (290, 520), (160, 290), (500, 70), None]
+    assert [placement_of(pair) for pair in probes] == ["near", "near", "far", None, None, "any"]
 
 
 def test_the_ratio_is_the_median_of_pairs_not_the_ratio_of_medians():
-    assert judged(Goal(RATE, 3, ["a"]), [contender("a")],
-                  ("us", 0, "slow", 10), ("a", 0, "slow", 5),
-                  ("us", 1, "slow", 40), ("a", 1, "slow", 20),
-                  ("us", 2, "slow", 90), ("a", 2, "slow", 10)) == [("slow", "a", 2, 3, False)]
+    runs = times(2, ("us", 0, "far", 10), ("a", 0, "far", 5), ("us", 1, "far", 40),
+                 ("a", 1, "far", 20), ("us", 2, "far", 90), ("a", 2, "far", 10))
+    assert judged(Goal(RATE, 3, ["a"]), [contender("a")], *runs) == [("far", "a", 2, 6, False)]
 
 
 def test_only_the_nearest_run_of_the_same_round_and_placement_is_paired():
-    assert judged(Goal(RATE, 5, ["a"], fast_bound=3), [contender("a")],
-                  ("us", 0, "fast", 900), ("us", 0, "fast", 120), ("a", 0, "fast", 30),
-                  ("us", 1, "fast", 100), ("a", 1, "slow", 1),
-                  ("us", 2, None, 70), ("a", 2, None, 1),
-                  ("us", 3, "slow", 16), ("us", 3, "fast", 100), ("a", 3, "slow", 4),
-                  ) == [("fast", "a", 4, 1, True), ("slow", "a", 4, 1, False)]
+    runs = times(5, ("us", 0, "near", 900), ("us", 0, "near", 120), ("a", 0, "near", 30),
+                 ("us", 1, "near", 100), ("a", 1, "far", 1),
+                 ("us", 2, None, 70), ("a", 2, None, 1),
+                 ("us", 3, "far", 16), ("us", 3, "near", 100), ("a", 3, "far", 8))
+    goal = Goal(RATE, 3, ["a"])
+    assert judged(goal, [contender("a")], *runs) == [("near", "a", 4, 5, True),
+                                                     ("far", "a", 2, 5, False)]
+    assert judged(goal, [contender("a")], *runs, placed=False) == [("any", "a", 3, 10, True)]
 
 
 def test_the_best_setting_of_the_best_named_rival_counts():
     rivals = [contender("a", "x"), contender("a", "y"), contender("b"), contender("other")]
-    runs = [("us", 0, "slow", 8), ("a (x)", 0, "slow", 4), ("a (y)", 0, "slow", 16),
-            ("b", 0, "slow", 2), ("other", 0, "slow", 64)]
-    assert judged(Goal(RATE, 1, ["a", "b"]), rivals, *runs) == [("slow", "a (y)", 0.5, 1, False)]
+    runs = times(5, ("us", 0, "far", 8), ("a (x)", 0, "far", 4), ("a (y)", 0, "far", 16),
+                 ("b", 0, "far", 2), ("other", 0, "far", 64))
+    assert judged(Goal(RATE, 1, ["a", "b"]), rivals, *runs) == [("far", "a (y)", 0.5, 5, False)]
     assert judged(Goal(Metric("ns", "ns"), 4, ["a", "b"]), rivals, *runs) == [
-        ("slow", "b", 4, 1, True)]
+        ("far", "b", 4, 5, True)]
 
 
-def test_a_goal_without_a_pair_is_neither_met_nor_missed():
-    assert judged(Goal(RATE, 1, ["a"]), [contender("a")],
-                  ("us", 0, "fast", 8), ("a", 0, "slow", 1)) == [("fast", "a", None, 0, None)]
+@pytest.mark.parametrize("count", [0, 4])
+def test_no_ratio_comes_from_fewer_than_five_pairs(count):
+    runs = [("us", 9, "near", 8), *times(count, ("us", 0, "near", 8), ("a", 0, "near", 1))]
+    assert judged(Goal(RATE, 1, ["a"]), [contender("a")], *runs) == [
+        ("near", "a", None, count, None)]
 
 
-def test_a_verdict_owns_up_to_a_setting_that_it_could_not_pair():
-    row = Row("row", "Row", contender("us"), [Goal(RATE, 1, ["a"])],
-              [contender("a", "x"), contender("a", "y")])
-    runs = samples(("us", 0, "slow", 8), ("a (x)", 0, "slow", 4), ("a (y)", 0, "fast", 99))
-    assert "met, 1 unpaired" in text_row(row_result(row, Record(runs)))
+@pytest.mark.parametrize("figure, count, ratio", [(1, 1, None), (3, 4, None), (1, 2, 2)])
+def test_only_a_setting_that_is_far_behind_may_have_fewer(figure, count, ratio):
+    runs = [*times(5, ("us", 0, "far", 8), ("a (x)", 0, "far", 4)),
+            *times(count, ("a (y)", 0, "far", figure))]
+    [found] = judged(Goal(RATE, 1, ["a"]), [contender("a", "x"), contender("a", "y")], *runs)
+    assert found[2] == ratio
+
+
+def topped_up(trips, steps):
+    """The pairs and runs of two rows, on a machine whose placement follows `trips`."""
+    clock = iter(range(steps))
+    trip = [70]
+
+    def has_time():
+        step = next(clock, None)
+        trip[0] = trips(step or 0)
+        return step is not None
+
+    def steady(name, rate):
+        return contender(name, run=lambda _: Run({"rate": rate}))
+
+    rows = [Row("race", "Race", steady("us", 8), [Goal(RATE, 1, ["best", "slow"])],
+                [steady("best", 4), steady("slow", 1)]),
+            Row("alone", "Alone", steady("us", 8), [Goal(RATE, 1)])]
+    jobs = [(row, row_run(row, 1, lambda: trips(-1) if row is rows[1] else 70)) for row in rows]
+    top_up(jobs, lambda: trip[0], has_time)
+    slow = sum(sample.label == "slow" for sample in jobs[0][1].samples)
+    return [(one["placement"], one["count"]) for job in jobs for one in verdicts(*job)], slow
+
+
+def test_runs_go_on_until_each_placement_has_seven_pairs_of_those_who_may_be_best():
+    assert topped_up(lambda step: 450 if step % 3 == 2 else 70, 1000) == (
+        [("near", 7), ("far", 7), ("near", 7), ("far", 7)], 4)
+
+
+def test_they_end_with_the_time_and_wait_for_no_placement_that_never_came():
+    assert topped_up(lambda step: 450 if step < 0 else 70, 20)[0] == [
+        ("near", 7), ("near", 7), ("far", 1)]
+    assert topped_up(lambda _: 70, 10**9)[0] == [("near", 7), ("near", 7)]
+
+
+def test_the_manual_has_each_figure_once_and_no_verdict():
+    row = Row("row", "Row", contender("us"),
+              [Goal(RATE, 9, ["a", "b", "c"]), Goal(RATE, 1, ["a"]), Goal(RATE, 1, ["b"])],
+              [contender(name) for name in "abc"], checked="every byte")
+    runs = times(5, *((name, 0, "near", rate * 1e6)
+                      for name, rate in [("us", 88), ("a", 44), ("b", 22), ("c", 11)]))
+    text = markdown(results_gather("make bench", [row_result(row, Record(samples(*runs)))]))
+    assert [text.count(words) for words in ["88 M/s", "44 M/s", "22 M/s", "11 M/s", "every byte",
+                                            "met", "missed"]] == [1, 1, 1, 1, 1, 0, 0]
 
 
 @pytest.mark.parametrize("count", range(6))
 def test_every_rival_runs_once_a_round_and_next_to_the_subject(count):
     row = Row("row", "Row", contender("us"), [], [contender(str(n)) for n in range(count)])
     for round in range(4):
-        names = [one.name for one in round_order(row, round)]
+        names = [one.name for one in round_order(row, row.rivals, round)]
         assert sorted(name for name in names if name != "us") == [str(n) for n in range(count)]
         assert names and all("us" in names[max(at - 1, 0):at + 2] for at in range(len(names)))
 
@@ -204,11 +263,11 @@ def test_the_driver_measures_and_fills_in_the_manual(tmp_path):
                         *arguments], env=dict(os.environ, PYTHONPATH=str(ROOT / "tests")),
                        check=True, timeout=PATIENCE)
 
-    driver("--only", "batch-64", "--only", "one-push", "--rounds", "1")
+    driver("--only", "batch-64", "--only", "one-push", "--rounds", "1", "--limit", "0")
     rows = json.loads((tmp_path / "r.json").read_text())["rows"]
     assert [row["name"] for row in rows] == ["batch-64", "one-push"]
     assert all(len(run["probes"]) == 2 for run in rows[0]["samples"])
-    assert rows[1]["verdicts"][0]["ratio"] > 0
+    assert rows[1]["verdicts"][0]["value"] > 0
 
     page = tmp_path / "performance.md"
     shutil.copy(ROOT / "docs" / page.name, page)

@@ -9,6 +9,7 @@ import importlib
 import json
 import shlex
 import sys
+import time
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -17,10 +18,12 @@ from typing import Sequence
 from bench.driver import tables
 from bench.driver.builds import RELEASE, with_builds, without
 from bench.driver.chart import chart
+from bench.driver.manual import markdown
 from bench.driver.model import Build, Row
 from bench.driver.results import Results, results_gather, row_result
 from bench.driver.schedule import row_run
 from bench.driver.tools import ALLOWED, TRIAL, probe
+from bench.driver.topup import top_up
 
 ROWS_FOLDER = Path(__file__).parent.parent / "rows"
 FIRST_ROWS = ("peers", "scale", "shell", "waiting")  # other files follow, by name
@@ -44,6 +47,8 @@ def arguments_parse(rows: Sequence[Row]) -> argparse.Namespace:
     parser.add_argument("--without", action="append", dest="against", type=without, metavar="NAME",
                         help="the same, beside the library that lacks this heuristic")
     parser.add_argument("--rounds", type=int, metavar="N", help="instead of each row's own number")
+    parser.add_argument("--limit", type=float, default=600, metavar="SECONDS",
+                        help="how long to go on for the pairs that those rounds left missing (600)")
     parser.add_argument("--json", type=Path, metavar="FILE",
                         help="default: build/bench/results.json, or partial.json for a part")
     parser.add_argument("--docs", type=Path, metavar="FOLDER",
@@ -72,7 +77,7 @@ def docs_write(source: Path, folder: Path) -> None:
     _, end, tail = rest.partition(END)
     if not end:
         sys.exit(f"bench: {page} needs the lines {BEGIN} and {END}")
-    page.write_text(f"{head}{BEGIN}\n\n{tables.markdown(results)}\n\n{END}{tail}")
+    page.write_text(f"{head}{BEGIN}\n\n{markdown(results)}\n\n{END}{tail}")
     page.with_suffix(".svg").write_text(chart(results))
     print(f"Wrote {page} and {page.with_suffix('.svg')}.")
 
@@ -96,17 +101,22 @@ def measure(rows: Sequence[Row], arguments: argparse.Namespace) -> int:
     builds = [build for build in arguments.against or [RELEASE] if is_built(build)]
     if arguments.against and not builds:
         return 0
-    if not arguments.against:
-        print(tables.text_line(tables.COLUMNS), flush=True)
-    done = []
+    jobs = []
     for row in rows:
         row = with_builds(replace(row, rivals=()) if arguments.against else row, builds)
-        if arguments.against and not row.builds:
-            continue
-        done.append(row_result(row, row_run(row, arguments.rounds or row.rounds, probe)))
+        if row.builds or not arguments.against:
+            print(f"Running {row.name}.", file=sys.stderr)
+            jobs.append((row, row_run(row, arguments.rounds or row.rounds, probe)))
+    if not arguments.against:
+        print(f"Running what lacks pairs, for up to {arguments.limit:g} s.", file=sys.stderr)
+        deadline = time.monotonic() + arguments.limit
+        top_up(jobs, probe, lambda: time.monotonic() < deadline)
+        print(tables.text_line(tables.COLUMNS))
+    done = [row_result(*job) for job in jobs]
+    for result in done:
         if arguments.against:
-            done[-1]["verdicts"] = []
-        print(tables.text_row(done[-1]), flush=True)
+            result["verdicts"] = []
+        print(tables.text_row(result))
     options = f" BENCH={shlex.quote(shlex.join(sys.argv[1:]))}" if sys.argv[1:] else ""
     results = results_gather(f"make bench{options}", done)
     arguments.json.write_text(json.dumps(results, indent=1) + "\n")

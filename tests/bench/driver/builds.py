@@ -5,22 +5,24 @@ from fnmatch import fnmatchcase
 from statistics import median, quantiles
 from typing import Optional, Sequence, TypedDict
 
-from bench.driver.model import TODAY, Build, Contender, Failed, Metric, Row, Run, Unavailable
-from bench.driver.pairing import median_value, pair_up, ratios, select
-from bench.driver.schedule import PLACEMENTS, Sample
+from bench.driver.model import TODAY, Build, Contender, Failed, Row, Run, Unavailable
+from bench.driver.pairing import median_value, pair_up, ratios
+from bench.driver.schedule import Sample
 
 RELEASE = Build("0.1.0", TODAY.folder / "released", TODAY.folder / "released" / "source")
 CONTROL = replace(TODAY, name="itself")
 
 # The rows that each heuristic can affect. One that is not named here runs them all.
-STREAMS = "single-* batch-64 copy-1k zero-copy-* crowd"
+STREAMS = "value-* single-* batch-64 copy-1k zero-copy-* crowd"
 PACED = f"{STREAMS} trip-* scale-blocked wait-idle wait-200"
 AFFECTED = {
-    "TAKE_OVER": "single-* batch-64 copy-1k crowd",
+    "OWN_AHEAD": "value-* single-* batch-64 pipeline",
+    "TAKE_OVER": "batch-64 copy-1k",
     "COPY_FIRST": "copy-1k",
     "LOOK_AHEAD": f"{STREAMS} trip-spinning",
-    "STRIDE": "batch-64",
+    "STRIDE": "batch-64 waves",
     "LULL": STREAMS,
+    "KEEP_DISTANCE": "value-* single-*",
     "GIVE_WAY": f"{STREAMS} scale-blocked",
     "SPIN": f"{STREAMS} trip-waiting trip-sleeping scale-blocked wait-idle wait-200",
     "SPIN_LESS": "crowd trip-waiting trip-sleeping scale-blocked wait-idle wait-200",
@@ -70,13 +72,6 @@ def with_builds(row: Row, builds: Sequence[Build]) -> Row:
                                 for build in fitting and [*fitting, CONTROL]])
 
 
-def pairs_of(row: Row, other: str, samples: Sequence[Sample],
-             metric: Metric) -> list[tuple[Sample, Sample]]:
-    return [pair for placement in PLACEMENTS
-            for pair in pair_up(select(samples, row.subject.label, placement, metric),
-                                select(samples, other, placement, metric))]
-
-
 def spread(values: Sequence[float]) -> Spread:
     low, _, high = quantiles(values, method="inclusive") if values[1:] else [values[0]] * 3
     return Spread(low=low, median=median(values), high=high, count=len(values))
@@ -86,7 +81,7 @@ def comparisons(row: Row, samples: Sequence[Sample]) -> list[Comparison]:
     found = []
     for metric, what in {goal.metric: goal.what for goal in row.goals}.items():
         paired = {other.name: pairs for other in row.builds
-                  if (pairs := pairs_of(row, other.label, samples, metric))}
+                  if (pairs := pair_up(row, other.label, samples, "any", metric))}
         control = paired.pop(CONTROL.name, None)
         found += [Comparison(
             what=what, unit=metric.unit, higher_is_better=metric.higher_is_better,

@@ -61,7 +61,8 @@ def chart(results: Results) -> str:
         bars = max(len(best_settings(row, placement)) for row in band)
         top += HEAD_HEIGHT + bars * LINE_HEIGHT + GAP
     trip = results["probes_ns"].get(placement, 0)
-    caption = f"Medians on {results['machine']}, with a cache-line round trip of {trip:.0f} ns."
+    caption = (f"Medians on {results['machine']}, in the {placement} placement: "
+               f"a cache line's round trip took {trip:.0f} ns.")
     size = f'width="{COLUMNS * PANEL_WIDTH}" height="{top + 16}"'
     return "\n".join([
         f'<svg xmlns="http://www.w3.org/2000/svg" {size} '

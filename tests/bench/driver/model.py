@@ -67,9 +67,8 @@ class Goal:
     """A bound on the subject's figure, or with `against` on its ratio to the best of those."""
 
     metric: Metric
-    bound: float  # a ratio, or else in the metric's unit
+    bound: Optional[float]  # a ratio, or else in the metric's unit; None only shows the ratio
     against: Sequence[str] = ()
-    fast_bound: Optional[float] = None  # where the fast and middle placements have another
     what: str = ""  # tells apart the metrics of one row
 
 
@@ -80,8 +79,9 @@ class Row:
     subject: Contender
     goals: Sequence[Goal]
     rivals: Sequence[Contender] = ()
-    rounds: int = 9
-    placed: bool = True  # False where the distance between two CPUs does not matter
+    rounds: int = 9  # with every rival; more follow for those that may be the best
+    placed: bool = True  # False where the distance between two CPUs does not matter to the goals
+    checked: str = ""  # of each message, in a race between queues
     charted: bool = False
     # Runs below this many messages a second have collapsed, and the subject must have none.
     collapse_rate: Optional[float] = None

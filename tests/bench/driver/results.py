@@ -21,6 +21,7 @@ class RowResult(TypedDict):
     title: str
     subject: str
     charted: bool
+    checked: str
     verdicts: list[Verdict]
     standings: list[Standing]
     comparisons: list[Comparison]
@@ -45,7 +46,8 @@ def row_result(row: Row, record: Record) -> RowResult:
     collapses = Counter(sample.label for sample in record.samples if sample.collapsed)
     return RowResult(
         name=row.name, title=row.title, subject=row.subject.name, charted=row.charted,
-        verdicts=verdicts(row, record.samples), standings=standings(row, record.samples),
+        checked=row.checked, verdicts=verdicts(row, record),
+        standings=standings(row, record.samples),
         comparisons=comparisons(row, record.samples), skipped=record.skipped, failed=record.failed,
         collapsed={label: f"{count} of {runs[label]} runs" for label, count in collapses.items()},
         samples=[asdict(sample) for sample in record.samples])

@@ -1,4 +1,4 @@
-"""The results as text: for the terminal, and as Markdown for docs/performance.md."""
+"""The results as text for the terminal, with each target and whether it was met."""
 
 from typing import Iterator, Optional, Sequence
 
@@ -23,19 +23,19 @@ def amount(value: Optional[float], unit: str) -> str:
     return "" if value is None else f"{number(value)}{'' if unit == '%' else ' '}{unit}"
 
 
-def cells(verdict: Verdict) -> list[str]:
+def figures(verdict: Verdict) -> list[str]:
+    """The subject's, the rival's, and their ratio."""
     unit = verdict["unit"]
-    unpaired = verdict["unpaired"] if verdict["met"] else 0
-    sign = "≥" if verdict["higher_is_better"] else "≤"
-    return [
-        verdict["placement"],
-        ": ".join(filter(None, [verdict["what"], amount(verdict["value"], unit)])),
-        ": ".join(filter(None, [verdict["rival"], amount(verdict["rival_value"], unit)])),
-        amount(verdict["ratio"], "x"),
-        f"{sign} {amount(verdict['bound'], 'x' if verdict['relative'] else unit)}",
-        str(verdict["count"]),
-        OUTCOMES[verdict["met"]] + (f", {unpaired} unpaired" if unpaired else ""),
-    ]
+    return [": ".join(filter(None, [verdict["what"], amount(verdict["value"], unit)])),
+            ": ".join(filter(None, [verdict["rival"], amount(verdict["rival_value"], unit)])),
+            amount(verdict["ratio"], "x")]
+
+
+def cells(verdict: Verdict) -> list[str]:
+    bound = amount(verdict["bound"], "x" if verdict["relative"] else verdict["unit"])
+    return [verdict["placement"], *figures(verdict),
+            bound and f"{'≥' if verdict['higher_is_better'] else '≤'} {bound}",
+            str(verdict["count"]), bound and OUTCOMES[verdict["met"]]]
 
 
 def spread_text(spread: Optional[Spread]) -> str:
@@ -102,26 +102,7 @@ def text_builds(results: Results) -> str:
 
 
 def text_summary(results: Results) -> str:
-    outcomes = [verdict["met"] for row in results["rows"] for verdict in row["verdicts"]]
+    outcomes = [verdict["met"] for row in results["rows"] for verdict in row["verdicts"]
+                if verdict["bound"] is not None]
     counts = ", ".join(f"{outcomes.count(met)} {word}" for met, word in OUTCOMES.items())
     return conditions(results) + (f"\nTargets: {counts}." if outcomes else "")
-
-
-def markdown_table(heads: Sequence[str], lines: Sequence[Sequence[str]]) -> str:
-    return "\n".join("| " + " | ".join(text.replace("|", "\\|") for text in line) + " |"
-                     for line in [heads, ["---"] * len(heads), *lines])
-
-
-def markdown(results: Results) -> str:
-    """The manual is about today, so this leaves the other builds out."""
-    rows = results["rows"]
-    targets = [[row["title"] if index == 0 else "", *cells(verdict)]
-               for row in rows for index, verdict in enumerate(row["verdicts"])]
-    medians = [[row["title"], *line] for row in rows for line in fields(row)]
-    notes = [f"- {row['title']}: {remark}." for row in rows for remark in remarks(row)
-             if not remark.startswith(RELEASE.name)]
-    return "\n\n".join(filter(None, [
-        f"Measured with `{results['command']}`: {conditions(results)}",
-        markdown_table(["Work", *COLUMNS], targets),
-        medians and markdown_table(["Work", "Placement", "Medians, best first"], medians) or "",
-        "\n".join(notes)]))

@@ -1,31 +1,8 @@
 /* emberq, through the public calls of the shared library. */
 #define QUEUE_LENDS
-#include "bench/trial/loops.h"
-#include "bench/trial/private.h"
+#include "bench/queues/emberq_ends.h"
 
-static int64_t timeout;
 static emberq_message held;
-
-static void *create(unsigned lane)
-{
-    static char names[][8] = {"there", "back"};
-
-    timeout = settings.wait == WAIT_BLOCK ? EMBERQ_FOREVER : 0;
-    private_create(names[lane], settings.ring);
-    if (lane == 0)
-        private_crowd(names[lane]);
-    return names[lane];
-}
-
-static void *attach(void *name, bool sending)
-{
-    return private_open(name, sending ? EMBERQ_PUSH : EMBERQ_POP);
-}
-
-HOT bool succeeded(int result)
-{
-    return result != -EAGAIN && checked(result) >= 0;
-}
 
 HOT size_t queue_send(void *end, const void *messages, size_t size, size_t count)
 {

@@ -1,6 +1,7 @@
 /*
- * DPDK's rte_ring in its MP/MC and RTS modes, with the messages in the ring itself. The data path
- * is all in the headers. Only rte_ring_init() is in the library, so its few fields are set here.
+ * DPDK's rte_ring in its MP/MC, RTS and SP/SC modes, with the messages in the ring itself. The data
+ * path is all in the headers. Only rte_ring_init() is in the library, so its few fields are set
+ * here.
  */
 #include "bench/trial/trial.h"
 
@@ -27,6 +28,12 @@ static void *create_mpmc(unsigned lane)
     return ring_create(RTE_RING_SYNC_MT);
 }
 
+static void *create_spsc(unsigned lane)
+{
+    (void)lane;
+    return ring_create(RTE_RING_SYNC_ST);
+}
+
 static void *create_rts(unsigned lane)
 {
     struct rte_ring *ring = ring_create(RTE_RING_SYNC_MT_RTS);
@@ -50,6 +57,7 @@ HOT size_t queue_receive(void *end, void *messages, size_t size, size_t count)
 const struct contender rte_contenders[] = {
     {"rte_ring", NULL, CAN_SHARE, create_mpmc, NULL, work},
     {"rte_ring-rts", NULL, CAN_SHARE, create_rts, NULL, work},
+    {"rte_ring-spsc", NULL, 0, create_spsc, NULL, work},
     {0},
 };
 
@@ -57,6 +65,7 @@ const struct contender rte_contenders[] = {
 const struct contender rte_contenders[] = {
     {.name = "rte_ring", .missing = "libdpdk-dev"},
     {.name = "rte_ring-rts", .missing = "libdpdk-dev"},
+    {.name = "rte_ring-spsc", .missing = "libdpdk-dev"},
     {0},
 };
 #endif

@@ -22,7 +22,7 @@ def tenfold(name: str, title: str, arguments: str, few: int | str, many: int | s
     fewer = trial(f"with {shown(few)}", arguments.format(few))
     flat = [Goal(metric, FLAT, [fewer.name], what=what) for what, metric in metrics.items()]
     return Row(f"scale-{name}", title.format(shown(many)), trial("emberq", arguments.format(many)),
-               [*flat, *more], [fewer], rounds=rounds)
+               [*flat, *more], [fewer], rounds=rounds, placed=False)
 
 
 ROWS = [
@@ -48,12 +48,12 @@ ROWS = [
     tenfold("close", "Closing a push port of {} after 32 messages", "close --ring {}",
             "16M", "256M", {"": Metric("close_ns", "µs", 1e-3)}),
     Row("port-pops", "Single pops of 64 B from a port's ring", trial("emberq", "prefilled --port"),
-        [Goal(RATE, 0.7, ["host ring"])], [trial("host ring", "prefilled")], rounds=5),
+        [Goal(RATE, 0.7, ["host ring"])], [trial("host ring", "prefilled")], rounds=5, placed=False),
     Row("stall-delete", "The longest request while a queue of 3 GiB is deleted",
-        trial("emberq", "delete --ring 2G --time 500ms"), [STALL], rounds=3),
+        trial("emberq", "delete --ring 2G --time 500ms"), [STALL], rounds=3, placed=False),
     Row("stall-purge", "The same during stat and purge of 8 dead ports of 128M",
-        trial("emberq", "purge --count 8 --ring 128M --time 250ms"), [STALL], rounds=3),
+        trial("emberq", "purge --count 8 --ring 128M --time 250ms"), [STALL], rounds=3, placed=False),
     Row("large-push", "The wait of a 1 MiB push among small ones",
         trial("emberq", "large --count 2 --ring 4M"), [Goal(Metric("wait_ns", "ms", 1e-6), 50)],
-        rounds=3),
+        rounds=3, placed=False),
 ]

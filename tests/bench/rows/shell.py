@@ -167,10 +167,11 @@ def struct_pop(build: Build) -> Run:
 
 ROWS = [
     Row("pipeline", "5 M short lines, `emberq push` to `emberq pop --follow`",
-        Contender("emberq", pipeline_emberq, probes_itself=True), [Goal(TIME, 3, ["cat | cat"])],
-        [Contender("cat | cat", pipeline_cat, probes_itself=True)], rounds=15),
-    Row("pipeline-memory", "Their memory beyond the queue's", Contender("emberq", pipeline_memory),
-        [Goal(MEMORY, 16)], rounds=3, placed=False),
+        Contender("emberq", pipeline_emberq, probes_itself=True), [Goal(TIME, 2, ["cat | cat"])],
+        [Contender("cat | cat", pipeline_cat, probes_itself=True)], rounds=15,
+        checked="the count; the bytes in a pass of their own"),
+    Row("pipeline-memory", "The memory of `emberq push` and `pop --follow`, beyond the queue's",
+        Contender("emberq", pipeline_memory), [Goal(MEMORY, 16)], rounds=3, placed=False),
     Row("one-push", "One `emberq push q x` process", Contender("emberq", spawn_emberq),
         [Goal(TIME, 2, ["/bin/true"])], [Contender("/bin/true", spawn_true)], placed=False),
     Row("struct", "`emberq pop --all --struct`, records of three fields",

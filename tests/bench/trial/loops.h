@@ -256,6 +256,8 @@ static void work(struct worker *worker)
         work_as(worker, 16, 1, false);
     else if (single && settings.size == 64)
         work_as(worker, 64, 1, false);
+    else if (settings.size == 16 && !settings.zero_copy)
+        work_as(worker, 16, settings.batch, false);
     else if (settings.size == 64 && !settings.zero_copy)
         work_as(worker, 64, settings.batch, false);
     else

@@ -22,9 +22,13 @@ struct settings settings = {
 };
 
 static const struct contender *const families[] = {
-    emberq_contenders, baseline_contenders, ck_contenders,     rte_contenders,
-    boost_contenders,  iceoryx_contenders,  zeromq_contenders, mq_contenders,
-    pipe_contenders,   futex_contenders,    faulty_contenders, NULL,
+    emberq_contenders, value_contenders,
+    wave_contenders,   baseline_contenders,
+    ck_contenders,     rte_contenders,
+    boost_contenders,  iceoryx_contenders,
+    zeromq_contenders, mq_contenders,
+    pipe_contenders,   futex_contenders,
+    faulty_contenders, NULL,
 };
 
 static const struct workload {

@@ -69,9 +69,10 @@ struct contender {
 };
 
 /* Each file in queues/ defines one of these lists, which end with a NULL name. */
-extern const struct contender emberq_contenders[], baseline_contenders[], ck_contenders[],
-    rte_contenders[], boost_contenders[], iceoryx_contenders[], zeromq_contenders[],
-    mq_contenders[], pipe_contenders[], futex_contenders[], faulty_contenders[];
+extern const struct contender emberq_contenders[], value_contenders[], wave_contenders[],
+    baseline_contenders[], ck_contenders[], rte_contenders[], boost_contenders[],
+    iceoryx_contenders[], zeromq_contenders[], mq_contenders[], pipe_contenders[],
+    futex_contenders[], faulty_contenders[];
 
 /* The workloads. Each reports its figures and returns the trial's status. */
 const char *stream_run(void);

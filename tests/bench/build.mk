@@ -28,7 +28,7 @@ NEEDS_test-programs += libck-dev?
 NEEDS_lint-bench-types = mypy
 
 # Header-only peers are compiled here, so these are their settings. libemberq stays as it ships.
-PEER_CFLAGS ?= -O3 -fno-strict-aliasing $(if $(filter x86_64%,$(shell $(CC) -dumpmachine)),-march=native)
+PEER_CFLAGS ?= -O3 -g1 -fno-strict-aliasing $(if $(filter x86_64%,$(shell $(CC) -dumpmachine)),-march=native)
 PEER_CPPFLAGS = $(addprefix -isystem ,$(shell ls -d /usr/include/iceoryx/v* 2>/dev/null \
 	$(foreach root,/usr $(EMBERQ_TOOLS)/usr,$(root)/include/dpdk $(root)/include/*-linux-gnu/dpdk)))
 

@@ -109,7 +109,7 @@ def measure(rows: Sequence[Row], arguments: argparse.Namespace) -> int:
             jobs.append((row, row_run(row, arguments.rounds or row.rounds, probe)))
     if not arguments.against:
         print(f"Running what lacks pairs, for up to {arguments.limit:g} s.", file=sys.stderr)
-        deadline = time.monotonic() + arguments.limit
+        deadline: float = time.monotonic() + arguments.limit
         top_up(jobs, probe, lambda: time.monotonic() < deadline)
         print(tables.text_line(tables.COLUMNS))
     done = [row_result(*job) for job in jobs]

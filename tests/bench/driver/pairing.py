@@ -78,7 +78,7 @@ def contest(row: Row, goal: Goal, record: Record, placement: str) -> dict[str, P
               for one in [*row.rivals, *row.builds]
               if one.name in goal.against and not record.is_out(one)}
     known = {label: leads(pairs, goal.metric) for label, pairs in paired.items() if pairs[1:]}
-    closest = min(map(median, known.values()), default=0)
+    closest = min((median(each) for each in known.values()), default=0.0)
     return {label: pairs for label, pairs in paired.items()
             if label not in known or min(known[label]) <= FAR_BEHIND * closest}
 

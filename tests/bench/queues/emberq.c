@@ -1,4 +1,5 @@
 /* emberq, through the public calls of the shared library. */
+#define QUEUE_BATCHES
 #define QUEUE_LENDS
 #include "bench/queues/emberq_ends.h"
 

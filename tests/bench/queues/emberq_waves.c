@@ -5,6 +5,7 @@
  */
 #include <emberq/gpu.h>
 
+#define QUEUE_BATCHES
 #include "bench/queues/emberq_ends.h"
 
 #define LANES 32

@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <unistd.h>
 
+#define QUEUE_BATCHES
 #include "bench/trial/loops.h"
 
 static void *create(unsigned lane)

@@ -10,6 +10,7 @@
 #include <rte_config.h>
 #include <rte_ring.h>
 
+#define QUEUE_BATCHES
 #include "bench/trial/loops.h"
 
 static struct rte_ring *ring_create(enum rte_ring_sync_type mode)

@@ -12,7 +12,10 @@
 #include "bench/trial/crew.h"
 #include "bench/trial/message.h"
 
-/* Each moves up to `count` messages and returns how many: 0 when full or empty. */
+/*
+ * Each moves up to `count` messages and returns how many: 0 when full or empty. A contender that
+ * can move more than one defines QUEUE_BATCHES.
+ */
 HOT size_t queue_send(void *end, const void *messages, size_t size, size_t count);
 HOT size_t queue_receive(void *end, void *messages, size_t size, size_t count);
 
@@ -215,7 +218,7 @@ HOT void echo(struct flow *flow)
     board->echo_sleeps = after.ru_nvcsw - before.ru_nvcsw;
 }
 
-HOT void work_as(struct worker *worker, size_t size, size_t batch, bool in_place)
+HOT void work_as(struct worker *worker, size_t size, size_t batch, bool in_place, bool streams)
 {
     uint64_t newest[CREW_MAX] = {0};
     struct flow flow = {
@@ -233,9 +236,9 @@ HOT void work_as(struct worker *worker, size_t size, size_t batch, bool in_place
 
     require(flow.buffer, "aligned_alloc");
     memset(flow.buffer, 0x5a, size * batch);
-    if (worker->role == ROLE_PRODUCE)
+    if (streams && worker->role == ROLE_PRODUCE)
         produce(&flow);
-    else if (worker->role == ROLE_CONSUME)
+    else if (streams)
         consume(&flow);
     else if (worker->role == ROLE_PING)
         ping(&flow);
@@ -248,18 +251,34 @@ HOT void work_as(struct worker *worker, size_t size, size_t batch, bool in_place
     free(flow.buffer);
 }
 
+/* Each shape is a function of its own, which keeps its loop in registers and is quick to compile.
+ */
+#define SHAPE(name, ...)                                                                           \
+    static __attribute__((noinline, unused)) void name(struct worker *worker)                      \
+    {                                                                                              \
+        work_as(worker, __VA_ARGS__);                                                              \
+    }
+
+SHAPE(stream_singles_of_16, 16, 1, false, true)
+SHAPE(stream_singles_of_64, 64, 1, false, true)
+SHAPE(stream_batches_of_16, 16, settings.batch, false, true)
+SHAPE(stream_batches_of_64, 64, settings.batch, false, true)
+SHAPE(stream_any, settings.size, settings.batch, settings.zero_copy, true)
+SHAPE(trip_of_64, 64, 1, false, false)
+SHAPE(trip_of_any, settings.size, 1, settings.zero_copy, false)
+
 static void work(struct worker *worker)
 {
-    bool single = settings.batch == 1 && !settings.zero_copy;
+    size_t copied = settings.zero_copy ? 0 : settings.size;
+    void (*shape)(struct worker *) = stream_any;
 
-    if (single && settings.size == 16)
-        work_as(worker, 16, 1, false);
-    else if (single && settings.size == 64)
-        work_as(worker, 64, 1, false);
-    else if (settings.size == 16 && !settings.zero_copy)
-        work_as(worker, 16, settings.batch, false);
-    else if (settings.size == 64 && !settings.zero_copy)
-        work_as(worker, 64, settings.batch, false);
-    else
-        work_as(worker, settings.size, settings.batch, settings.zero_copy);
+    if (worker->role == ROLE_PING || worker->role == ROLE_ECHO)
+        shape = copied == 64 ? trip_of_64 : trip_of_any;
+    else if (settings.batch == 1 && (copied == 16 || copied == 64))
+        shape = copied == 16 ? stream_singles_of_16 : stream_singles_of_64;
+#ifdef QUEUE_BATCHES
+    else if (copied == 16 || copied == 64)
+        shape = copied == 16 ? stream_batches_of_16 : stream_batches_of_64;
+#endif
+    shape(worker);
 }

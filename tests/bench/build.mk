@@ -2,7 +2,7 @@
 #
 #   make setup bench   installs the peers first; one that is missing is skipped
 #   make bench         measures, prints the table and writes build/bench/results.json
-#                      BENCH='--only NAME --rounds 5' runs one row, and BENCH=--list names them
+#                      BENCH='--only NAME' runs one row, and BENCH=--list names them
 #   make bench-release the same for emberq beside release 0.1.0 alone, which is quicker
 #   make bench-docs    puts those results into docs/performance.md and docs/performance.svg
 #

@@ -50,7 +50,7 @@ def median_value(samples: Sequence[Sample], metric: Metric) -> float:
 
 def pair_up(row: Row, label: str, samples: Sequence[Sample], placement: str,
             metric: Metric) -> Pairs:
-    """Gives each of their runs the subject's nearest in its round and placement, if there is one."""
+    """Gives each of their runs the subject's nearest in its round and placement, if any."""
     ours = select(samples, row.subject.label, placement, metric)
     pairs = []
     for other in select(samples, label, placement, metric):

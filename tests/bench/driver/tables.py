@@ -2,7 +2,7 @@
 
 from typing import Iterator, Optional, Sequence
 
-from bench.driver.builds import RELEASE, Spread, outcome
+from bench.driver.builds import Spread, outcome
 from bench.driver.pairing import Verdict
 from bench.driver.results import Results, RowResult, best_settings
 from bench.driver.schedule import PLACEMENTS

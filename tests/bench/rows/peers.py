@@ -80,7 +80,8 @@ ROWS = [
          charted=True),
     # What counts here is how much of the cache a lap takes. Rings of slots round their count down
     # to a power of two, so that 8M gives them the 64 messages that 4M gives emberq.
-    Row("copy-64k", "64 KiB, copied", trial("emberq", "stream emberq --size 64k --ring 4M"), FASTEST,
+    Row("copy-64k", "64 KiB, copied", trial("emberq", "stream emberq --size 64k --ring 4M"),
+        FASTEST,
         [*rivals("stream", "--size 64k --ring 8M", STREAMING),
          *rivals("stream", "--size 64k --ring 4M", only(STREAMING, "baseline"), "4M")],
         rounds=7, checked=IN_PART),

@@ -101,7 +101,6 @@ static int handle_init(emberq *queue, struct call *call, const emberq_options *o
               options->flags & EMBERQ_BUSY_POLL);
     queue->file.visiting = &queue->writer.seat->visiting[0];
     introduce(queue->writer.seat, options->role);
-    process_add_ward(&queue->ward, &queue->paths);
     return 0;
 }
 
@@ -183,7 +182,8 @@ int handle_open(emberq **queue, const char *name, const emberq_options *options,
         free(handle);
         return error;
     }
-    error = learn_record_type(handle, settings.record_size);
+    handle->ward = process_add_ward(&handle->paths);
+    error = handle->ward ? learn_record_type(handle, settings.record_size) : fail_out_of_memory();
     if (error)
         emberq_close(handle);
     else
@@ -215,7 +215,8 @@ void emberq_close(emberq *queue)
 
     bool inherited = !handle_is_usable(queue);
 
-    process_remove_ward(&queue->ward);
+    if (queue->ward)
+        process_remove_ward(queue->ward);
     watcher_free(queue->watcher, inherited);
     if (inherited) {
         file_forget(&queue->file);

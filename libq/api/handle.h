@@ -8,7 +8,7 @@
 
 struct emberq {
     struct emberq_short_paths paths; /* first, where inline calls look for them */
-    struct fork_ward ward;
+    struct fork_ward *ward;
     uint32_t generation; /* of the process that opened it */
     struct waiter waiter;
     struct writer writer;

@@ -10,6 +10,7 @@ enum heuristic {
     STRIDE,
     LULL,
     KEEP_DISTANCE,
+    TRUCE,
     GIVE_WAY,
     SPIN,
     SPIN_LESS,
@@ -31,7 +32,7 @@ enum heuristic {
 #define TOO_CLOSE EMBERQ_POSITION(16 << 10)
 #define SIGN_OF_LIFE_NS 1000
 #define STREAK_TO_LOOK 64
-#define TRUCE EMBERQ_POSITION(16 << 20)
+#define TRUCE_MAX 1024 /* lulls */
 
 #define SPIN_NS 30000 /* about what a sleep and a wake would cost */
 
@@ -42,7 +43,7 @@ enum heuristic {
 
 #define FIRST_TURN_NS 2000000
 
-void pause_until(int64_t time)
+static void pause_until(int64_t time)
 {
     while (monotonic_ns() < time)
         cpu_relax();
@@ -91,26 +92,49 @@ static uint64_t backlog(const struct reader *reader)
     return position_of(load_relaxed(&reader->file->host.counters->tail)) - reader->path->head;
 }
 
+/* Uses up one of the lulls that a truce has called off, if there is one. */
+static bool is_in_truce(struct pace *pace)
+{
+    bool is_in = pace->lulls_to_skip;
+
+    pace->lulls_to_skip -= is_in;
+    return is_in;
+}
+
+/*
+ * A reader's lull. Writers that stand still at its end may be waiting for an answer, so each such
+ * lull in a row calls off twice as many. A port's `tail` is not to be seen.
+ */
+static void take_lull(struct pace *pace, const struct reader *reader, int64_t lull_ns)
+{
+    pause_until(monotonic_ns() + lull_ns);
+    if (!USES(TRUCE) || reader->sources.ring_count > 1)
+        return;
+
+    uint64_t before = backlog(reader);
+
+    pause_until(monotonic_ns() + SIGN_OF_LIFE_NS);
+    pace->truce = backlog(reader) != before ? 0 : lesser(2 * pace->truce + 1, TRUCE_MAX);
+    pace->lulls_to_skip = pace->truce;
+}
+
 /*
  * A reader can also follow a few messages behind the writer, and slow both down so much that it
- * never catches up. This lets the writer get away, and returns how far to go before the next look.
- * A writer that stops meanwhile may be waiting for this reader, which then keeps on for long.
+ * never catches up. This lets the writer get away, and returns the backlog if it has looked.
  */
-static uint64_t keep_distance(const struct pace *pace, const struct reader *reader, bool may_wait)
+static uint64_t keep_distance(struct pace *pace, const struct reader *reader)
 {
-    if (!USES(KEEP_DISTANCE) || pace->is_busy)
-        return TRUCE;
-    if (!may_wait || reader->path->streak < STREAK_TO_LOOK)
-        return TOO_CLOSE;
+    if (!USES(KEEP_DISTANCE) || pace->is_busy || reader->path->streak < STREAK_TO_LOOK ||
+        is_in_truce(pace))
+        return 0;
 
     uint64_t distance = backlog(reader);
 
-    if (!distance || distance >= TOO_CLOSE) /* with none, the wait has a lull of its own */
-        return distance ? lesser(distance, TRUCE) : TOO_CLOSE;
-    pause_until(monotonic_ns() + lull(reader->file, 0));
-    distance = backlog(reader);
-    pause_until(monotonic_ns() + SIGN_OF_LIFE_NS);
-    return backlog(reader) == distance ? TRUCE : TOO_CLOSE + lesser(distance, TRUCE);
+    if (distance && distance < TOO_CLOSE) { /* with none, the wait has a lull of its own */
+        take_lull(pace, reader, lull(reader->file, 0));
+        distance = backlog(reader);
+    }
+    return lesser(distance, EMBERQ_POSITION(reader->file->host.size));
 }
 
 /* A message that comes by itself is on a line that the producer is about to write to again. */
@@ -121,8 +145,12 @@ void pace_before_pop(struct pace *pace, struct reader *reader, bool may_wait)
         if (may_wait)
             give_way(pace, lull(reader->file, 0));
     }
-    if (!position_before(reader->path->head, reader->habits.unwatched_until))
-        reader->habits.unwatched_until = reader->path->head + keep_distance(pace, reader, may_wait);
+    if (!position_before(reader->path->head, reader->habits.unwatched_until)) {
+        uint64_t known = may_wait ? keep_distance(pace, reader) : 0;
+
+        reader->habits.unwatched_until =
+            reader->path->head + (known < TOO_CLOSE ? TOO_CLOSE : known);
+    }
     reader->habits.takes_over = USES(TAKE_OVER) && reader->path->streak >= STREAK_TO_TAKE_OVER;
 }
 
@@ -149,14 +177,20 @@ void pace_note_empty(struct reader *reader)
 }
 
 /* The lull grows with the streak, so that a message that comes by itself meets none. */
-int64_t pace_before_wait(struct pace *pace, struct reader *reader)
+int64_t pace_before_wait(struct pace *pace, struct reader *reader, int64_t timeout_ns)
 {
     uint64_t streak = reader->path->streak;
 
     pace_note_empty(reader);
-    if (!USES(LULL) || streak < 2)
-        return 0;
-    return (int64_t)lesser(streak * LULL_FOR_EACH_NS, lull(reader->file, pace->lent));
+    if (!USES(LULL) || streak < 2 || pace->is_busy || !pace_spin(pace) || is_in_truce(pace))
+        return timeout_ns;
+
+    int64_t length = (int64_t)lesser(streak * LULL_FOR_EACH_NS, lull(reader->file, pace->lent));
+
+    if (timeout_ns > 0 && timeout_ns <= length + SIGN_OF_LIFE_NS)
+        return timeout_ns;
+    take_lull(pace, reader, length);
+    return timeout_ns > 0 ? timeout_ns - length : timeout_ns;
 }
 
 /* A writer that is at the readers' heels is in their way, as it is in a rival's. */

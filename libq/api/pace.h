@@ -9,6 +9,8 @@
 
 /* What one thread keeps from call to call. */
 struct pace {
+    uint32_t truce; /* how many lulls the last one, which did not pay, has called off */
+    uint32_t lulls_to_skip;
     uint32_t misses; /* spins in a row that ended in sleep */
     size_t lent;     /* the size of the last message that was acquired by itself, or 0 */
     int64_t met_at;  /* when it last met a rival */
@@ -23,9 +25,9 @@ void pace_before_take(struct reader *reader, const struct want *want);
 
 void pace_note_take(struct pace *pace, struct reader *reader, const struct want *want, int count);
 
-/* These end the streak. The second returns how long to leave the queue alone. */
+/* These end the streak. The second may pause, and returns what is left of the timeout. */
 void pace_note_empty(struct reader *reader);
-int64_t pace_before_wait(struct pace *pace, struct reader *reader);
+int64_t pace_before_wait(struct pace *pace, struct reader *reader, int64_t timeout_ns);
 
 /* For a push that the short path declined. */
 void pace_before_push(struct pace *pace, struct writer *writer, size_t lent, bool may_wait);
@@ -48,5 +50,3 @@ struct patience {
 
 /* After each attempt that found no room. Returns until when it should have the turn, or 0. */
 int64_t pace_turn(struct patience *patience, const struct writer *writer, size_t size);
-
-void pause_until(int64_t time);

@@ -1,6 +1,9 @@
 /*
- * Single pops. Each tries the short path, then the next ring, and then the long way of take.c.
- * Those steps are tail calls, so that none saves registers for another.
+ * Single pops. Each arrow is a tail call, so that no step saves registers for a later one.
+ *
+ *   the short path ──▶ pop_rest ──▶ pop_from_empty ──┐
+ *                               ──▶ pop_from_host  ──┼──▶ pop_slowly, and the long way of take.c
+ *                               ──▶ pop_from_ports ──┘
  */
 #include "api/take.h"
 
@@ -112,7 +115,8 @@ ALWAYS_INLINE int try_short_path(emberq *queue, struct emberq_short_want want)
 static NEVER_INLINE int pop_any_size(emberq *queue, void *buffer, size_t capacity, size_t *size,
                                      int64_t timeout_ns)
 {
-    size_t most = lesser(capacity, EMBERQ_SHORT_MESSAGE);
+    size_t most =
+        queue ? lesser(lesser(capacity, queue->paths.reader.most), EMBERQ_SHORT_MESSAGE) : 0;
     int outcome = try_short_path(queue, (struct emberq_short_want){buffer, most, 0, size});
 
     return pop_rest(queue, buffer, capacity, size, timeout_ns, outcome, 0);

@@ -2,26 +2,22 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "api/error.h"
+#include "core/sync.h"
+
+struct fork_ward {
+    struct emberq_short_paths *paths; /* NULL while it is free */
+    struct fork_ward *next;
+};
 
 uint32_t process_generation;
 
-static pthread_mutex_t fork_lock;
+static pthread_mutex_t fork_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_once_t handlers_once = PTHREAD_ONCE_INIT;
-static struct fork_ward wards = {NULL, &wards, &wards}; /* a ring, under the lock */
-
-/* Recursive, since a program's own fork handler may close a handle. */
-static void make_fork_lock(void)
-{
-    pthread_mutexattr_t kind;
-
-    pthread_mutexattr_init(&kind);
-    pthread_mutexattr_settype(&kind, PTHREAD_MUTEX_RECURSIVE);
-    pthread_mutex_init(&fork_lock, &kind);
-    pthread_mutexattr_destroy(&kind);
-}
+static struct fork_ward *wards; /* it only grows, under the lock */
 
 static void before_fork(void)
 {
@@ -36,14 +32,14 @@ void process_allow_forks(void)
 static void in_child(void)
 {
     process_generation++;
-    for (struct fork_ward *ward = wards.next; ward != &wards; ward = ward->next)
-        *ward->paths = (struct emberq_short_paths){0};
-    make_fork_lock();
+    for (struct fork_ward *ward = wards; ward; ward = ward->next)
+        if (ward->paths)
+            *ward->paths = (struct emberq_short_paths){0};
+    process_allow_forks();
 }
 
 static void add_handlers(void)
 {
-    make_fork_lock();
     pthread_atfork(before_fork, process_allow_forks, in_child);
 }
 
@@ -53,20 +49,27 @@ void process_hold_forks(void)
     before_fork();
 }
 
-void process_add_ward(struct fork_ward *ward, struct emberq_short_paths *paths)
+struct fork_ward *process_add_ward(struct emberq_short_paths *paths)
 {
     process_hold_forks();
-    *ward = (struct fork_ward){paths, &wards, wards.next};
-    ward->previous->next = ward->next->previous = ward;
+
+    struct fork_ward *ward = wards;
+
+    while (ward && load_seq_cst(&ward->paths))
+        ward = ward->next;
+    if (!ward && (ward = malloc(sizeof *ward))) {
+        ward->next = wards;
+        wards = ward;
+    }
+    if (ward)
+        store_seq_cst(&ward->paths, paths);
     process_allow_forks();
+    return ward;
 }
 
 void process_remove_ward(struct fork_ward *ward)
 {
-    process_hold_forks();
-    ward->previous->next = ward->next;
-    ward->next->previous = ward->previous;
-    process_allow_forks();
+    store_seq_cst(&ward->paths, NULL);
 }
 
 int process_start_thread(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)

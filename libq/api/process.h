@@ -16,14 +16,13 @@ extern uint32_t process_generation __attribute__((visibility("hidden")));
 void process_hold_forks(void);
 void process_allow_forks(void);
 
-/* Short paths that a child finds closed. It has no mapping of the queue, and they do not check. */
-struct fork_ward {
-    struct emberq_short_paths *paths;
-    struct fork_ward *previous;
-    struct fork_ward *next;
-};
+/*
+ * A child has no mapping of a queue, and the short paths do not check for a fork. So those that
+ * have a ward are closed in the child. NULL: out of memory.
+ */
+struct fork_ward *process_add_ward(struct emberq_short_paths *paths);
 
-void process_add_ward(struct fork_ward *ward, struct emberq_short_paths *paths);
+/* It takes no lock, since the caller may have one that its own fork handler is waiting for. */
 void process_remove_ward(struct fork_ward *ward);
 
 /* Starts a thread that receives no signals. Returns 0 or a negative errno. */

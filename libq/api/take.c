@@ -66,9 +66,9 @@ static int take_waiting(emberq *queue, struct want *want, int64_t timeout_ns)
         .context = &(struct popping){&queue->reader, want},
         .bell = &queue->file.shared->readable,
         .spins = true,
-        .lull_ns = pace_before_wait(&queue->waiter.pace, &queue->reader),
     };
 
+    timeout_ns = pace_before_wait(&queue->waiter.pace, &queue->reader, timeout_ns);
     return waiter_wait(&queue->waiter, &wait, timeout_ns);
 }
 

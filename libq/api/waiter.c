@@ -85,8 +85,6 @@ int waiter_wait(struct waiter *waiter, struct wait *wait, int64_t timeout_ns)
     if (wait->spins && !load_relaxed(&waiter->interrupted)) {
         int64_t spin_ns = pace_spin(&waiter->pace);
 
-        if (spin_ns && wait->lull_ns)
-            pause_until(earlier(now + wait->lull_ns, deadline));
         if (spin_ns)
             result = spin(wait, earlier(now + spin_ns, deadline));
         pace_note_spin(&waiter->pace, result != -EAGAIN);

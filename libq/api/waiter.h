@@ -16,10 +16,9 @@ struct wait {
     void *context;
     uint32_t *bell;
     bool spins;
-    int64_t lull_ns; /* between the first attempt and the next */
-    uint32_t band;   /* in line, or 0; see core/bell.h */
-    uint32_t crowd;  /* at most how many are in that line */
-    bool was_woken;  /* from its last sleep */
+    uint32_t band;  /* in line, or 0; see core/bell.h */
+    uint32_t crowd; /* at most how many are in that line */
+    bool was_woken; /* from its last sleep */
 };
 
 /* Returns the attempt's result, -ETIMEDOUT or -EINTR; -EAGAIN only at timeout 0. */

@@ -149,3 +149,4 @@ AT(emberq_short_paths, reader.head, 120);
 AT(emberq_short_paths, reader.limit, 128);
 AT(emberq_short_paths, reader.changes, 136);
 AT(emberq_short_paths, reader.streak, 144);
+AT(emberq_short_paths, reader.most, 152);

@@ -31,20 +31,14 @@ struct look {
     uint64_t limit;
     size_t longest; /* it ends before a longer message */
     bool copies;
-    bool strides;        /* over records of one size, without waiting for their headers */
+    bool strides;        /* where it can; see look_in_strides() */
     emberq_message form; /* what messages in place have in common */
     struct record last;  /* what it ended at */
     enum record_kind kind;
 };
 
-enum manner {
-    BY_DESCRIBING, /* in `messages`, if there are any */
-    BY_COPYING,
-    BY_STRIDING, /* a copy of records of one size, where no load waits for the header before it */
-};
-
-ALWAYS_INLINE int look_fill_by(struct look *look, const struct want *want, enum manner manner,
-                               size_t exact)
+/* Any look, a record at a time. It copies, or describes in `messages` if there are any. */
+ALWAYS_INLINE int look_step_by_step(struct look *look, const struct want *want, bool copies)
 {
     const struct ring ring = *look->ring;
     const struct want wanted = *want;
@@ -60,22 +54,20 @@ ALWAYS_INLINE int look_fill_by(struct look *look, const struct want *want, enum 
         const char *payload = ring_payload(&ring, position);
 
         kind = ring_read(&ring, position, &record);
-        if (kind != RECORD_MESSAGE ||
-            (manner == BY_STRIDING
-                 ? record.size != exact
-                 : !want_accepts(&wanted, record.size, filled) || record.size > longest))
+        if (kind != RECORD_MESSAGE || !want_accepts(&wanted, record.size, filled) ||
+            record.size > longest)
             break;
 
-        size_t size = manner == BY_STRIDING ? exact : record.size;
+        size_t size = record.size;
 
-        if (manner != BY_DESCRIBING)
+        if (copies)
             emberq_short_copy(wanted.buffer + filled, payload, size);
-        if (manner == BY_COPYING && wanted.sizes)
+        if (copies && wanted.sizes)
             wanted.sizes[count] = size;
-        if (manner == BY_DESCRIBING && wanted.messages)
+        if (!copies && wanted.messages)
             wanted.messages[count] = (emberq_message){payload, size, look->form.deliveries,
                                                       look->form.private_region, position};
-        filled += manner == BY_DESCRIBING && wanted.messages ? EMBERQ_ALIGN16(size) : size;
+        filled += !copies && wanted.messages ? EMBERQ_ALIGN16(size) : size;
         position += position_span(size);
     }
     look->end = position;
@@ -86,21 +78,19 @@ ALWAYS_INLINE int look_fill_by(struct look *look, const struct want *want, enum 
 
 int look_copy(struct look *look, const struct want *want);
 
-/* Describes messages of any size. Where it finds none, look_fill_by() can say why. */
-int look_describe_many(struct look *look, const struct want *want);
+/*
+ * For batches of records, and of messages in place. It bets on each span, so that no load has to
+ * wait for the header before it. 0: it does not apply or has found nothing, and does not say why.
+ */
+int look_in_strides(struct look *look, const struct want *want);
 
 /* Fills what is wanted, and returns the count. */
 ALWAYS_INLINE int look_fill(struct look *look, struct want *want)
 {
-    int count = 0;
+    int count = look->strides && want->count > 1 ? look_in_strides(look, want) : 0;
 
-    if (look->copies)
-        count = look_copy(look, want);
-    else if (look->strides && want->messages && want->count > 1 && want->capacity == SIZE_MAX &&
-             want->exact == ANY_SIZE)
-        count = look_describe_many(look, want);
-    if (!look->copies && !count)
-        count = look_fill_by(look, want, BY_DESCRIBING, want->exact);
+    if (!count)
+        count = look->copies ? look_copy(look, want) : look_step_by_step(look, want, false);
     want->refused = look->last.size;
     return count;
 }

@@ -13,6 +13,7 @@ void reader_init(struct reader *reader, struct file *file, uint32_t seat,
         .ring = ring_short(&file->host),
         .head = head,
         .limit = head,
+        .most = lesser(EMBERQ_SHORT_MESSAGE, file->host.max_message),
     };
     reader->file = file;
     reader->path = path;
@@ -299,7 +300,7 @@ int reader_pop_host(struct reader *reader, void *buffer, size_t capacity, size_t
         path->limit = reader->habits.unwatched_until;
         path->changes = reader->sources.changes;
     }
-    reader->next_ring = outcome == EMBERQ_SHORT_DONE || outcome == EMBERQ_SHORT_EMPTY;
+    reader->next_ring = outcome == EMBERQ_SHORT_DONE || outcome == EMBERQ_SHORT_EMPTY ? 1 : 0;
     if (outcome == EMBERQ_SHORT_DONE || outcome == EMBERQ_SHORT_LOST)
         bell_ring_next(&file->shared->writable);
     return outcome == EMBERQ_SHORT_EMPTY && !is_alone ? EMBERQ_SHORT_DECLINED : outcome;

@@ -90,6 +90,7 @@ ALWAYS_INLINE void ring_take_lines_over(const struct ring *ring, uint64_t start,
         return;
     speculation_begin();
     store_relaxed(byte, load_relaxed(byte));
+#pragma GCC unroll 4
     while ((byte += CACHE_LINE) + 16 < last) /* a record starts at most 48 bytes into a line */
         store_relaxed(byte, load_relaxed(byte));
     store_relaxed(last, load_relaxed(last));

@@ -46,6 +46,7 @@ def trial(arguments):
     "stream baseline --producers 4 --consumers 4 --wait yield",
     "stream emberq --backlog 100 --handles 3 --queues 3",
     "roundtrip emberq --wait spin",
+    "roundtrip emberq --count 32",
     "roundtrip futex --gap 0.1ms",
     "waiter emberq --rate 200",
     "waiter emberq --rate 200 --port",

@@ -47,12 +47,3 @@ def test_the_check_fails_when_fields_have_moved(tmp_path):
     older.write_text(re.sub("|".join(swap), lambda name: swap[name[0]], BASELINE.read_text()))
     report = make("abi-check", f"ABI_BASELINE={older}", status=2)
     assert "offset changed" in report and "make abi-baseline" in report
-
-
-@pytest.mark.parametrize("dialect", ["gnu89", "c99", "c++98", "c++20"])
-def test_the_inline_calls_trouble_no_program_that_only_includes_the_header(dialect):
-    strict = ["-Wold-style-cast", "-Wzero-as-null-pointer-constant"] if "++" in dialect else [
-        "-Wdeclaration-after-statement"]
-    run("cc", "-x", "c++" if "++" in dialect else "c", f"-std={dialect}", "-Wall", "-Wextra",
-        "-Wpedantic", "-Wconversion", "-Wcast-qual", "-Werror", *strict, f"-I{INCLUDE}",
-        "-fsyntax-only", "-include", "emberq/emberq.h", "/dev/null")

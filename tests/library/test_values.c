@@ -258,19 +258,10 @@ static void an_armed_bell_is_rung(void **state)
     assert_stat(messages, 0);
 }
 
-static emberq *closed_at_fork;
-
-static void close_before_fork(void)
-{
-    emberq_close(closed_at_fork);
-    closed_at_fork = NULL;
-}
-
 static void a_fork_s_child_finds_the_paths_closed(void **state)
 {
     int status;
 
-    closed_at_fork = open_again();
     push_letters(*state, "a");
 
     pid_t child = fork();
@@ -284,6 +275,68 @@ static void a_fork_s_child_finds_the_paths_closed(void **state)
     assert_int_equal(waitpid(child, &status, 0), child);
     assert_int_equal(status, 0);
     assert_drains_as(*state, "a1c1");
+}
+
+static emberq *closed_at_fork;
+
+static void *close_handle(void *queue)
+{
+    emberq_close(queue);
+    return NULL;
+}
+
+static void close_in_a_thread(void)
+{
+    pthread_t thread;
+
+    if (closed_at_fork && pthread_create(&thread, NULL, close_handle, closed_at_fork) == 0 &&
+        pthread_join(thread, NULL) == 0)
+        closed_at_fork = NULL;
+}
+
+static void a_close_does_not_wait_for_a_fork(void **state)
+{
+    (void)state;
+    closed_at_fork = open_again();
+
+    pid_t child = fork();
+
+    if (child == 0)
+        _exit(0);
+    assert_int_equal(waitpid(child, NULL, 0), child);
+    assert_null(closed_at_fork);
+}
+
+static void a_size_over_the_limit_is_damage(void **state)
+{
+    emberq_options options = {sizeof options, .flags = EMBERQ_FRESH, .max_message = 16};
+    char buffer[64];
+
+    (void)state;
+    assert_int_equal(emberq_create(NAME, &options), 0);
+
+    emberq *queue = open_again();
+
+    open_paths(queue);
+    push_letters(queue, "a");
+    ring_record(&queue->file.host, queue->paths.reader.head)->shape = sizeof buffer;
+    assert_fails(emberq_pop_value(queue, &buffer, 0), EBADMSG, "damaged");
+    assert_fails(emberq_pop(queue, buffer, sizeof buffer, NULL, 0), EBADMSG, "damaged");
+    emberq_close(queue);
+}
+
+/* Such a writer may be waiting for the answers. */
+static void lulls_are_given_up_beside_a_writer_that_stands_still(void **state)
+{
+    struct pace *pace = &((emberq *)*state)->waiter.pace;
+    int lulls = 0;
+
+    for (int burst = 0; burst < 100; burst++) {
+        push_letters(*state, "ab");
+        assert_true(pop_letter(*state) == 'a' && pop_letter(*state) == 'b');
+        lulls += pace_before_wait(pace, &((emberq *)*state)->reader, PATIENCE) < PATIENCE;
+    }
+    assert_in_range(lulls, 1, 7);
 }
 
 int main(void)
@@ -302,9 +355,12 @@ int main(void)
         open_test(a_new_port_is_served_in_turn),
         open_test(an_armed_bell_is_rung),
         open_test(a_fork_s_child_finds_the_paths_closed),
+        queue_test(a_close_does_not_wait_for_a_fork),
+        cmocka_unit_test(a_size_over_the_limit_is_damage),
+        open_test(lulls_are_given_up_beside_a_writer_that_stands_still),
     };
 
     /* Before the library's own handlers, so that it runs while they hold their lock. */
-    pthread_atfork(close_before_fork, NULL, NULL);
+    pthread_atfork(close_in_a_thread, NULL, NULL);
     return cmocka_run_group_tests(tests, test_daemon_setup, test_daemon_teardown);
 }

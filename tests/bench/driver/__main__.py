@@ -1,7 +1,7 @@
 """The benchmark's driver: `make bench` and `make bench-docs`.
 
 It exits with 1 if a run failed, as when a message was lost or corrupt. A missed target is reported
-and is no failure.
+and is no failure. Give make these options as BENCH='...'. docs/performance.md has the method.
 """
 
 import argparse
@@ -46,7 +46,8 @@ def arguments_parse(rows: Sequence[Row]) -> argparse.Namespace:
                         " the build in this folder; may be repeated")
     parser.add_argument("--without", action="append", dest="against", type=without, metavar="NAME",
                         help="the same, beside the library that lacks this heuristic")
-    parser.add_argument("--rounds", type=int, metavar="N", help="instead of each row's own number")
+    parser.add_argument("--rounds", type=int, metavar="N",
+                        help="of runs with every rival, instead of each row's own number")
     parser.add_argument("--limit", type=float, default=600, metavar="SECONDS",
                         help="how long to go on for the pairs that those rounds left missing (600)")
     parser.add_argument("--json", type=Path, metavar="FILE",
@@ -111,7 +112,7 @@ def measure(rows: Sequence[Row], arguments: argparse.Namespace) -> int:
         print(f"Running what lacks pairs, for up to {arguments.limit:g} s.", file=sys.stderr)
         deadline: float = time.monotonic() + arguments.limit
         top_up(jobs, probe, lambda: time.monotonic() < deadline)
-        print(tables.text_line(tables.COLUMNS))
+        print(f"\n{tables.LEGEND}\n\n{tables.text_line(tables.COLUMNS)}")
     done = [row_result(*job) for job in jobs]
     for result in done:
         if arguments.against:

@@ -23,6 +23,7 @@ AFFECTED = {
     "STRIDE": "batch-64 waves",
     "LULL": STREAMS,
     "KEEP_DISTANCE": "value-* single-*",
+    "TRUCE": "window",
     "GIVE_WAY": f"{STREAMS} scale-blocked",
     "SPIN": f"{STREAMS} trip-waiting trip-sleeping scale-blocked wait-idle wait-200",
     "SPIN_LESS": "crowd trip-waiting trip-sleeping scale-blocked wait-idle wait-200",

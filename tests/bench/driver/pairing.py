@@ -105,7 +105,8 @@ def judge(row: Row, goal: Goal, record: Record, placement: str) -> Verdict:
         what=goal.what, placement=placement, unit=metric.unit, bound=goal.bound,
         higher_is_better=metric.higher_is_better, relative=bool(goal.against),
         value=median_value(ours, metric) if ours else None,
-        rival=goal.against[0] if len(goal.against) == 1 else "", rival_value=None, ratio=None,
+        rival=goal.against[0] if len(goal.against) == 1 else "the best" if goal.against else "",
+        rival_value=None, ratio=None,
         count=min(map(len, paired.values()), default=0) if goal.against else len(ours), met=None)
     if goal.against and verdict["count"] >= PAIRS_FOR_A_RATIO:
         label = min(paired, key=lambda label: median(leads(paired[label], metric)))

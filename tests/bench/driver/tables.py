@@ -11,6 +11,8 @@ COLUMNS = ("Placement", "emberq", "Against", "Ratio", "Target", "Pairs", "Result
 WIDTHS = (9, 20, 44, 7, 11, 5, 6)
 BUILD_COLUMNS = ("Against", "Today", "Other", "Today over other", "Pairs", "Today over today",
                  "Today is")
+LEGEND = """A pair is a run of emberq next to one of a rival, with the two CPUs near or far.
+A ratio is the median of the pairs, and needs five. The baseline is a bare inlined ring."""
 OUTCOMES = {True: "met", False: "missed", None: "not measured"}
 
 

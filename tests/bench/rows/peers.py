@@ -93,6 +93,8 @@ ROWS = [
     race("trip-spinning", "Round trip, 64 B, spinning", "roundtrip --size 64",
          SPINNING, [Goal(P50, 1, PEERS, "p50"), Goal(P99, 1, PEERS, "p99")],
          "emberq --wait spin", SPSC, charted=True),
+    race("window", "Round trip of 32 single messages, 64 B", "roundtrip --size 64 --count 32",
+         only(SPINNING, "baseline", "ck_ring", "rte_ring"), [Goal(P50, None, PEERS, "p50")]),
     race("trip-waiting", "Round trip, 64 B, with each one's own wait", "roundtrip --size 64",
          only(SLEEPING, "futex", "pipe"), [Goal(P50, 1, ["futex", "pipe"], "p50")], placed=False),
     race("trip-sleeping", "Round trip, 64 B, sleeping", "roundtrip --ring 4k --gap 0.3ms",

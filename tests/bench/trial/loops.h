@@ -191,8 +191,10 @@ HOT void ping(struct flow *flow)
 
         int64_t start = now_ns();
 
-        flow_send(flow);
-        flow_receive(flow);
+        for (uint64_t i = 0; i < settings.count; i++)
+            flow_send(flow);
+        for (uint64_t i = 0; i < settings.count; i++)
+            flow_receive(flow);
 
         int64_t trip = now_ns() - start - atomic_load(&board->held_ns);
 

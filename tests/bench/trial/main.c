@@ -80,7 +80,8 @@ static const struct option {
     {"--gap", "roundtrip: idle time before each leg", .duration = &settings.gap_ns},
     {"--handles", "emberq: idle handles on the queue", .number = &settings.handles},
     {"--queues", "emberq: idle queues of 64k in the daemon", .number = &settings.queues},
-    {"--count", "kept messages, blocked producers or dead ports (1)", .number = &settings.count},
+    {"--count", "kept messages, blocked producers, dead ports or a round trip's messages (1)",
+     .number = &settings.count},
     {"--rate", "waiter: messages a second (0)", .number = &settings.rate},
     {"--port", "waiter, prefilled: send through a push port", .flag = &settings.port},
 };

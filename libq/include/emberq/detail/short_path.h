@@ -11,14 +11,14 @@
 #ifndef EMBERQ_DETAIL_SHORT_PATH_H
 #define EMBERQ_DETAIL_SHORT_PATH_H
 
-#include <emberq/detail/layout.h>
-
 /* Whoever includes emberq.h gets this code, in any dialect and with any warnings. */
 #ifndef EMBERQ_OWN_BUILD
 #pragma GCC system_header
 #endif
 
 #include <stddef.h>
+
+#include <emberq/detail/layout.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -80,6 +80,7 @@ struct emberq_short_reader {
     emberq_u64 limit;   /* the path is closed from here on */
     emberq_u64 changes; /* while the queue's count is this, only the host ring has messages */
     emberq_u64 streak;  /* messages since it last found the queue empty, or met a rival */
+    emberq_u64 most;    /* bytes of a message that may take the path */
 };
 
 struct emberq_short_paths {
@@ -102,6 +103,13 @@ EMBERQ_API int emberq_short_push_rest(struct emberq *queue, const void *value, s
 EMBERQ_API int emberq_short_pop_rest(struct emberq *queue, void *value, size_t size,
                                      emberq_i64 timeout_ns, int outcome);
 
+/* nvcc never says so, but all that it compiles are values. */
+#ifdef __NVCC__
+#define EMBERQ_SHORT_IS_CONSTANT(size) 1
+#else
+#define EMBERQ_SHORT_IS_CONSTANT(size) __builtin_constant_p(size)
+#endif
+
 /* Two moves that may overlap cover any size from `width` to twice that. */
 EMBERQ_SHORT void emberq_short_copy_ends(char *to, const char *from, size_t size, size_t width)
 {
@@ -111,9 +119,14 @@ EMBERQ_SHORT void emberq_short_copy_ends(char *to, const char *from, size_t size
 
 EMBERQ_SHORT void emberq_short_copy(char *to, const char *from, size_t size)
 {
-    if (__builtin_constant_p(size)) {
+    if (EMBERQ_SHORT_IS_CONSTANT(size)) {
         __builtin_memcpy(to, from, size);
-    } else if (size > 32) {
+        return;
+    }
+
+    /* Or gcc, with little optimisation, warns of wide moves that a small value's size rules out. */
+    __asm__("" : "+r"(to), "+r"(from));
+    if (size > 32) {
         if (size <= 64)
             emberq_short_copy_ends(to, from, size, 32);
         else if (size <= EMBERQ_SHORT_MESSAGE)
@@ -164,9 +177,11 @@ EMBERQ_SHORT void emberq_short_expect(const struct emberq_record *record, emberq
     }
 }
 
-EMBERQ_SHORT int emberq_short_bell(const emberq_u32 *bell)
+/* The outcome of a push or a pop that is done, by the other side's bell. */
+EMBERQ_SHORT int emberq_short_end(const emberq_u32 *word)
 {
-    return __atomic_load_n(bell, __ATOMIC_SEQ_CST) & 1; /* [bell] */
+    return __atomic_load_n(word, __ATOMIC_SEQ_CST) & 1 ? EMBERQ_SHORT_WAKE /* [bell] */
+                                                       : EMBERQ_SHORT_DONE;
 }
 
 /* Adds to a statistic that has one writer. */
@@ -222,14 +237,14 @@ EMBERQ_SHORT int emberq_short_push(struct emberq_short_writer *path, const void 
     emberq_short_copy((char *)(record + 1), (const char *)data, size);
     __atomic_store_n(&record->shape, EMBERQ_SHAPE(size, EMBERQ_SPAN(size)), __ATOMIC_RELAXED);
     emberq_short_publish(seat, record, tail ^ path->ring.salt ^ EMBERQ_STAMP_LEAD, 1);
-    return emberq_short_bell(&shared->readable);
+    return emberq_short_end(&shared->readable);
 }
 
 /* What a pop will take. */
 struct emberq_short_want {
     void *buffer;
-    size_t most;  /* bytes: no more than the ring's limit, or than EMBERQ_SHORT_MESSAGE */
-    size_t exact; /* the one size that will do, or 0 */
+    size_t most;  /* bytes; a look trusts that this is within the ring's limit */
+    size_t exact; /* the one size that will do, or 0 for any */
     size_t *size; /* may be NULL */
 };
 
@@ -268,6 +283,8 @@ EMBERQ_SHORT int emberq_short_pop(struct emberq_short_reader *path, struct ember
                       __atomic_load_n(&shared->changes, __ATOMIC_ACQUIRE) != /* [changes] */
                           path->changes))
         return EMBERQ_SHORT_DECLINED;
+    if (EMBERQ_SELDOM(want.most > path->most))
+        return EMBERQ_SHORT_OTHER_SIZE;
     outcome = emberq_short_look(&path->ring, head, want, &size);
     if (outcome != EMBERQ_SHORT_DONE)
         return outcome;
@@ -284,7 +301,7 @@ EMBERQ_SHORT int emberq_short_pop(struct emberq_short_reader *path, struct ember
     emberq_short_tally(&path->seat->popped, 1);
     if (want.size)
         *want.size = size;
-    return emberq_short_bell(&shared->writable);
+    return emberq_short_end(&shared->writable);
 }
 
 EMBERQ_SHORT int emberq_short_push_value(struct emberq *queue, const void *value, size_t size,

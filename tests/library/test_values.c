@@ -333,7 +333,8 @@ static void lulls_are_given_up_beside_a_writer_that_stands_still(void **state)
 
     for (int burst = 0; burst < 100; burst++) {
         push_letters(*state, "ab");
-        assert_true(pop_letter(*state) == 'a' && pop_letter(*state) == 'b');
+        assert_int_equal(pop_letter(*state), 'a');
+        assert_int_equal(pop_letter(*state), 'b');
         lulls += pace_before_wait(pace, &((emberq *)*state)->reader, PATIENCE) < PATIENCE;
     }
     assert_in_range(lulls, 1, 7);

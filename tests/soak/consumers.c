@@ -116,7 +116,7 @@ static int pop_one(struct hand *hand, char *buffer, size_t *size)
 static int take_copies(struct hand *hand)
 {
     char *buffer = hand->worker->desk->pop_buffers[0];
-    size_t sizes[BATCH_MAX];
+    size_t sizes[BATCH_MAX] = {0};
     bool single = hand_roll(hand, 2);
     int got = single ? pop_one(hand, buffer, sizes)
                      : emberq_pop_batch(hand->queue, buffer, BUFFER_SIZE, sizes,

@@ -18,6 +18,14 @@ typedef long emberq_i64;
 
 #define EMBERQ_API __attribute__((visibility("default")))
 
+#if defined(__SANITIZE_THREAD__)
+#define EMBERQ_THREAD_SANITIZER 1
+#elif defined(__has_feature)
+#if __has_feature(thread_sanitizer)
+#define EMBERQ_THREAD_SANITIZER 1
+#endif
+#endif
+
 #ifdef __cplusplus
 #define EMBERQ_STATIC_ASSERT(condition) static_assert(condition, #condition)
 #else

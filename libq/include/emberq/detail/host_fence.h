@@ -6,13 +6,7 @@
 #ifndef EMBERQ_DETAIL_HOST_FENCE_H
 #define EMBERQ_DETAIL_HOST_FENCE_H
 
-#if defined(__SANITIZE_THREAD__)
-#define EMBERQ_THREAD_SANITIZER 1
-#elif defined(__has_feature)
-#if __has_feature(thread_sanitizer)
-#define EMBERQ_THREAD_SANITIZER 1
-#endif
-#endif
+#include <emberq/detail/base.h>
 
 #ifdef EMBERQ_THREAD_SANITIZER
 #include <sanitizer/tsan_interface.h>

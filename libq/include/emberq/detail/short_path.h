@@ -36,14 +36,6 @@ extern "C" {
  * Consumers read records before they own them, and discard what they read if `head` has moved, as
  * the readers of a sequence lock do. ThreadSanitizer is told so.
  */
-#if defined(__SANITIZE_THREAD__)
-#define EMBERQ_THREAD_SANITIZER
-#elif defined(__has_feature)
-#if __has_feature(thread_sanitizer)
-#define EMBERQ_THREAD_SANITIZER
-#endif
-#endif
-
 #ifdef EMBERQ_THREAD_SANITIZER
 void AnnotateIgnoreReadsBegin(const char *file, int line);
 void AnnotateIgnoreReadsEnd(const char *file, int line);

@@ -279,7 +279,7 @@ def test_the_driver_measures_and_fills_in_the_manual(tmp_path):
     assert all(f"| {row['title']} |" in filled for row in rows)
     assert ElementTree.parse(tmp_path / "performance.svg").getroot().tag.endswith("svg")
 
-    driver("--only", "one-push", "--rounds", "1", "--against", BUILD)
+    driver("--only", "one-push", "--rounds", "1", "--limit", "0", "--against", BUILD)
     [row] = json.loads((tmp_path / "r.json").read_text())["rows"]
     assert [(one["other"], one["control"]["count"]) for one in row["comparisons"]] == [
         (str(BUILD), 1)]

@@ -10,13 +10,12 @@ import json
 import shlex
 import sys
 import time
-from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Sequence
 
 from bench.driver import tables
-from bench.driver.builds import RELEASE, with_builds, without
+from bench.driver.builds import RELEASE, only_builds, with_builds, without
 from bench.driver.chart import chart
 from bench.driver.manual import markdown
 from bench.driver.model import Build, Row
@@ -104,14 +103,15 @@ def measure(rows: Sequence[Row], arguments: argparse.Namespace) -> int:
         return 0
     jobs = []
     for row in rows:
-        row = with_builds(replace(row, rivals=()) if arguments.against else row, builds)
-        if row.builds or not arguments.against:
+        row = with_builds(row, builds)
+        row = only_builds(row) if arguments.against else row
+        if row.goals:
             print(f"Running {row.name}.", file=sys.stderr)
             jobs.append((row, row_run(row, arguments.rounds or row.rounds, probe)))
+    print(f"Running what lacks pairs, for up to {arguments.limit:g} s.", file=sys.stderr)
+    deadline: float = time.monotonic() + arguments.limit
+    top_up(jobs, probe, lambda: time.monotonic() < deadline)
     if not arguments.against:
-        print(f"Running what lacks pairs, for up to {arguments.limit:g} s.", file=sys.stderr)
-        deadline: float = time.monotonic() + arguments.limit
-        top_up(jobs, probe, lambda: time.monotonic() < deadline)
         print(f"\n{tables.LEGEND}\n\n{tables.text_line(tables.COLUMNS)}")
     done = [row_result(*job) for job in jobs]
     for result in done:

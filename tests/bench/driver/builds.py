@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from itertools import product
 from statistics import median, quantiles
 from typing import Optional, Sequence, TypedDict
 
-from bench.driver.model import TODAY, Build, Contender, Failed, Row, Run, Unavailable
-from bench.driver.pairing import median_value, pair_up, ratios
+from bench.driver.model import TODAY, Build, Contender, Failed, Goal, Row, Run, Unavailable
+from bench.driver.pairing import median_value, pair_up, placements_seen, ratios
 from bench.driver.schedule import Sample
 
 RELEASE = Build("0.1.0", TODAY.folder / "released", TODAY.folder / "released" / "source")
@@ -16,12 +17,12 @@ CONTROL = replace(TODAY, name="itself")
 STREAMS = "value-* single-* batch-64 copy-1k zero-copy-* crowd"
 PACED = f"{STREAMS} trip-* scale-blocked wait-idle wait-200"
 AFFECTED = {
-    "OWN_AHEAD": "value-* single-* batch-64 pipeline",
+    "OWN_AHEAD": "value-* single-* pipeline",
     "TAKE_OVER": "batch-64 copy-1k",
     "COPY_FIRST": "copy-1k",
     "LOOK_AHEAD": f"{STREAMS} trip-spinning",
     "STRIDE": "batch-64 waves",
-    "LULL": STREAMS,
+    "LULL": f"{STREAMS} waves pipeline",
     "KEEP_DISTANCE": "value-* single-*",
     "TRUCE": "window",
     "GIVE_WAY": f"{STREAMS} scale-blocked",
@@ -41,6 +42,7 @@ class Spread(TypedDict):
 
 class Comparison(TypedDict):
     what: str
+    placement: str
     unit: str
     higher_is_better: bool
     value: float
@@ -73,6 +75,14 @@ def with_builds(row: Row, builds: Sequence[Build]) -> Row:
                                 for build in fitting and [*fitting, CONTROL]])
 
 
+def only_builds(row: Row) -> Row:
+    """Without its rivals, and with a goal against each build, so that each gets enough pairs."""
+    metrics = {goal.metric: goal.what for goal in row.goals}
+    return replace(row, rivals=(), goals=[Goal(metric, None, [build.name], what)
+                                          for metric, what in metrics.items()
+                                          for build in row.builds])
+
+
 def spread(values: Sequence[float]) -> Spread:
     low, _, high = quantiles(values, method="inclusive") if values[1:] else [values[0]] * 3
     return Spread(low=low, median=median(values), high=high, count=len(values))
@@ -80,12 +90,14 @@ def spread(values: Sequence[float]) -> Spread:
 
 def comparisons(row: Row, samples: Sequence[Sample]) -> list[Comparison]:
     found = []
-    for metric, what in {goal.metric: goal.what for goal in row.goals}.items():
+    metrics = {goal.metric: goal.what for goal in row.goals}
+    for (metric, what), placement in product(metrics.items(), placements_seen(row, samples)):
         paired = {other.name: pairs for other in row.builds
-                  if (pairs := pair_up(row, other.label, samples, "any", metric))}
+                  if (pairs := pair_up(row, other.label, samples, placement, metric))}
         control = paired.pop(CONTROL.name, None)
         found += [Comparison(
-            what=what, unit=metric.unit, higher_is_better=metric.higher_is_better,
+            what=what, placement=placement, unit=metric.unit,
+            higher_is_better=metric.higher_is_better,
             value=median_value([ours for ours, _ in pairs], metric), other=name,
             other_value=median_value([theirs for _, theirs in pairs], metric),
             ratio=spread(ratios(pairs, metric)),

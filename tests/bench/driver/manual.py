@@ -15,10 +15,13 @@ def table(heads: Sequence[str], lines: Sequence[Sequence[str]]) -> str:
 
 
 def published(row: RowResult) -> list[Verdict]:
-    """A goal against all peers and one against the best of them come to the same line."""
-    verdicts = {(one["placement"], one["what"], one["rival"]): one for one in row["verdicts"]
-                if one["rival"] != RELEASE.name}
-    return list(verdicts.values())
+    """One for each figure and rival, with those of a figure together."""
+    by_figure: dict[tuple[str, str], dict[str, Verdict]] = {}
+    for one in row["verdicts"]:
+        if one["rival"] != RELEASE.name:
+            by_figure.setdefault((one["placement"], one["what"]), {})[one["rival"]] = one
+    return [one for by_rival in by_figure.values() for one in by_rival.values()
+            if one["rival"] or len(by_rival) == 1]
 
 
 def lines(row: RowResult) -> Iterator[list[str]]:

@@ -9,8 +9,8 @@ from bench.driver.schedule import PLACEMENTS
 
 COLUMNS = ("Placement", "emberq", "Against", "Ratio", "Target", "Pairs", "Result")
 WIDTHS = (9, 20, 44, 7, 11, 5, 6)
-BUILD_COLUMNS = ("Against", "Today", "Other", "Today over other", "Pairs", "Today over today",
-                 "Today is")
+BUILD_COLUMNS = ("Against", "Placement", "Today", "Other", "Today over other", "Pairs",
+                 "Today over itself", "Today is")
 LEGEND = """A pair is a run of emberq next to one of a rival, with the two CPUs near or far.
 A ratio is the median of the pairs, and needs five. The baseline is a bare inlined ring."""
 OUTCOMES = {True: "met", False: "missed", None: "not measured"}
@@ -49,6 +49,7 @@ def spread_text(spread: Optional[Spread]) -> str:
 def build_lines(results: Results) -> list[list[str]]:
     """Those of one other build stand together."""
     return sorted(([": ".join(filter(None, [row["name"], one["what"]])), one["other"],
+                    one["placement"],
                     amount(one["value"], one["unit"]), amount(one["other_value"], one["unit"]),
                     spread_text(one["ratio"]), str(one["ratio"]["count"]),
                     spread_text(one["control"]), outcome(one)]

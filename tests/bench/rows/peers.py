@@ -71,6 +71,8 @@ ROWS = [
          STREAMING, VALUE_GOALS, "emberq-values", SPSC, charted=True),
     *(race(f"single-{size}", f"`emberq_push` and `emberq_pop`, {size} B", f"stream --size {size}",
            only(STREAMING, "baseline"), CALL_GOALS) for size in (16, 64)),
+    race("single-48", "The same for 48 B, a size with no code of its own", "stream --size 48",
+         only(STREAMING, "baseline"), [Goal(RATE, None, PEERS)]),
     race("batch-64", "Batches of 32, 64 B", "stream --size 64 --batch 32",
          only(STREAMING, "rte_ring", "pipe"), [Goal(RATE, 1.5, PEERS)], limit=["rte_ring"],
          charted=True),

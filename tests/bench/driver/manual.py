@@ -25,15 +25,16 @@ def published(row: RowResult) -> list[Verdict]:
 
 
 def lines(row: RowResult) -> Iterator[list[str]]:
-    """Its title, placement, three figures and count. What the line above says is left out."""
-    above = ["", "", ""]
+    """Its title, placement, three figures and count. emberq's stands only beside the best rival."""
+    above: list[str] = []
     for verdict in published(row):
         ours, theirs, ratio = figures(verdict)
-        front = [row["title"], verdict["placement"], ours]
-        same = next((at for at in range(3) if front[at] != above[at]), 3)
-        above = front
-        yield [*[""] * same, *front[same:], theirs,
-               ratio or ("too few pairs" if verdict["relative"] else ""), str(verdict["count"])]
+        keys = [row["title"], verdict["placement"], verdict["what"]]
+        front = ["" if keys[:at + 1] == above[:at + 1] else text
+                 for at, text in enumerate([*keys[:2], ours])]
+        above = keys
+        yield [*front, theirs, ratio or ("too few pairs" if verdict["relative"] else ""),
+               str(verdict["count"])]
 
 
 def others(row: RowResult) -> Iterator[list[str]]:

@@ -22,7 +22,7 @@ class Verdict(TypedDict):
     higher_is_better: bool
     bound: Optional[float]
     relative: bool  # the bound is on the ratio, not on the value
-    value: Optional[float]  # the subject's median
+    value: Optional[float]  # the subject's median: in the pairs, if there is a ratio
     rival: str
     rival_value: Optional[float]
     ratio: Optional[float]  # None while a setting that may be the best has too few pairs
@@ -110,6 +110,7 @@ def judge(row: Row, goal: Goal, record: Record, placement: str) -> Verdict:
         count=min(map(len, paired.values()), default=0) if goal.against else len(ours), met=None)
     if goal.against and verdict["count"] >= PAIRS_FOR_A_RATIO:
         label = min(paired, key=lambda label: median(leads(paired[label], metric)))
+        verdict["value"] = median_value([one for one, _ in paired[label]], metric)
         verdict["rival"] = label
         verdict["rival_value"] = median_value([theirs for _, theirs in paired[label]], metric)
         verdict["ratio"] = median(ratios(paired[label], metric))

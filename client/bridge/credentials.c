@@ -94,6 +94,13 @@ static natsStatus creds_read_jwt(char **jwt, char **complaint, void *path)
     return *jwt ? NATS_OK : NATS_ERR;
 }
 
+static bool signature_began_with_zero;
+
+bool credentials_may_have_been_dropped(void)
+{
+    return signature_began_with_zero;
+}
+
 static natsStatus creds_sign(char **complaint, unsigned char **signature, int *size,
                              const char *nonce, void *path)
 {
@@ -102,6 +109,7 @@ static natsStatus creds_sign(char **complaint, unsigned char **signature, int *s
 
     (void)complaint;
     free(seed);
+    signature_began_with_zero = status == NATS_OK && **signature == 0;
     return status;
 }
 

@@ -11,3 +11,9 @@ int credentials_apply(natsOptions *options, struct link *link, const struct plan
 
 /* Call before libnats. It tries the files, so that a mistake shows at once. Returns a status. */
 int credentials_init(const struct plan *plan);
+
+/*
+ * Older versions of libnats, 3.4 among them, leave out a signature that begins with a zero byte. So
+ * one login in 256 is refused, and another try, with another nonce, mends that.
+ */
+bool credentials_may_have_been_dropped(void);

@@ -6,6 +6,7 @@
 #include "bridge/credentials.h"
 #include "clock.h"
 
+#define LOGIN_TRIES 4
 #define CONNECT_MS 5000
 #define REQUEST_MS_MIN 1000
 #define REQUEST_MS_MAX 5000
@@ -123,8 +124,15 @@ static int link_connect(struct link *link, const struct plan *plan)
 
     if (result == CARRY_ON)
         result = credentials_apply(options, link, plan);
-    if (result == CARRY_ON)
-        result = judge_connect(link, plan, natsConnection_Connect(&link->connection, options));
+    if (result == CARRY_ON) {
+        int tries = LOGIN_TRIES;
+
+        do
+            status = natsConnection_Connect(&link->connection, options);
+        while (status == NATS_CONNECTION_AUTH_FAILED && credentials_may_have_been_dropped() &&
+               --tries);
+        result = judge_connect(link, plan, status);
+    }
     natsOptions_Destroy(options);
     return result;
 }

@@ -35,9 +35,9 @@ class NKey:
 
     PKCS8_PREFIX = bytes.fromhex("302e020100300506032b657004220420")
 
-    def __init__(self, folder, kind):
+    def __init__(self, folder, kind, seed=None):
         self.kind = kind
-        seed = os.urandom(32)
+        seed = seed or os.urandom(32)
         initial = ord(kind[0]) - ord("a")
         self.path = folder / os.urandom(8).hex()
         self.path.write_bytes(self.PKCS8_PREFIX + seed)

@@ -1,12 +1,14 @@
 """Logins and TLS against a real server. No secret may reach a log."""
 
 import json
+import socket
 
 import pytest
 
 from bridge.bridges import Bridge, failure, pop, push
-from bridge.keys import certificate, creds_text, operator_settings
+from bridge.keys import NKey, certificate, creds_text, operator_settings
 from bridge.nats import BRIDGE
+from support.harness import PATIENCE
 
 SECRET = 'hunter2 "\\@:/'
 PASSWORD = f"authorization {{ user: ada, password: {json.dumps(SECRET)} }}"
@@ -85,6 +87,22 @@ def test_creds_survive_an_editors_line_ends(daemon, make_server, tmp_path, line_
     creds.write_text(f"SUPPORT: ask ada\n{creds_text(jwt, seed)}".replace("\n", line_end))
     bridge = Bridge(daemon, "out", make_server().start(settings).url(), "--creds", creds)
     assert ": connected;" in bridge.await_line("127.0.0.1").log
+
+
+def test_a_login_is_tried_again_if_its_signature_began_with_a_zero(daemon, tmp_path):
+    user = NKey(tmp_path, "user", seed=bytes(32))
+    creds = tmp_path / "creds"
+    creds.write_text(creds_text(user.issue(user), user.seed))
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(PATIENCE)
+        url = f"nats://127.0.0.1:{server.getsockname()[1]}/s"
+        bridge = Bridge(daemon, "out", url, "--creds", creds)
+        for nonce in b"n50", b"other":  # this user's signature of the first begins with a zero
+            with server.accept()[0] as client, client.makefile("rb") as lines:
+                client.sendall(b'INFO {"auth_required":true,"nonce":"%s"}\r\n' % nonce)
+                assert lines.readline().startswith(b"CONNECT") and lines.readline() == b"PING\r\n"
+                client.sendall(b"-ERR 'Authorization Violation'\r\n")
+        bridge.await_line("the login was refused").ends(1)
 
 
 @pytest.fixture(scope="module")

@@ -17,7 +17,7 @@ void reader_init(struct reader *reader, struct file *file, uint32_t seat,
     };
     reader->file = file;
     reader->path = path;
-    reader->habits = (struct habits){.unwatched_until = head};
+    reader->habits = (struct habits){0};
     holdings_init(&reader->holdings, file, seat);
     sources_init(&reader->sources, file);
 }

@@ -53,7 +53,7 @@ def test_a_dead_winner_whose_name_another_has_replaced(stage):
 
 @replays("previous_winner_is_marked")
 def test_a_dead_winner_in_front_of_a_short_path(stage):
-    """The same, when the next pop bets on the position where the winner's claim ends."""
+    """The same, when the next pop has lost its bet on `head` to the winner."""
     popper = stage.client()
     stage.supply(SHORT, SHORT, SHORT)
     popper.take("pop")

@@ -7,6 +7,7 @@
 
 #define QUEUE_BATCHES
 #include "bench/queues/emberq_ends.h"
+#include "bench/trial/sender.h"
 
 #define LANES 32
 #define AHEAD 1024
@@ -20,14 +21,10 @@ struct waves {
 static void *attach_waves(void *name, bool sending)
 {
     static struct waves waves;
-    emberq_port_options options = EMBERQ_PORT_OPTIONS_INIT;
-    emberq_port *port;
 
     if (!sending)
         return attach(name, false);
-    options.ring_size = settings.ring;
-    granted(emberq_port_open(&port, name, EMBERQ_PUSH, &options));
-    waves.port = emberq_port_gpu(port);
+    waves.port = emberq_port_gpu(sender_open(name, true).port);
     waves.tail = waves.limit = waves.port.base;
     return &waves;
 }

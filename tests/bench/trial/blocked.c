@@ -144,6 +144,11 @@ const char *large_run(void)
     pushers_start();
 
     emberq *queue = private_open(QUEUE, EMBERQ_PUSH);
+
+    /* Or the queue could be sealed before any small push has begun. */
+    while (emberq_wait_empty(queue, 0) == 0)
+        crew_nap(MILLISECOND);
+
     pthread_t thread = thread_start(consume_slowly, NULL);
     int64_t start = now_ns();
     int result = emberq_push(queue, large, sizeof large, settings.deadline_ns);

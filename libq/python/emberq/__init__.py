@@ -5,7 +5,8 @@
         print(jobs.pop())
 """
 
-from ._library import EndOfStream, compiler_options, include_dir
+from ._installation import compiler_options, include_dir
+from ._library import EndOfStream
 from ._port import POP, PUSH, Port
 from ._queue import Message, Queue, create, delete
 

@@ -1,22 +1,21 @@
-"""Finding libemberq, and its calls and structs as ctypes sees them."""
+"""libemberq's calls and structs, as ctypes sees them."""
 
 from __future__ import annotations
 
 import ctypes
 import errno
-import hashlib
 import os
-from collections.abc import Iterator
 from ctypes import c_char_p, c_int, c_int32, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
-from pathlib import Path
 from typing import Optional, Union
 
-SONAME = "libemberq.so.0"
+from . import _installation
 
 NO_CREATE = 1
 FRESH = 2
 BUSY_POLL = 4
 ACK, NACK, UNREAD = range(3)
+
+loaded_libraries = _installation.loaded_libraries
 
 Folder = Union[str, "os.PathLike[str]", None]
 
@@ -52,43 +51,9 @@ class GpuArgument(ctypes.Structure):
     _fields_ = [("words", c_uint64 * 10)]
 
 
-def loaded_libraries() -> list[Path]:
-    """The files that this process has mapped."""
-    with open("/proc/self/maps", errors="surrogateescape") as maps:
-        rows = [line.rstrip("\n").split(maxsplit=5) for line in maps]
-    return list(dict.fromkeys(Path(row[5]) for row in rows if len(row) == 6))
-
-
-def _candidates() -> Iterator[str]:
-    """The library that came with this package, then the loader's, then that of `emberq`."""
-    package = Path(__file__).resolve().parent
-    if package.parts[-3:-1] == ("libq", "python"):
-        yield str(package.parents[2] / "build" / "lib" / SONAME)
-    for folder in package.parents:
-        if folder.name in ("lib", "lib64"):
-            yield from map(str, [folder / SONAME, *folder.glob(f"{os.uname().machine}-*/{SONAME}")])
-            break
-    yield SONAME
-    for programs in map(Path, os.get_exec_path()):
-        if programs.is_absolute() and (programs / "emberq").exists():
-            yield str((programs / "emberq").resolve().parents[1] / "lib" / SONAME)
-
-
-def _load() -> ctypes.CDLL:
-    named = os.environ.get("EMBERQ_LIBRARY")
-    reason: Optional[OSError] = None
-    for candidate in [named] if named else _candidates():
-        try:
-            return ctypes.CDLL(candidate)
-        except OSError as error:
-            reason = error if not reason or os.path.exists(candidate) else reason
-    raise ImportError(f"cannot load {SONAME} ({reason}); run `make` or install emberq, or set "
-                      "EMBERQ_LIBRARY to the library's path")
-
-
 # Calls through the first release the GIL. Those through the second keep it and check no argument,
 # which halves their cost; they are for short messages, at timeout 0.
-lib = _load()
+lib = _installation.lib
 quick_lib = ctypes.PyDLL(lib._name)
 
 for _name, _result, _arguments in [
@@ -148,27 +113,3 @@ def unsigned(name: str, value: Optional[int], bits: int) -> int:
 
 def options_for(dir: Folder, flags: int = 0) -> Options:
     return Options(size=ctypes.sizeof(Options), dir=c_string(dir) if dir else None, flags=flags)
-
-
-def include_dir() -> str:
-    """The folder to give a compiler with -I, so that it finds <emberq/gpu.h>."""
-    for library in loaded_libraries():
-        if library.name.startswith(SONAME):
-            for prefix in library.parents:
-                for folder in prefix / "libq" / "include", prefix / "include":
-                    if (folder / "emberq" / "gpu.h").exists():
-                        return str(folder)
-    raise FileNotFoundError("emberq's headers are not installed beside its library")
-
-
-def compiler_options() -> tuple[str, ...]:
-    """The options for a kernel that is compiled at run time.
-
-    CuPy finds a cached kernel by its source and its options, and never looks at a header. So these
-    name the version and the headers' contents, and other headers cannot find this kernel.
-    """
-    folder = include_dir()
-    headers = sorted(Path(folder, "emberq").rglob("*.h"))
-    digest = hashlib.sha256(b"".join(header.read_bytes() for header in headers)).hexdigest()
-    version = lib.emberq_version().decode().replace(".", "_")
-    return f"-I{folder}", f"-DEMBERQ_HEADERS_{version}_{digest[:16]}"

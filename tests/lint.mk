@@ -10,7 +10,7 @@ LINTERS += lint-format lint-tidy lint-shell lint-python
 
 NEEDS_format = clang-format
 NEEDS_lint-format = clang-format
-NEEDS_lint-tidy = clang-tidy libcmocka-dev libnats-dev libck-dev?
+NEEDS_lint-tidy += clang-tidy libcmocka-dev libnats-dev libck-dev?
 NEEDS_lint-shell = shellcheck
 NEEDS_lint-python = flake8
 

@@ -388,6 +388,8 @@ int emberq_get_info(emberq *queue, emberq_info *info)
         .ended = stream_has_ended(file),
         .record_size = header_record_size(&file->header),
         .record_type = queue->record_type,
+        .dir = queue->folder,
+        .id = file->header.checksum, /* which covers a random salt */
     };
 
     memcpy(info, &now, now.size < sizeof now ? now.size : sizeof now);

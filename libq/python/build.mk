@@ -1,13 +1,38 @@
-# The Python binding needs no building. This is its type check, and its part of `make gpu-check`.
+# The Python binding's extension, and its type check. Without Python's headers it is left out.
 
+NATIVE_OBJECTS := $(call objects,$(wildcard libq/python/native/*.c))
+
+# "FOLDER SUFFIX" of the first of these Pythons whose headers the compiler can read.
+python_facts = $(shell set -- $$($(1) -I libq/python/build_facts.py 2>/dev/null) && [ -n "$$1" ] && \
+	$(CC) $(CPPFLAGS) -I"$$1" -include pyconfig.h -E -x c /dev/null >/dev/null 2>&1 && echo "$$@")
+PYTHON_FACTS := $(or $(call python_facts,$(PYTHON)), \
+	$(if $(filter file,$(origin PYTHON)),$(call python_facts,python3)))
+PYTHON_CPPFLAGS := $(addprefix -isystem ,$(firstword $(PYTHON_FACTS)))
+PYTHON_EXTENSION := $(addprefix $(BUILD)/python/_native,$(word 2,$(PYTHON_FACTS)))
+
+PRODUCTS += $(PYTHON_EXTENSION)
 LINTERS += lint-python-types
+
+NEEDS_all += python3-dev?
+NEEDS_check += python3-dev python3-numpy
+NEEDS_lint-tidy += python3-dev
 NEEDS_lint-python-types = mypy python3-numpy
-NEEDS_check += python3-numpy python3-pip python3-setuptools python3-wheel
+
+FLAGS_python = $(PYTHON_FACTS)
+
+$(NATIVE_OBJECTS): $(BUILD)/flags/python
+$(NATIVE_OBJECTS): ALL_CPPFLAGS += $(PYTHON_CPPFLAGS)
+$(NATIVE_OBJECTS): ALL_CFLAGS += $(LIB_CFLAGS)
+tidy/libq/python/%: TIDY_FLAGS += $(PYTHON_CPPFLAGS)
+
+$(PYTHON_EXTENSION): $(NATIVE_OBJECTS)
+	$(LINK) -shared -ldl
 
 .PHONY: lint-python-types gpu-check-cupy
 
 lint-python-types:
-	@$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy libq/python/emberq
+	@$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy libq/python/emberq \
+		libq/python/build_facts.py
 
 # CuPy usually lives in an environment of its own, so this takes the python3 on the PATH.
 CUPY_PYTHON ?= python3

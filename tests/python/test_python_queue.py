@@ -1,37 +1,20 @@
 """The binding's queues, against a real daemon and the command."""
 
 import array
-import asyncio
-import pickle
+import gc
 import queue
 import re
 import select
-import signal
-import subprocess
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy
 import pytest
 
 from python import binding
-from support.harness import PATIENCE, ROOT, is_asleep, wait_until
+from support.harness import PATIENCE, ROOT
 
 pytestmark = pytest.mark.plain_only
-
-
-@pytest.fixture
-def emberq(daemon, monkeypatch):
-    monkeypatch.setenv("EMBERQ_DIR", str(daemon.dir))
-    return binding.load()
-
-
-@pytest.fixture
-def q(emberq):
-    emberq.create("q", size=4096)
-    with emberq.Queue("q") as opened:
-        yield opened
 
 
 def test_messages_cross_to_and_from_the_command(daemon, q):
@@ -74,7 +57,11 @@ def test_timeouts_raise_the_standard_exceptions(q):
 def test_mistakes_are_named(emberq, q):
     for call, kind, words in [
         (lambda: q.push("text"), TypeError, "bytes-like"),
-        (lambda: q.push(bytes(2000)), ValueError, "--max-message"),
+        (lambda: q.push(bytes(2000)), ValueError, "a larger max_message"),
+        (lambda: emberq.Queue("r", size=4096, max_message=8192), ValueError, "for a size of 16k"),
+        (lambda: q.pop("1"), TypeError, "real number"),
+        (lambda: q.pop_many(-1), ValueError, "0 or more"),
+        (lambda: q.peek(-1), ValueError, "0 or more"),
         (lambda: q.pop(-1), ValueError, "timeout"),
         (lambda: q.pop(float("nan")), ValueError, "timeout"),
         (lambda: q.push_records(b"abc"), TypeError, "record_size"),
@@ -82,12 +69,11 @@ def test_mistakes_are_named(emberq, q):
         (lambda: q.push_records(numpy.arange(8)[::2]), ValueError, "contiguous"),
         (lambda: q.pop_records(b"abcd", record_size=2), BufferError, "writable"),
         (lambda: q.pop_records(numpy.array([None])), TypeError, "pointers"),
-        (lambda: pickle.dumps(q), TypeError, "name"),
         (lambda: emberq.Queue("a b"), ValueError, "1 to 64"),
         (lambda: emberq.Queue("q\0r"), ValueError, "NUL"),
         (lambda: emberq.Queue("none", create=False), FileNotFoundError, "no queue"),
-        (lambda: emberq.Queue("q", dir="/nonexistent"), ConnectionRefusedError, "emberq run"),
-        (lambda: emberq.create("q", size=8192), FileExistsError, "other settings"),
+        (lambda: emberq.Queue("q", dir="/nonexistent"), ConnectionRefusedError, "emberq.daemon"),
+        (lambda: emberq.create("q", size=8192), FileExistsError, "other settings.*fresh=True"),
         (lambda: emberq.create("r", size=2**64 + 4096), ValueError, "size"),
     ]:
         with pytest.raises(kind, match=words):
@@ -98,7 +84,7 @@ def test_mistakes_are_named(emberq, q):
 
 def test_the_end_a_deletion_and_a_close(emberq, q):
     q.seal()
-    with pytest.raises(BrokenPipeError):
+    with pytest.raises(BrokenPipeError, match=r"emberq.create\('q', fresh=True\)"):
         q.push(b"")
     with pytest.raises(emberq.EndOfStream):
         q.pop()
@@ -123,6 +109,122 @@ def test_a_with_block_settles_its_message(daemon, q):
     assert daemon.stat("q")["popped"] == 1
     with pytest.raises(ValueError, match="settled"):
         message.ack()
+
+
+def test_a_message_that_is_dropped_comes_back(emberq, q):
+    q.push(b"job")
+    assert q.acquire().data == b"job"
+    cycle = [q.acquire(0)]
+    cycle.append(cycle)
+    del cycle
+    gc.collect()
+    message = emberq.Queue("q").acquire(0)  # which outlives its Queue
+    assert (message.deliveries, q.stat().held) == (3, 1)
+    message.ack()
+    assert q.stat().popped == 1
+
+
+def test_a_close_hands_back_what_is_held(emberq, q):
+    q.push(b"job")
+    with emberq.Queue("q") as other:
+        message = other.acquire()
+    assert q.pop(0) == message.data == b"job"
+    with pytest.raises(ValueError, match="closed"):
+        message.ack()
+
+
+def test_settings_apply_to_a_new_queue_only(emberq):
+    with emberq.Queue("new", size=1 << 16, max_message=5000) as new:
+        with emberq.Queue("new", size=1 << 20) as again:
+            assert (new.stat().max_message, again.stat().size) == (5000, 1 << 16)
+
+
+def test_long_messages_and_batches(emberq):
+    sent = [bytes([size % 251]) * size for size in (0, 4096, 4097, 1 << 20, 3, 300_000)]
+    with emberq.Queue("long") as q:
+        for data in sent * 2:
+            q.push(data)
+        assert [q.pop(0) for _ in sent] == sent
+        assert (q.pop_many(0), q.pop_many(2), q.pop_many(2**60)) == ([], sent[:2], sent[2:])
+        with pytest.raises(queue.Empty):
+            q.pop_many(5, 0.01)
+        q.seal()
+        with pytest.raises(emberq.EndOfStream):
+            q.pop_many(5)
+
+
+def test_management(daemon, emberq, q):
+    for data in b"a", b"b", b"c":
+        q.push(data)
+    assert (q.peek(), q.peek(2), q.peek(0)) == ([b"a", b"b", b"c"], [b"a", b"b"], [])
+    stat = q.stat()
+    assert {**vars(stat), "clients": list(map(vars, stat.clients))} == daemon.stat("q")
+    assert (stat.messages, stat.record_type, stat.clients[0].blocking) == (3, None, None)
+
+    message = q.acquire()
+    assert q.purge() == 2
+    with pytest.raises(TimeoutError, match="held"):
+        q.join(0.01)
+    with ThreadPoolExecutor() as pool:
+        joined = pool.submit(q.join, PATIENCE)
+        message.ack()
+        joined.result()
+
+    emberq.create("q", fresh=True)
+    emberq.Queue("q").push(b"another queue's")
+    with pytest.raises(OSError, match="replaced"):
+        q.purge()
+
+
+def deliveries(q, **limit):
+    """Fails every message until there are none."""
+    seen = []
+    with pytest.raises(queue.Empty):
+        while True:
+            message = q.acquire(0, **limit)
+            seen.append((message.data, message.deliveries))
+            message.nack()
+    return seen
+
+
+def test_a_message_that_has_had_its_deliveries_is_a_dead_letter(emberq, q):
+    other = emberq.Queue("other")
+    for dead_letter, name in (None, "q.dead"), ("named", "named"), (other, "other"):
+        q.push(b"a")
+        q.push(b"b")
+        assert deliveries(q, max_deliveries=2, dead_letter=dead_letter) == [
+            (b"a", 1), (b"a", 2), (b"b", 1), (b"b", 2)]
+        assert emberq.Queue(name, create=False).peek() == [b"a", b"b"]
+    q.join(0)
+
+
+def test_a_new_dead_letter_queue_is_like_its_source(daemon, emberq):
+    daemon.emberq("create", "t", "--size", "8k", "--mode", "0660", "--struct", "int32_t id;")
+    with emberq.Queue("t") as typed:
+        typed.push(b"\7\0\0\0")
+        deliveries(typed, max_deliveries=1)
+    source, dead = daemon.stat("t"), daemon.stat("t.dead")
+    assert all(source[key] == dead[key] for key in ("size", "mode", "gid", "record_type"))
+    assert daemon.emberq("pop", "t.dead").stdout == b'{"id":7}\n'
+
+
+def test_a_dead_letter_that_is_refused_stays_queued(emberq, q):
+    q.push(b"too long")
+    q.acquire().nack()
+    full = emberq.Queue("full", size=4096)
+    full.push_records(bytes(16 * 128), record_size=16)
+    for limit, kind, words in [
+        ({"dead_letter": full}, queue.Full, "dead-letter"),
+        ({"dead_letter": emberq.Queue("small", max_message=4)}, ValueError, "'small'"),
+        ({"dead_letter": "a b"}, ValueError, "1 to 64"),
+        ({"dead_letter": "q"}, ValueError, "itself"),
+        ({"dead_letter": emberq.Queue("q")}, ValueError, "itself"),
+        ({"dead_letter": "x", "max_deliveries": None}, ValueError, "needs max_deliveries"),
+        ({"max_deliveries": 0}, ValueError, "above 0"),
+    ]:
+        with pytest.raises(kind, match=words):
+            q.acquire(0.01, **{"max_deliveries": 1, **limit})
+    assert q.acquire(0).deliveries == 2
 
 
 def test_structured_arrays_cross_whole(emberq, q):
@@ -152,48 +254,6 @@ def test_settings_written_as_for_the_shell_are_explained(emberq):
         emberq.create("q", mode=660)
 
 
-def test_threads_may_share_a_queue(q):
-    with ThreadPoolExecutor(4) as pool:
-        poppers = [pool.submit(list, q) for _ in range(2)]
-        for pusher in [pool.submit(q.push, b"%d" % i) for i in range(50)]:
-            pusher.result()
-        q.seal()
-    assert sorted(int(data) for popper in poppers for data in popper.result()) == list(range(50))
-
-
-@pytest.mark.parametrize("pop", [lambda q: q.pop(), lambda q: q.pop_records(numpy.empty(1, "u2"))],
-                         ids=["pop", "pop_records"])
-def test_a_pop_that_waited_holds_no_message_in_another_threads_turn(daemon, q, pop):
-    """On a sealed queue, that thread would get Empty in place of the end."""
-    held = []
-
-    class WatchedLock:
-        depth = 0
-
-        def __enter__(self):
-            self.depth += 1
-
-        def __exit__(self, *exception):
-            self.depth -= 1
-            if not self.depth:
-                if not held:
-                    daemon.emberq("push", "q", "xy")
-                held.append(daemon.stat("q")["held"])
-
-    q._lock = WatchedLock()
-    assert pop(q)
-    assert set(held) == {0}
-
-
-def test_a_close_ends_another_threads_wait(daemon, q):
-    with ThreadPoolExecutor() as pool:
-        popper = pool.submit(q.pop)
-        wait_until(lambda: daemon.stat("q")["clients"][0]["consumer"])
-        q.close()
-        with pytest.raises(ValueError, match="closed"):
-            popper.result(PATIENCE)
-
-
 def test_the_descriptor_works_with_select(daemon, q):
     assert select.select([q], [], [], 0)[0] == []
     daemon.emberq("push", "q", "x")
@@ -201,121 +261,9 @@ def test_the_descriptor_works_with_select(daemon, q):
     assert q.pop(0) == b"x"
 
 
-def test_asyncio(emberq, q):
-    async def collect():
-        return [data async for data in q]
-
-    async def main():
-        with pytest.raises(queue.Empty):
-            await q.pop_async(0.01)
-        cancelled = asyncio.create_task(q.pop_async())
-        tasks = [asyncio.create_task(collect()) for _ in range(2)]
-        await asyncio.sleep(0)
-        cancelled.cancel()
-        pusher.start()
-        return await asyncio.wait_for(asyncio.gather(*tasks), PATIENCE)
-
-    def push():
-        with emberq.Queue("q") as other:
-            other.push_records(numpy.arange(1000, dtype="u2"))
-            other.seal()
-
-    pusher = threading.Thread(target=push)
-    first, second = asyncio.run(main())
-    pusher.join()
-    assert sorted(numpy.frombuffer(b"".join(first + second), "u2")) == list(range(1000))
-
-
-def test_a_backlog_does_not_starve_other_tasks(emberq):
-    async def collect():
-        async for data in q:
-            got.append(data)
-
-    async def main():
-        task = asyncio.create_task(collect())
-        while not got:
-            await asyncio.sleep(0)
-        task.cancel()
-
-    got = []
-    with emberq.Queue("backlog") as q:
-        q.push_records(numpy.arange(50000, dtype="u4"), 0)
-        q.seal()
-        asyncio.run(main())
-        assert len(got) < 50000 and q.pop(0) == len(got).to_bytes(4, "little")
-
-
-@pytest.mark.parametrize("call", ["pop()", "pop_records(bytearray(1), record_size=1)"])
-def test_ctrl_c_ends_a_wait_and_loses_nothing(daemon, q, call):
-    """The signal and a message arrive within one wait."""
-    child = daemon.spawn(sys.executable, "-c", f"import emberq; emberq.Queue('q').{call}",
-                         env=binding.ENV, stderr=subprocess.PIPE,
-                         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
-    wait_until(lambda: any(client["consumer"] for client in daemon.stat("q")["clients"]))
-    wait_until(lambda: is_asleep(child), "the wait")
-    child.send_signal(signal.SIGINT)
-    q.push(b"x")
-    assert b"KeyboardInterrupt" in child.communicate(timeout=PATIENCE)[1]
-    assert q.pop(PATIENCE) == b"x"
-
-
-def on_entering(function_name, action):
-    """Runs `action` once, at a point where Python could run a signal handler."""
-    def trace(frame, event, argument):
-        if frame.f_code.co_name == function_name:
-            sys.settrace(None)
-            action()
-
-    sys.settrace(trace)
-
-
-def ctrl_c():
-    raise KeyboardInterrupt
-
-
-def test_ctrl_c_before_the_acknowledgement_hands_the_message_back(emberq):
-    with emberq.Queue("long") as q:
-        q.push(bytes(5000))  # a short message is popped in one call
-        on_entering("_settle", ctrl_c)
-        with pytest.raises(KeyboardInterrupt):
-            q.pop(0)
-        assert q.pop(0) == bytes(5000)
-
-
-@pytest.mark.parametrize("where", ["_read", "_popped", "check"])
-def test_ctrl_c_within_an_acquire_hands_the_message_back(q, where):
-    q.push(b"x")
-    on_entering(where, ctrl_c)
-    with pytest.raises(KeyboardInterrupt):
-        q.acquire(0)
-    assert q.pop(0) == b"x"
-
-
-def test_a_close_by_a_signal_handler_keeps_the_old_handle_from_the_library(emberq, q, monkeypatch):
-    monkeypatch.setattr(emberq._library.lib, "emberq_acquire",
-                        lambda *arguments: pytest.fail("it was given a freed handle"))
-    on_entering("attempt", q.close)
-    with pytest.raises(ValueError, match="closed"):
-        q.acquire(0)
-
-
 def test_the_version_and_the_headers_are_the_librarys(daemon, emberq):
     assert emberq.__version__ in daemon.emberq("--version").stdout.decode()
     assert emberq.include_dir() == str(ROOT / "libq" / "include")
-
-
-def test_it_installs_with_pip_and_finds_the_library_by_the_command(daemon, tmp_path):
-    daemon.run("cp", "-r", binding.FOLDER, tmp_path / "source")
-    daemon.run(sys.executable, "-m", "pip", "install", "--quiet", "--no-index", "--no-cache-dir",
-               "--no-build-isolation", "--target", tmp_path / "site", tmp_path / "source")
-    assert (tmp_path / "site" / "emberq" / "py.typed").exists()
-    script = "import emberq; emberq.Queue('q').push(b'installed')"
-    env = {"PYTHONPATH": str(tmp_path / "site")}
-    daemon.run(sys.executable, "-c", script, env=env)
-    assert daemon.emberq("pop", "q").stdout == b"installed\n"
-
-    env["EMBERQ_LIBRARY"] = "/nonexistent.so"
-    assert b"EMBERQ_LIBRARY" in daemon.run(sys.executable, "-c", script, env=env, status=1).stderr
 
 
 def test_the_manuals_examples_run(daemon):

@@ -218,6 +218,8 @@ typedef struct emberq_info {
     uint32_t ended;          /* sealed and drained */
     uint64_t record_size;    /* of the queue's record type; 0 if it has none */
     const char *record_type; /* its JSON, valid until the handle is closed; or NULL */
+    const char *dir;         /* the daemon's folder, absolute; valid for as long */
+    uint64_t id;             /* differs from that of any queue that replaces this one */
 } emberq_info;
 
 EMBERQ_API int emberq_get_info(emberq *queue, emberq_info *info);

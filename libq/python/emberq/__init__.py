@@ -5,14 +5,18 @@
         print(jobs.pop())
 """
 
+from . import _extension  # noqa: F401 (first, since the others import what it finds)
+from ._errors import EndOfStream
 from ._installation import compiler_options, include_dir
-from ._library import EndOfStream
+from ._log import Log, LogRecord
+from ._manage import Stat, create, delete
+from ._message import Message
 from ._port import POP, PUSH, Port
-from ._queue import Message, Queue, create, delete
+from ._queue import Queue
 
 __version__ = "0.2.0"
 
 __all__ = [
-    "POP", "PUSH", "EndOfStream", "Message", "Port", "Queue", "compiler_options", "create",
-    "delete", "include_dir",
+    "POP", "PUSH", "EndOfStream", "Log", "LogRecord", "Message", "Port", "Queue", "Stat",
+    "compiler_options", "create", "delete", "include_dir",
 ]

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import ctypes
-import errno
 import os
 from ctypes import c_char_p, c_int, c_int32, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
 from typing import Optional, Union
 
 from . import _installation
+from ._errors import error
 
 NO_CREATE = 1
 FRESH = 2
@@ -18,10 +18,6 @@ ACK, NACK, UNREAD = range(3)
 loaded_libraries = _installation.loaded_libraries
 
 Folder = Union[str, "os.PathLike[str]", None]
-
-
-class EndOfStream(EOFError):
-    """The queue is sealed and drained."""
 
 
 class Options(ctypes.Structure):
@@ -40,13 +36,6 @@ class PortOptions(ctypes.Structure):
     ]
 
 
-class RawMessage(ctypes.Structure):
-    _fields_ = [
-        ("data", c_void_p), ("size", c_size_t), ("deliveries", c_uint32),
-        ("private_region", c_uint32), ("private_position", c_uint64),
-    ]
-
-
 class GpuArgument(ctypes.Structure):
     _fields_ = [("words", c_uint64 * 10)]
 
@@ -57,18 +46,10 @@ lib = _installation.lib
 quick_lib = ctypes.PyDLL(lib._name)
 
 for _name, _result, _arguments in [
-    ("open", c_int, [c_void_p, c_char_p, c_void_p]),
-    ("close", None, [c_void_p]),
-    ("push", c_int, [c_void_p, c_void_p, c_size_t, c_int64]),
-    ("push_records", c_int, [c_void_p, c_void_p, c_size_t, c_size_t, c_int64]),
-    ("pop_records", c_int, [c_void_p, c_void_p, c_size_t, c_size_t, c_int64]),
-    ("acquire", c_int, [c_void_p, c_void_p, c_int64]),
-    ("settle", c_int, [c_void_p, c_void_p, c_size_t, c_int]),
-    ("keep", c_int, [c_void_p, c_void_p, c_size_t]),
-    ("seal", c_int, [c_void_p]),
-    ("fd", c_int, [c_void_p]),
     ("create", c_int, [c_char_p, c_void_p]),
     ("delete", c_int, [c_char_p, c_void_p]),
+    ("purge", c_int, [c_char_p, c_void_p, c_void_p]),
+    ("control", c_int, [c_void_p, c_char_p, c_void_p]),
     ("error", c_char_p, []),
     ("version", c_char_p, []),
     ("port_open_with", c_int, [c_void_p, c_char_p, c_int, c_void_p, c_void_p]),
@@ -87,12 +68,9 @@ for _name, _result, _arguments in [
 
 def check(result: int) -> int:
     """Raises what a failed call's result stands for."""
-    if result >= 0:
-        return result
-    sentence = lib.emberq_error().decode(errors="replace")
-    if result in (-errno.EINVAL, -errno.EMSGSIZE):
-        raise ValueError(sentence)
-    raise OSError(-result, sentence)
+    if result < 0:
+        raise error(result, lib.emberq_error())
+    return result
 
 
 def c_string(text: str | os.PathLike[str]) -> bytes:

@@ -1,121 +1,54 @@
-"""Queues, and the messages that are held from them."""
+"""The Queue."""
 
 from __future__ import annotations
 
-import ctypes
-import errno
 import functools
-import math
-import queue
-import threading
-import time
-from collections.abc import AsyncIterator, Callable, Iterator
-from typing import TYPE_CHECKING, Optional, TypeVar
+import json
+import os
+import sys
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import AbstractContextManager, suppress
+from typing import TYPE_CHECKING, Any, Optional
 
-from ._buffer import Buffer
-from ._library import (ACK, FRESH, NACK, NO_CREATE, UNREAD, EndOfStream, Folder, RawMessage,
-                       c_string, check, lib, options_for, quick_lib, unsigned)
+from . import _manage, _reserve
+from ._dead_letters import Limit
+from ._errors import EndOfStream
+from ._library import ACK, NO_CREATE, UNREAD, Folder, c_string, unsigned
+from ._message import Message
+from ._native import Pool
 
 if TYPE_CHECKING:
-    import asyncio
+    import numpy
+    import numpy.typing
 
-# The library's waits ignore signals, so Python gets a turn this often: for Ctrl-C, and for other
-# threads that share the Queue.
-_SLICE = 0.05
-_ASYNC_SLICE = 0.001  # how long pops that never have to wait may keep the event loop
-_TURN = 0.0001  # Python's locks are not fair, so a waiter has to step aside
-
-_SHORT = 4096
-_AT_ONCE = ctypes.c_int64.from_param(0)
-
-_T = TypeVar("_T")
-
-_NOT_YET = (-errno.EAGAIN, -errno.ETIMEDOUT)
+    from ._arrays import Array
+    from ._async import Waits
 
 
-def create(name: str, *, size: Optional[int] = None, max_message: Optional[int] = None,
-           mode: Optional[int] = None, group: str | int | None = None,
-           producers: Optional[int] = None, fresh: bool = False, dir: Folder = None) -> None:
-    """Creates a queue, as `emberq create` does."""
-    options = options_for(dir, FRESH if fresh else 0)
-    options.ring_size = unsigned("size", size, 64)
-    options.max_message = unsigned("max_message", max_message, 64)
-    options.mode = unsigned("mode", mode, 32)
-    if options.mode > 0o777:
-        raise ValueError(f"mode {mode} is no set of permissions; write it in octal, as 0o660")
-    options.producers = unsigned("producers", producers, 32)
-    options.group = None if group is None else c_string(str(group))
-    check(lib.emberq_create(c_string(name), ctypes.byref(options)))
-
-
-def delete(name: str, *, dir: Folder = None) -> None:
-    """Removes a queue and its messages."""
-    check(lib.emberq_delete(c_string(name), ctypes.byref(options_for(dir))))
-
-
-def _deadline(timeout: Optional[float]) -> float:
-    if timeout is None:
-        return math.inf
-    if not timeout >= 0:
-        raise ValueError(f"timeout must be None or a number of seconds from 0 up, not {timeout}")
-    return time.monotonic() + timeout
-
-
-def _pushed(result: int) -> int:
-    if result in _NOT_YET:
-        raise queue.Full
-    return check(result)
-
-
-def _popped(result: int) -> int:
-    if result in _NOT_YET:
-        raise queue.Empty
-    if result == -errno.EPIPE:
-        raise EndOfStream(lib.emberq_error().decode())
-    return check(result)
-
-
-def _read(handle: int, raw: RawMessage) -> bytes:
-    """Called as the library's functions are, so that no other thread closes the queue meanwhile."""
-    return ctypes.string_at(raw.data, raw.size)
+def _plain(data: object) -> object:
+    if getattr(getattr(data, "dtype", None), "hasobject", False):
+        raise TypeError("an array of Python objects holds only pointers; use a plain dtype")
+    return data
 
 
 class Queue:
-    """A handle on a queue, which is created if it is missing.
+    """A queue, which is created if it is missing; `size` and `max_message` apply only then.
 
-    Timeouts are in seconds; None waits for ever and 0 tries once. Threads may share a Queue, but
-    they take turns with it.
+    Threads and tasks may share it, and a child process may inherit it or get it pickled. Timeouts
+    are in seconds; None waits for ever and 0 tries once.
     """
 
-    _handle: Optional[int] = None
-    _next_yield = 0.0
-
-    def __init__(self, name: str, *, create: bool = True, dir: Folder = None) -> None:
-        handle = ctypes.c_void_p()
-        options = options_for(dir, 0 if create else NO_CREATE)
-        self.name = name
-        self._lock = threading.RLock()
-        self._async_waiters: list[asyncio.Future[None]] = []
-        check(lib.emberq_open(ctypes.byref(handle), c_string(name), ctypes.byref(options)))
-        self._handle = handle.value
-
-        # The arguments of the quick calls, ready-made: converting one costs more than a pop.
-        short = ctypes.create_string_buffer(_SHORT)
-        self._short, self._short_size = memoryview(short), ctypes.c_size_t()
-        self._quick_handle = ctypes.c_void_p.from_param(self._handle)
-        self._quick_pop = functools.partial(
-            quick_lib.emberq_pop, self._quick_handle, ctypes.byref(short),
-            ctypes.c_size_t.from_param(_SHORT), ctypes.byref(self._short_size), _AT_ONCE)
+    def __init__(self, name: str, *, size: Optional[int] = None, max_message: Optional[int] = None,
+                 create: bool = True, dir: Folder = None) -> None:
+        self.__setstate__((c_string(name), c_string(dir or ""), 0))
+        self._pool.open(0 if create else NO_CREATE, unsigned("size", size, 64),
+                        unsigned("max_message", max_message, 64))
 
     def close(self) -> None:
-        """Hands back the messages that are held. Closing again does nothing."""
-        if self._handle:
-            self._wake_async_waiters()
-            with self._lock:
-                handle, self._handle = self._handle, None
-                lib.emberq_close(handle)
-
-    __del__ = close
+        """Hands back the messages that are held, and ends every wait. It may be called again."""
+        self._pool.close()
+        for waits in self._made_waits:
+            waits.end()
 
     def __enter__(self) -> Queue:
         return self
@@ -124,36 +57,24 @@ class Queue:
         self.close()
 
     def __repr__(self) -> str:
-        return f"<emberq.Queue {self.name!r}{'' if self._handle else ', closed'}>"
+        return f"<emberq.Queue {self.name!r}{', closed' if self._pool.is_closed() else ''}>"
 
-    def __reduce__(self) -> str:
-        raise TypeError("a Queue cannot be copied or sent; pass its name, and open it there")
+    def __getstate__(self) -> tuple[bytes, bytes, int]:
+        if self._pool.is_closed():
+            raise ValueError(f"queue {self.name!r} is closed")
+        return self._pool.place()
 
-    def _call(self, function: Callable[..., _T], *arguments: object) -> _T:
-        with self._lock:
-            if not self._handle:
-                raise ValueError(f"queue {self.name!r} is closed")
-            return function(self._handle, *arguments)
+    def __setstate__(self, place: tuple[bytes, bytes, int]) -> None:
+        """It is opened on first use: an error in unpickling would make a process pool hang."""
+        self.name = os.fsdecode(place[0])
+        self._pool = Pool(*place)
+        self._made_waits: list[Waits] = []  # threads may each make one, and all use the first
 
-    def _wait(self, deadline: float, function: Callable[..., int], *arguments: object) -> int:
-        result = self._call(function, *arguments, 0)
-        while result in _NOT_YET and (left := deadline - time.monotonic()) > 0:
-            result = self._call(function, *arguments, math.ceil(min(left, _SLICE) * 1e9))
-            if result != -errno.ETIMEDOUT:
-                break
-            time.sleep(_TURN)
-        return result
+    # Pushing
 
     def push(self, data: object, timeout: Optional[float] = None) -> None:
         """Pushes bytes, or any contiguous buffer, as one message."""
-        deadline = math.inf if timeout is None else _deadline(timeout)
-        if type(data) is bytes and len(data) <= _SHORT:
-            with self._lock:
-                if self._handle and quick_lib.emberq_push(
-                        self._quick_handle, data, ctypes.c_size_t(len(data)), _AT_ONCE) == 0:
-                    return
-        with Buffer(data) as buffer:
-            _pushed(self._wait(deadline, lib.emberq_push, buffer.address, buffer.length))
+        self._pool.push(data if type(data) is bytes else _plain(data), timeout)
 
     def push_records(self, records: object, timeout: Optional[float] = None, *,
                      record_size: Optional[int] = None) -> int:
@@ -161,63 +82,29 @@ class Queue:
 
         That is all of them, unless the timeout passes after some have gone in.
         """
-        deadline = _deadline(timeout)
-        with Buffer(records) as buffer:
-            size, count = buffer.records(record_size)
-            done = 0
-            while done < count:
-                result = self._wait(deadline, lib.emberq_push_records,
-                                    (buffer.address or 0) + done * size, size, count - done)
-                if done and result in _NOT_YET:
-                    break
-                done += _pushed(result)
-        return done
+        return self._pool.push_records(_plain(records), record_size, timeout)
+
+    def reserve(self, size: int,
+                timeout: Optional[float] = None) -> AbstractContextManager[memoryview]:
+        """`with` gives a message's bytes to fill in place, and pushes it unless the block raises.
+
+        Later messages wait behind it, so keep the block short.
+        """
+        return _reserve.reserve(self._pool, size, timeout)
 
     def seal(self) -> None:
         """Says that this producer is done, as `emberq seal` does."""
-        check(self._call(lib.emberq_seal))
+        self._pool.seal()
 
-    def _acquire(self, deadline: float, verdict: Optional[int] = None) -> tuple[RawMessage, bytes]:
-        """Given a verdict, it also settles the message, before any other thread has a turn.
-
-        On a sealed queue, a message that this handle holds would make that thread's pop give up.
-        """
-        raw, data = RawMessage(), b""
-
-        def attempt(_handle: int, timeout_ns: int) -> int:
-            nonlocal data
-            # A signal handler may have closed the queue since this turn began.
-            result: int = self._call(lib.emberq_acquire, ctypes.byref(raw), timeout_ns)
-            if result == 0:
-                data = self._call(_read, raw)
-                if verdict is not None:
-                    self._settle(raw, verdict)
-                    raw.data = None
-            return result
-
-        try:
-            _popped(self._wait(deadline, attempt))
-            return raw, data
-        except BaseException:
-            # A Ctrl-C from during the wait is raised only now, perhaps with a message in hand.
-            if raw.data and self._handle:
-                self._call(lib.emberq_settle, ctypes.byref(raw), 1, UNREAD)
-            raise
-
-    def _settle(self, raw: RawMessage, verdict: int) -> None:
-        check(self._call(lib.emberq_settle, ctypes.byref(raw), 1, verdict))
-
-    def acquire(self, timeout: Optional[float] = None) -> Message:
-        """Takes a message, which comes back unless it is acknowledged. Use it with `with`."""
-        return Message(self, *self._acquire(_deadline(timeout)))
+    # Taking
 
     def pop(self, timeout: Optional[float] = None) -> bytes:
         """Takes a message for good."""
-        deadline = math.inf if timeout is None else _deadline(timeout)
-        with self._lock:
-            if self._handle and self._quick_pop() == 0:
-                return self._short[:self._short_size.value].tobytes()
-        return self._acquire(deadline, ACK)[1]
+        return self._pool.pop(timeout)
+
+    def pop_many(self, n: int, timeout: Optional[float] = None) -> list[bytes]:
+        """Takes up to `n` messages for good. It waits only for the first."""
+        return self._pool.pop_many(n, timeout)
 
     def pop_records(self, records: object, timeout: Optional[float] = None, *,
                     record_size: Optional[int] = None) -> int:
@@ -225,104 +112,142 @@ class Queue:
 
         It waits only for the first. A message of another size stays queued, and is a ValueError.
         """
-        deadline = _deadline(timeout)
-        with Buffer(records, writable=True) as buffer:
-            arguments = buffer.address, *buffer.records(record_size), 0
-            while (result := self._call(lib.emberq_pop_records, *arguments)) == -errno.EAGAIN:
-                # Waits without taking, so that a Ctrl-C during the wait loses nothing.
-                self._acquire(deadline, UNREAD)
-            return _popped(result)
+        return self._pool.pop_records(_plain(records), record_size, timeout)
 
     def __iter__(self) -> Iterator[bytes]:
         """Pops until the stream ends."""
-        try:
+        with suppress(EndOfStream):
             while True:
                 yield self.pop()
-        except EndOfStream:
-            return
+
+    def acquire(self, timeout: Optional[float] = None, *, copy: bool = True,
+                max_deliveries: Optional[int] = None,
+                dead_letter: str | Queue | None = None) -> Message:
+        """Takes a message, which comes back unless it is acknowledged. Use it with `with`.
+
+        With copy=False it is read in place. One that has had its `max_deliveries` is passed over,
+        and moves to the queue `dead_letter`, by default NAME.dead.
+        """
+        source: Pool | Limit = self._pool
+        if max_deliveries is not None or dead_letter is not None:
+            target = dead_letter._pool if isinstance(dead_letter, Queue) else dead_letter
+            source = Limit(self._pool, max_deliveries, target)
+        return Message(self._pool, source.acquire(timeout), copy)
+
+    # Arrays
+
+    @functools.cached_property
+    def dtype(self) -> Optional[numpy.dtype[Any]]:
+        """That of the queue's record type, for push_records and pop_records; or None."""
+        from . import _arrays
+
+        described = self._pool.record_type()
+        return _arrays.record_dtype(json.loads(described)) if described else None
+
+    def _refuse_record_type(self) -> None:
+        if self.dtype is not None:
+            raise ValueError(f"queue {self.name!r} has a record type, so its messages are rows; "
+                             "use push_records and pop_records, with its dtype")
+
+    def push_array(self, array: object, timeout: Optional[float] = None) -> None:
+        """Pushes an array as one message, with its dtype and shape, in one copy.
+
+        It may be NumPy's, or anything with the buffer protocol or with DLPack on the CPU.
+        """
+        from . import _arrays
+
+        self._refuse_record_type()
+        source = _arrays.as_array(array)
+        if source.flags.c_contiguous:
+            self._pool.push_joined(_arrays.layout(source.shape, source.dtype)[0], source, timeout)
+        else:
+            with self.reserve_array(source.shape, source.dtype, timeout) as room:
+                room[...] = source
+
+    def reserve_array(self, shape: int | Sequence[int], dtype: numpy.typing.DTypeLike,
+                      timeout: Optional[float] = None) -> AbstractContextManager[Array]:
+        """As reserve(), with an array to fill."""
+        from . import _arrays
+
+        self._refuse_record_type()
+        return _reserve.reserve_array(self._pool, *_arrays.layout(shape, dtype), timeout)
+
+    def pop_array(self, timeout: Optional[float] = None) -> Array:
+        """Takes an array for good, in one copy. Any other message stays queued."""
+        from . import _arrays
+
+        self._refuse_record_type()
+        lease = self._pool.acquire(timeout)
+        try:
+            array = _arrays.read(lease.view()).copy("K")
+        except BaseException:
+            with suppress(ValueError, BufferError):  # it then goes back as it is dropped
+                lease.settle(UNREAD)
+            raise
+        lease.settle(ACK)
+        return array
+
+    # Event loops
 
     def fileno(self) -> int:
         """A descriptor that is readable when a pop has something to report.
 
         Pop with timeout=0 until queue.Empty, which resets it.
         """
-        return check(self._call(lib.emberq_fd))
+        return self._pool.fileno()
 
-    def _wake_async_waiters(self) -> None:
-        waiters, self._async_waiters = self._async_waiters, []
-        if waiters:
-            waiters[0].get_loop().remove_reader(self.fileno())
-        for waiter in waiters:
-            if not waiter.done():
-                waiter.set_result(None)
+    def _waits(self) -> Waits:
+        if not self._made_waits:
+            from ._async import Waits  # asyncio takes longer to import than all the rest
+
+            self._made_waits.append(Waits(self._pool))
+        return self._made_waits[0]
+
+    async def push_async(self, data: object, timeout: Optional[float] = None) -> None:
+        """push() for asyncio. If it is cancelled, nothing was pushed."""
+        await self._waits().call(functools.partial(self.push, data), timeout)
 
     async def pop_async(self, timeout: Optional[float] = None) -> bytes:
         """pop() for asyncio. Cancelling it loses nothing."""
-        import asyncio  # it takes longer to import than all the rest
+        return await self._waits().call(self.pop, timeout)
 
-        deadline = _deadline(timeout)
-        loop = asyncio.get_running_loop()
-        if time.monotonic() >= self._next_yield:
-            await asyncio.sleep(0)
-            self._next_yield = time.monotonic() + _ASYNC_SLICE
-        while True:
-            try:
-                return self.pop(0)
-            except queue.Empty:
-                if (left := deadline - time.monotonic()) <= 0:
-                    raise
-            waiter = loop.create_future()
-            self._async_waiters.append(waiter)
-            loop.add_reader(self.fileno(), self._wake_async_waiters)
-            try:
-                await asyncio.wait([waiter], timeout=None if left == math.inf else left)
-            finally:
-                if self._async_waiters == [waiter]:
-                    self._wake_async_waiters()
-                elif waiter in self._async_waiters:
-                    self._async_waiters.remove(waiter)
+    async def acquire_async(self, timeout: Optional[float] = None, *, copy: bool = True,
+                            max_deliveries: Optional[int] = None,
+                            dead_letter: str | Queue | None = None) -> Message:
+        """acquire() for asyncio. Cancelling it loses nothing."""
+        message = await self._waits().call(
+            lambda patience: self.acquire(patience, copy=copy, max_deliveries=max_deliveries,
+                                          dead_letter=dead_letter), timeout)
+        self._waits().note_acquired(message)
+        return message
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        try:
+        with suppress(EndOfStream):
             while True:
                 yield await self.pop_async()
-        except EndOfStream:
-            return
 
+    # Managing
 
-class Message:
-    """A held message. Its `with` block acknowledges it, or hands it back after an exception."""
+    def _place(self) -> tuple[str, str]:
+        """For a request by name, once it is clear that the name is still this queue's."""
+        self._pool.record_type()
+        name, dir, _ = self._pool.place()
+        return name.decode(), os.fsdecode(dir)
 
-    def __init__(self, source: Queue, raw: RawMessage, data: bytes) -> None:
-        self.data = data
-        self.deliveries: int = raw.deliveries
-        self._source = source
-        self._raw: Optional[RawMessage] = raw
+    def stat(self) -> _manage.Stat:
+        """The fields of `emberq stat --json`, as attributes."""
+        return _manage.stat(*self._place())
 
-    def _held(self) -> RawMessage:
-        if not self._raw:
-            raise ValueError("this message has been settled already")
-        return self._raw
+    def purge(self) -> int:
+        """Drops the waiting messages, and returns how many."""
+        return _manage.purge(*self._place())
 
-    def _settle(self, verdict: int) -> None:
-        self._source._settle(self._held(), verdict)
-        self._raw = None
+    def peek(self, n: Optional[int] = None) -> list[bytes]:
+        """Copies of the waiting messages, or of the first `n`. It takes none."""
+        if n is not None and n < 0:
+            raise ValueError(f"n must be 0 or more, not {n}")
+        return self._pool.peek(sys.maxsize if n is None else n)
 
-    def ack(self) -> None:
-        """Done with: it leaves the queue."""
-        self._settle(ACK)
-
-    def nack(self) -> None:
-        """Hands it back, to go out again first."""
-        self._settle(NACK)
-
-    def keep(self) -> None:
-        """Moves it out of its ring, so that holding it for long does not stop producers."""
-        check(self._source._call(lib.emberq_keep, ctypes.byref(self._held()), 1))
-
-    def __enter__(self) -> Message:
-        return self
-
-    def __exit__(self, kind: Optional[type[BaseException]], *details: object) -> None:
-        if self._raw and (self._source._handle or not kind):
-            self._settle(NACK if kind else ACK)
+    def join(self, timeout: Optional[float] = None) -> None:
+        """Waits until nothing is queued or held. Raises TimeoutError after the timeout."""
+        self._pool.join(timeout)

@@ -1,0 +1,131 @@
+"""Arrays as messages, which are in NumPy's .npy format; and record types as dtypes.
+
+This is the only module that needs NumPy, so it is imported on first use.
+"""
+
+from __future__ import annotations
+
+import ast
+import functools
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy
+import numpy.lib.format
+import numpy.typing
+
+Array = numpy.typing.NDArray[Any]
+
+_npy: Any = numpy.lib.format  # which has no annotations
+
+_MAGIC = b"\x93NUMPY"
+_LENGTH_BYTES = {b"\1\0": 2, b"\2\0": 4, b"\3\0": 4}  # by version
+_LONGEST_HEADER = 65535
+_ALIGNMENT = 64
+
+# DLPack's numbers for the CPU's memory, and for that which CUDA or ROCm has pinned.
+_HOST_DEVICES = 1, 3, 11
+
+
+def as_array(source: Any) -> Array:
+    """With no copy."""
+    if isinstance(source, numpy.ma.MaskedArray):
+        raise TypeError("a masked array would lose its mask; push its filled() or its parts")
+    if isinstance(source, (numpy.ndarray, numpy.generic)):
+        return numpy.asarray(source)
+    if not hasattr(source, "__dlpack__"):
+        try:
+            return numpy.asarray(memoryview(source))
+        except TypeError:
+            raise TypeError(f"a {type(source).__name__} is no array: it has neither the buffer "
+                            "protocol nor DLPack; numpy.asarray() may make one of it") from None
+    if source.__dlpack_device__()[0] not in _HOST_DEVICES:
+        raise TypeError("this array is in a device's memory; copy it to the CPU first")
+    try:
+        return numpy.from_dlpack(source)
+    except (BufferError, RuntimeError) as refusal:
+        raise TypeError(f"NumPy cannot take this array ({refusal}); detach() a tensor that has a "
+                        "gradient, and view() one of a type such as bfloat16 as integers") from None
+
+
+def layout(shape: int | Sequence[int], dtype: numpy.typing.DTypeLike) -> tuple[bytes, int]:
+    """The header for such an array, and the bytes of its data."""
+    kind = numpy.dtype(dtype)
+    lengths = (*map(operator.index, shape if isinstance(shape, Sequence) else [shape]), *kind.shape)
+    if min(lengths, default=0) < 0:
+        raise ValueError(f"shape {shape} has a negative length")
+    return _header(lengths, kind.base), math.prod(lengths) * kind.base.itemsize
+
+
+@functools.lru_cache(maxsize=256)
+def _header(shape: tuple[int, ...], dtype: numpy.dtype[Any]) -> bytes:
+    if dtype.hasobject:
+        raise TypeError("an array of Python objects holds only pointers; use a plain dtype")
+    described = _npy.dtype_to_descr(dtype)
+    if _npy.descr_to_dtype(described) != dtype:
+        raise TypeError(f"the .npy format has no name for {dtype}; view() the array as integers")
+    text = ascii({"descr": described, "fortran_order": False, "shape": shape}).encode()
+    text += b" " * (-(len(_MAGIC) + 4 + len(text) + 1) % _ALIGNMENT) + b"\n"
+    if len(text) > _LONGEST_HEADER:
+        raise ValueError("this dtype has too many fields to be described in a message")
+    return _MAGIC + b"\1\0" + len(text).to_bytes(2, "little") + text
+
+
+@functools.lru_cache(maxsize=256)
+def _parse(text: bytes) -> tuple[tuple[int, ...], numpy.dtype[Any], Any]:
+    try:
+        fields = ast.literal_eval(text.decode())
+        shape, dtype = fields["shape"], _npy.descr_to_dtype(fields["descr"])
+        order = {False: "C", True: "F"}[fields["fortran_order"]]
+    except Exception:
+        raise ValueError("the array's header is damaged") from None
+    if dtype.hasobject:
+        raise ValueError("the array's header describes Python objects, which are never unpickled")
+    if type(shape) is not tuple or not all(type(n) is int and n >= 0 for n in shape):
+        raise ValueError("the array's header is damaged: it has no valid shape")
+    return shape, dtype, order
+
+
+def _describe(message: memoryview) -> tuple[tuple[int, ...], numpy.dtype[Any], Any, int]:
+    if message[:6] != _MAGIC:
+        raise ValueError("this message is no array: it was not pushed as one, nor is it an .npy")
+    start = 8 + _LENGTH_BYTES.get(bytes(message[6:8]), 0)
+    end = start + int.from_bytes(message[8:start], "little")
+    if not start < end <= min(len(message), start + _LONGEST_HEADER):
+        raise ValueError("the array's header is damaged: its version or its length is wrong")
+    shape, dtype, order = _parse(bytes(message[start:end]))
+    if end + math.prod(shape) * dtype.itemsize != len(message):
+        raise ValueError(f"the array's header is damaged: {len(message) - end} bytes follow it, "
+                         f"and are not {shape} of {dtype}")
+    return shape, dtype, order, end
+
+
+def read(message: bytes | bytearray) -> Array:
+    """The array that a message holds, in place."""
+    try:
+        with memoryview(message) as view:
+            shape, dtype, order, offset = _describe(view)
+        return numpy.ndarray(shape, dtype, message, offset, order=order)
+    finally:
+        del message  # or a traceback would keep it from being settled
+
+
+def record_dtype(record: dict[str, Any]) -> numpy.dtype[Any]:
+    """For a record type, or a struct within one."""
+    fields = record["fields"]
+    return numpy.dtype({
+        "names": [field["name"] for field in fields],
+        "formats": [(_element(field), tuple(field.get("shape", ()))) for field in fields],
+        "offsets": [field["offset"] for field in fields],
+        "itemsize": record["size"],
+    })
+
+
+def _element(field: dict[str, Any]) -> numpy.dtype[Any]:
+    if field["type"] == "struct":
+        return record_dtype(field)
+    if field["type"] == "string":
+        return numpy.dtype(f"S{field['size']}")
+    return numpy.dtype("uint16" if field["type"] == "bfloat16" else field["type"])

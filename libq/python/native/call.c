@@ -1,0 +1,139 @@
+#include "call.h"
+
+#include <math.h>
+
+#include "common/clock.h"
+
+/* The library's waits ignore signals, so Python's handlers get a turn this often. */
+#define SLICE_NS 50000000
+
+/* A thread that has no handle to itself polls, ever less often. */
+#define FIRST_NAP_NS 100000
+
+static _Thread_local int holding_depth;
+
+int to_deadline(PyObject *timeout, void *deadline)
+{
+    double seconds = timeout == Py_None ? INFINITY : PyFloat_AsDouble(timeout);
+
+    if (!(seconds >= 0)) {
+        if (!PyErr_Occurred())
+            PyErr_Format(PyExc_ValueError,
+                         "timeout must be None or a number of seconds from 0 up, not %R", timeout);
+        return false;
+    }
+    *(int64_t *)deadline = seconds == 0    ? AT_ONCE
+                           : seconds > 1e9 ? INT64_MAX
+                                           : monotonic_ns() + (int64_t)(seconds * 1e9);
+    return true;
+}
+
+bool call_heed_signals_holding(void)
+{
+    holding_depth++;
+
+    bool went_well = PyErr_CheckSignals() == 0;
+
+    holding_depth--;
+    return went_well;
+}
+
+static int64_t at_most_until(int64_t deadline, int64_t length)
+{
+    int64_t left = deadline - monotonic_ns();
+
+    return left < 1 ? 1 : left < length ? left : length;
+}
+
+static _Noreturn void await_exit(void)
+{
+    PyEval_SaveThread();
+    for (;;)
+        pause();
+}
+
+static int attempt(struct call *call, int64_t timeout_ns)
+{
+    struct handle *handle = call->handle;
+    emberq *queue = handle_lock(handle);
+    PyThreadState *thread = timeout_ns || call->is_long ? PyEval_SaveThread() : NULL;
+    int result = call->attempt(queue, call->context, timeout_ns);
+
+    handle_unlock(handle);
+    if (thread) {
+        PyEval_RestoreThread(thread);
+        if (!handle_is_open(handle))
+            await_exit();
+    }
+    if (result < 0 || !call->keeps_claim)
+        handle_unclaim(handle);
+    return result;
+}
+
+/* Only the watched handle can reset the descriptor, by finding the queue empty for itself. */
+static void reset_descriptor(struct pool *pool, const struct call *call)
+{
+    struct handle *watched = pool->watched;
+    const size_t size_of_none = SIZE_MAX / 2;
+
+    if (call->use != USE_TAKE || !watched || watched == call->handle || !handle_is_open(watched))
+        return;
+    library.pop_records(handle_lock(watched), &(char){0}, size_of_none, 1, 0);
+    handle_unlock(watched);
+}
+
+static bool is_not_yet(int result)
+{
+    return result == -EAGAIN || result == -ETIMEDOUT || result == -EINTR || result == -EBUSY;
+}
+
+static void nap(int64_t length)
+{
+    PyThreadState *thread = PyEval_SaveThread();
+
+    nap_until(monotonic_ns() + length);
+    PyEval_RestoreThread(thread);
+}
+
+static int wait_for(struct pool *pool, struct call *call, int64_t deadline)
+{
+    for (int64_t next_nap = FIRST_NAP_NS;;) {
+        if (PyErr_CheckSignals())
+            return RAISED;
+
+        /* Only the handle that holds a message knows that the end of the stream waits for it. */
+        struct handle *held = call->use == USE_TAKE ? pool_find_held(pool) : NULL;
+
+        if (held)
+            handle_claim(held);
+        call->handle = held ? held : pool_claim(pool, call->use);
+        if (!call->handle)
+            return RAISED;
+
+        bool is_own = call->handle->owner == this_thread();
+        int result = attempt(call, is_own ? at_most_until(deadline, SLICE_NS) : 1);
+
+        if (!is_not_yet(result) || (result == -EAGAIN && (held || holding_depth)))
+            return result;
+        if (monotonic_ns() >= deadline)
+            return -ETIMEDOUT;
+        if (!is_own || result == -EAGAIN || result == -EBUSY) {
+            nap(at_most_until(deadline, next_nap));
+            next_nap = next_nap < SLICE_NS / 2 ? 2 * next_nap : SLICE_NS;
+        }
+    }
+}
+
+int call_run(struct pool *pool, struct call *call, int64_t deadline)
+{
+    call->handle = pool_claim(pool, call->use);
+
+    int result = call->handle ? attempt(call, 0) : RAISED;
+
+    if (!is_not_yet(result))
+        return result;
+    result = deadline == AT_ONCE ? -ETIMEDOUT : wait_for(pool, call, deadline);
+    if (is_not_yet(result))
+        reset_descriptor(pool, call);
+    return result;
+}

@@ -1,0 +1,29 @@
+/* A call of the library on one of a pool's handles, and its wait. */
+#pragma once
+
+#include "pool.h"
+
+struct call {
+    /* Has the handle's lock, and the GIL only if the timeout is 0 and the call is not long. */
+    int (*attempt)(emberq *queue, void *context, int64_t timeout_ns);
+    void *context;
+    enum use use;
+    bool is_long;
+    bool keeps_claim;      /* after a success */
+    struct handle *handle; /* then, the one that is claimed */
+};
+
+/* The deadline of a call that tries once. */
+#define AT_ONCE 0
+
+/* For "O&": from None or a number of seconds to an int64_t deadline. */
+int to_deadline(PyObject *timeout, void *deadline);
+
+/*
+ * Returns the attempt's result or RAISED. A full or empty queue is -ETIMEDOUT at any deadline;
+ * -EAGAIN says that a take need not wait, since the stream cannot end until this thread settles.
+ */
+int call_run(struct pool *pool, struct call *call, int64_t deadline);
+
+/* Runs signal handlers while this thread holds messages that have no lease. False if one raised. */
+bool call_heed_signals_holding(void);

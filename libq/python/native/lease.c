@@ -1,0 +1,221 @@
+#include "lease.h"
+
+/*
+ * What memoryviews and arrays are made from. It pins its lease for as long as it lives, because
+ * numpy.ndarray(buffer=...) gives a buffer back at once, and keeps only the object behind it.
+ */
+struct view {
+    PyObject ob_base;
+    struct lease *lease;
+};
+
+PyObject *lease_new(struct handle *handle, const emberq_message *message)
+{
+    struct lease *lease = object_new(types.lease);
+
+    if (!lease)
+        return NULL;
+    lease->handle = handle;
+    lease->message = *message;
+    lease->thread = this_thread();
+    lease->next = handle->leases;
+    lease->link = &handle->leases;
+    if (lease->next)
+        lease->next->link = &lease->next;
+    handle->leases = lease;
+    return &lease->ob_base;
+}
+
+static void end(struct lease *lease)
+{
+    *lease->link = lease->next;
+    if (lease->next)
+        lease->next->link = lease->link;
+    handle_unclaim(lease->handle);
+    lease->handle = NULL;
+}
+
+void lease_give_up(struct lease *lease)
+{
+    lease->is_given_up = true;
+    if (!lease->handle || lease->pins)
+        return;
+    if (handle_is_open(lease->handle))
+        handle_settle(lease->handle, &lease->message, 1, EMBERQ_NACK);
+    end(lease);
+}
+
+static void pin(struct lease *lease)
+{
+    lease->pins++;
+    lease->handle->pins++;
+}
+
+static void unpin(struct lease *lease)
+{
+    lease->pins--;
+    lease->handle->pins--;
+    if (lease->is_given_up)
+        lease_give_up(lease);
+}
+
+static bool refuse(PyObject *kind, const char *sentence)
+{
+    PyErr_SetString(kind, sentence);
+    return false;
+}
+
+static bool can_be_read(struct lease *lease)
+{
+    if (lease->is_settled)
+        return refuse(PyExc_ValueError, "this message has been settled already");
+    if (lease->is_given_up || !lease->handle)
+        return refuse(PyExc_ValueError, "this message has been handed back, since its Queue was "
+                                        "closed or its `with` block raised");
+    if (!handle_is_open(lease->handle))
+        return refuse(PyExc_ValueError, "this message belongs to the process that acquired it");
+    if (lease->is_moving)
+        return refuse(PyExc_BufferError, "another thread is in keep() on this message");
+    return true;
+}
+
+static bool can_be_let_go(struct lease *lease)
+{
+    return can_be_read(lease) &&
+           (!lease->pins ||
+            refuse(PyExc_BufferError, "a view or an array of this message is still alive, so it "
+                                      "stays held; `del` that first, or keep a copy instead"));
+}
+
+static PyObject *settle(PyObject *self, PyObject *number)
+{
+    struct lease *lease = (struct lease *)self;
+    int verdict;
+
+    if (!PyArg_Parse(number, "i", &verdict) || !can_be_let_go(lease))
+        return NULL;
+
+    int result = handle_settle(lease->handle, &lease->message, 1, verdict);
+
+    if (result == 0) {
+        lease->is_settled = true;
+        end(lease);
+    }
+    return none_unless(AS_OTHER, result);
+}
+
+static PyObject *give_up(PyObject *self, PyObject *Py_UNUSED(nothing))
+{
+    lease_give_up((struct lease *)self);
+    return none();
+}
+
+static PyObject *keep(PyObject *self, PyObject *Py_UNUSED(nothing))
+{
+    struct lease *lease = (struct lease *)self;
+
+    if (!can_be_let_go(lease))
+        return NULL;
+    pin(lease);
+    lease->is_moving = true;
+
+    emberq_message moved = lease->message;
+    emberq *queue = handle_lock(lease->handle);
+    PyThreadState *thread = PyEval_SaveThread();
+    int result = library.keep(queue, &moved, 1);
+
+    handle_unlock(lease->handle);
+    PyEval_RestoreThread(thread);
+    lease->message = moved;
+    lease->is_moving = false;
+    unpin(lease);
+    return none_unless(AS_OTHER, result);
+}
+
+static PyObject *copy(PyObject *self, PyObject *Py_UNUSED(nothing))
+{
+    struct lease *lease = (struct lease *)self;
+
+    if (!can_be_read(lease))
+        return NULL;
+    pin(lease);
+
+    PyObject *bytes = handle_copy(lease->handle, &lease->message);
+
+    unpin(lease);
+    return bytes;
+}
+
+static PyObject *make_view(PyObject *self, PyObject *Py_UNUSED(nothing))
+{
+    struct lease *lease = (struct lease *)self;
+    struct view *view = can_be_read(lease) ? object_new(types.view) : NULL;
+
+    if (!view)
+        return NULL;
+    Py_INCREF(self);
+    view->lease = lease;
+    pin(lease);
+    return &view->ob_base;
+}
+
+static PyObject *deliveries(PyObject *self, PyObject *Py_UNUSED(nothing))
+{
+    return PyLong_FromUnsignedLong(((struct lease *)self)->message.deliveries);
+}
+
+static PyObject *is_settled(PyObject *self, PyObject *Py_UNUSED(nothing))
+{
+    return PyBool_FromLong(((struct lease *)self)->is_settled);
+}
+
+static PyObject *is_held(PyObject *self, PyObject *Py_UNUSED(nothing))
+{
+    return PyBool_FromLong(((struct lease *)self)->handle != NULL);
+}
+
+static void lease_drop(PyObject *self)
+{
+    lease_give_up((struct lease *)self);
+    object_free(self);
+}
+
+static PyMethodDef methods[] = {
+    {"settle", settle, METH_O, NULL},
+    {"give_up", give_up, METH_NOARGS, NULL},
+    {"keep", keep, METH_NOARGS, NULL},
+    {"copy", copy, METH_NOARGS, NULL},
+    {"view", make_view, METH_NOARGS, NULL},
+    {"deliveries", deliveries, METH_NOARGS, NULL},
+    {"is_settled", is_settled, METH_NOARGS, NULL},
+    {"is_held", is_held, METH_NOARGS, NULL},
+    {0},
+};
+
+PyType_Spec lease_spec = {
+    "emberq._native.Lease", sizeof(struct lease), 0, Py_TPFLAGS_DEFAULT,
+    (PyType_Slot[]){{Py_tp_dealloc, lease_drop}, {Py_tp_methods, methods}, {0}}};
+
+static int view_lend(PyObject *self, Py_buffer *buffer, int flags)
+{
+    const struct lease *lease = ((struct view *)self)->lease;
+    emberq_message message = lease ? lease->message : (emberq_message){.data = ""};
+
+    return PyBuffer_FillInfo(buffer, self, (void *)message.data, (Py_ssize_t)message.size, true,
+                             flags);
+}
+
+static void view_drop(PyObject *self)
+{
+    struct lease *lease = ((struct view *)self)->lease;
+
+    if (lease) {
+        unpin(lease);
+        Py_DECREF(&lease->ob_base);
+    }
+    object_free(self);
+}
+
+PyType_Spec view_spec = {
+    "emberq._native.View", sizeof(struct view), 0, Py_TPFLAGS_DEFAULT,
+    (PyType_Slot[]){{Py_tp_dealloc, view_drop}, {Py_bf_getbuffer, view_lend}, {0}}};

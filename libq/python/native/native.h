@@ -1,0 +1,114 @@
+/*
+ * emberq._native: the part of the binding that has to be whole or not at all.
+ *
+ * Python may run a signal handler, a finalizer or another thread between any two of its own steps,
+ * and they may call anything. So everything that points into libemberq lives here, guarded by the
+ * GIL, and is in order whenever this code runs Python or lets the GIL go.
+ *
+ *   pool ──▶ handle ◀── lease ◀── view        a held message, and what reads it in place
+ *                   ◀── reservation           room that is being written in place
+ */
+#pragma once
+
+#include <patchlevel.h>
+#include <pyconfig.h>
+
+/* Buffers joined the stable ABI in 3.11, as they had been since 3.9, so this runs there too. */
+#if PY_VERSION_HEX >= 0x030B0000 && !defined(Py_GIL_DISABLED)
+#define Py_LIMITED_API 0x030B0000
+#endif
+
+#include <Python.h>
+
+#include <errno.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <emberq/emberq.h>
+
+/* The calls of the libemberq that the package has chosen, though the process may have another. */
+#define LIBRARY_CALLS(X)                                                                           \
+    X(abort)                                                                                       \
+    X(acquire_batch)                                                                               \
+    X(close)                                                                                       \
+    X(commit)                                                                                      \
+    X(error)                                                                                       \
+    X(fd)                                                                                          \
+    X(get_info)                                                                                    \
+    X(interrupt)                                                                                   \
+    X(keep)                                                                                        \
+    X(log_read)                                                                                    \
+    X(log_reader_close)                                                                            \
+    X(log_reader_open)                                                                             \
+    X(open)                                                                                        \
+    X(peek)                                                                                        \
+    X(pop)                                                                                         \
+    X(pop_records)                                                                                 \
+    X(push)                                                                                        \
+    X(push_records)                                                                                \
+    X(reserve)                                                                                     \
+    X(seal)                                                                                        \
+    X(settle)                                                                                      \
+    X(wait_empty)
+
+#define LIBRARY_FIELD(name) __typeof__(emberq_##name) *(name);
+
+extern struct library {
+    LIBRARY_CALLS(LIBRARY_FIELD)
+} library;
+
+extern struct types {
+    PyTypeObject *lease;
+    PyTypeObject *view;
+    PyTypeObject *reservation;
+} types;
+
+extern PyType_Spec pool_spec, lease_spec, view_spec, reservation_spec, log_reader_spec;
+
+/* A copy of more bytes than this is worth letting the GIL go for. */
+#define LONG_COPY (256 << 10)
+
+/* A result beside the library's: an exception is set. */
+#define RAISED INT_MIN
+
+/* The same errno means different things to a push, a take and any other call. */
+#define AS_PUSH "push_error"
+#define AS_TAKE "take_error"
+#define AS_OTHER "error"
+
+/* Raises what a negative result stands for, and returns NULL. It runs Python. */
+PyObject *raise_result(const char *as, int result);
+
+static inline PyObject *raise_plainly(PyObject *kind, const char *sentence)
+{
+    PyErr_SetString(kind, sentence);
+    return NULL;
+}
+
+/* Py_RETURN_NONE of some later headers counts no reference, which earlier Pythons need. */
+static inline PyObject *none(void)
+{
+    Py_INCREF(Py_None);
+    return Py_None;
+}
+
+static inline PyObject *none_unless(const char *as, int result)
+{
+    return result < 0 ? raise_result(as, result) : none();
+}
+
+/* Zeroed. None of these types is known to the garbage collector, so this never runs it. */
+static inline void *object_new(PyTypeObject *type)
+{
+    return PyType_GenericAlloc(type, 0);
+}
+
+static inline void object_free(void *object)
+{
+    PyTypeObject *type = Py_TYPE((PyObject *)object);
+
+    PyObject_Free(object);
+    Py_DECREF((PyObject *)type);
+}

@@ -1,0 +1,150 @@
+"""A Queue under fork, spawn and forkserver."""
+
+import copy
+import pickle
+
+import pytest
+
+pytestmark = pytest.mark.plain_only
+
+METHODS = ["fork", "spawn", "forkserver"]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_children_use_it_and_end_as_living_clients(daemon, script, method):
+    result = script("""
+        import multiprocessing, os, sys, threading, emberq
+
+        at_import = emberq.Queue("results")
+        kept = []
+
+        def square(jobs, results):
+            kept.append(results)
+            for job in jobs:
+                results.push(b"%d" % int(job) ** 2)
+
+        def linger(results):
+            def late():
+                threading.main_thread().join()
+                results.push(b"-2")
+
+            at_import.push(b"-1")
+            threading.Thread(target=emberq.Queue("idle").pop, daemon=True).start()
+            while not any(client.consumer for client in emberq.Queue("idle").stat().clients):
+                pass
+            threading.Thread(target=late).start()
+
+        if __name__ == "__main__":
+            context = multiprocessing.get_context(sys.argv[1])
+            jobs, results = emberq.Queue("jobs", size=4096), emberq.Queue("results")
+            children = [context.Process(target=square, args=(jobs, results)) for _ in range(2)]
+            children.append(context.Process(target=linger, args=(results,)))
+            for child in children:
+                child.start()
+            for number in range(500):
+                jobs.push(b"%d" % number)
+            jobs.seal()
+            for child in children:
+                child.join()
+            pool = context.Pool(1)
+            pool.apply(results.push, [b"-3"])
+            pool.close()
+            pool.join()
+            assert sorted(map(int, results.peek())) == [-3, -2, -1, *(n * n for n in range(500))]
+    """, method)
+    assert b"Traceback" not in result.stderr
+    for name in "jobs", "results", "idle":
+        stat = daemon.stat(name)
+        assert (stat["producer_deaths"], stat["consumer_deaths"]) == (0, 0), name
+
+
+def test_a_script_that_ends_with_a_thread_waiting_is_no_dead_client(daemon, script):
+    assert not script("""
+        import threading, emberq
+        q = emberq.Queue("q")
+        threading.Thread(target=q.pop, daemon=True).start()
+        while not q.stat().clients[0].consumer:
+            pass
+    """).stderr
+    assert daemon.stat("q")["consumer_deaths"] == 0
+
+
+FORKING = """
+import os, sys, threading, traceback, numpy, pytest, emberq
+q = emberq.Queue("q")
+
+def in_child(action):
+    if not (child := os.fork()):
+        try:
+            action()
+        except BaseException:
+            traceback.print_exc()
+            os._exit(1)
+        os._exit(0)
+    assert os.waitpid(child, 0)[1] == 0
+"""
+
+
+def test_a_fork_beside_a_waiting_thread(script):
+    assert script(FORKING + """
+waiter = threading.Thread(target=lambda: print(q.pop()))
+waiter.start()
+while not q.stat().clients[0].consumer:
+    pass
+in_child(q.close)
+in_child(lambda: (q.push(b"from the child"), q.close()))
+waiter.join()
+""").stdout == b"b'from the child'\n"
+
+
+def test_what_is_held_or_reserved_stays_the_parents_and_the_child_gets_a_copy(script):
+    script(FORKING + """
+q.push_array(numpy.arange(5000))
+message = q.acquire(copy=False)
+array = message.array()
+
+def child():
+    global array, message
+    q.push(b"opens the queue again")
+    assert (array == numpy.arange(5000)).all() and bytes(view) == b"mine"
+    view[:] = b"lost"
+    del array
+    with pytest.raises(ValueError, match="belongs to the process"):
+        message.ack()
+    del message
+    q.close()
+
+with q.reserve(4) as view:
+    view[:] = b"mine"
+    in_child(child)
+del array
+message.ack()
+assert q.pop_many(3) == [b"mine", b"opens the queue again"]
+""")
+
+
+def test_a_copy_reaches_the_same_queue_from_anywhere(daemon, emberq, q, monkeypatch):
+    monkeypatch.chdir(daemon.home)
+    pickled = pickle.dumps(emberq.Queue("q", dir="run"))
+    monkeypatch.chdir("/")
+    monkeypatch.setenv("EMBERQ_DIR", "/nonexistent")
+    with pickle.loads(pickled) as other, copy.deepcopy(q) as third:
+        other.push(b"x")
+        assert third.pop(0) == b"x"
+    assert q.stat().popped == 1
+
+    emberq.create("q", fresh=True, dir=daemon.dir)
+    with pytest.raises(OSError, match="replaced"):
+        pickle.loads(pickled).push(b"astray")
+    emberq.delete("q", dir=daemon.dir)
+    with pytest.raises(FileNotFoundError):
+        pickle.loads(pickled).push(b"astray")
+
+
+def test_what_cannot_be_pickled_says_so(q):
+    q.push(b"")
+    with pytest.raises(TypeError, match="send its data"):
+        pickle.dumps(q.acquire())
+    q.close()
+    with pytest.raises(ValueError, match="closed"):
+        pickle.dumps(q)

@@ -1,0 +1,147 @@
+"""One Queue, shared by threads."""
+
+import queue
+import select
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from support.harness import PATIENCE, wait_until
+
+pytestmark = pytest.mark.plain_only
+
+
+@pytest.fixture
+def pool(q):
+    with ThreadPoolExecutor(200) as threads:
+        yield threads
+        q.close()
+
+
+def await_consumers(daemon, count):
+    wait_until(lambda: sum(client["consumer"] for client in daemon.stat("q")["clients"]) >= count)
+
+
+def test_threads_may_share_a_queue(q):
+    with ThreadPoolExecutor(4) as pool:
+        poppers = [pool.submit(list, q) for _ in range(2)]
+        for pusher in [pool.submit(q.push, b"%d" % i) for i in range(50)]:
+            pusher.result()
+        q.seal()
+    assert sorted(int(data) for popper in poppers for data in popper.result()) == list(range(50))
+
+
+def test_a_close_ends_another_threads_wait(daemon, q):
+    with ThreadPoolExecutor() as pool:
+        popper = pool.submit(q.pop)
+        wait_until(lambda: daemon.stat("q")["clients"][0]["consumer"])
+        q.close()
+        with pytest.raises(ValueError, match="closed"):
+            popper.result(PATIENCE)
+
+
+def test_a_push_has_a_handle_of_its_own_beside_waiting_threads(daemon, q, pool):
+    poppers = [pool.submit(q.pop) for _ in range(8)]
+    await_consumers(daemon, 8)
+    q.push(b"0", 0)
+    roles = [(client["producer"], client["consumer"]) for client in daemon.stat("q")["clients"]]
+    assert (True, False) in roles
+    for number in range(1, 8):
+        q.push(b"%d" % number, 0)
+    assert sorted(int(popper.result(PATIENCE)) for popper in poppers) == list(range(8))
+
+
+def test_a_reservation_holds_up_no_other_threads_push(q, pool):
+    with q.reserve(1) as view:
+        pool.submit(q.push, b"b", 0).result(PATIENCE)
+        q.push(b"c", 0)
+        view[:] = b"a"
+    assert q.pop_many(3) == [b"a", b"b", b"c"]
+
+
+@pytest.mark.parametrize("threads", [4, 140], ids=["a handle each", "more than there are handles"])
+def test_on_a_sealed_queue_only_a_holder_is_turned_away(daemon, emberq, q, pool, threads):
+    q.push(b"last")
+    q.seal()
+    message = q.acquire()
+    others = [pool.submit(q.acquire) for _ in range(threads)]
+    await_consumers(daemon, min(threads + 1, 128))
+    for take in q.acquire, q.pop:
+        with pytest.raises(queue.Empty, match="settled"):
+            take()
+    assert not any(other.done() for other in others)
+    assert len(daemon.stat("q")["clients"]) <= 128
+    message.ack()
+    assert {type(other.exception(PATIENCE)) for other in others} == {emberq.EndOfStream}
+
+
+def test_any_thread_settles_while_the_one_that_acquired_waits(emberq, q, pool):
+    """The next message comes only once the last is settled."""
+    def work(message):
+        message.keep()
+        message.ack()
+        q.push(b"%d" % (int(message.data) + 1))
+
+    q.push(b"0")
+    for number in range(300):
+        message = q.acquire(PATIENCE)
+        assert int(message.data) == number
+        worked = pool.submit(work, message)
+    worked.result(PATIENCE)
+    assert q.stat().popped == 300
+
+
+def test_threads_take_turns_while_the_daemon_is_down(daemon, emberq, q, pool):
+    daemon.stop(signal.SIGKILL)
+    poppers = [pool.submit(list, q) for _ in range(3)]
+    for pusher in [pool.submit(q.push, b"%03d" % number * 100) for number in range(40)]:
+        pusher.result(PATIENCE)
+    q.seal()
+    assert sorted(data[:3] for popper in poppers for data in popper.result(PATIENCE)) == [
+        b"%03d" % number for number in range(40)]
+
+
+def test_a_further_thread_does_not_reach_the_queue_that_has_replaced_this_one(emberq, q, pool):
+    q.push(b"")
+    with q.acquire():
+        emberq.create("q", fresh=True)
+        with pytest.raises(OSError, match="replaced"):
+            pool.submit(q.push, b"astray").result(PATIENCE)
+    assert emberq.Queue("q").peek() == []
+
+
+def test_any_threads_empty_pop_resets_the_descriptor(q, pool):
+    q.push(b"held")
+    q.push(b"other")
+    with q.acquire():
+        assert select.select([q], [], [], PATIENCE)[0]
+        assert pool.submit(q.pop, 0).result() == b"other"
+        assert isinstance(pool.submit(q.pop, 0).exception(), queue.Empty)
+        assert not select.select([q], [], [], 0)[0]
+
+
+def test_a_close_among_busy_threads_loses_nothing(emberq):
+    def consume(q, got):
+        with pytest.raises(ValueError, match="closed"):
+            while True:
+                got += q.pop_many(2)
+                with q.acquire(copy=False) as message:
+                    data = bytes(message.data)
+                got.append(data)
+                progress.release()
+
+    sent = [b"%03d" % number * 100_000 for number in range(60)]
+    source = emberq.Queue("busy", size=32 << 20)
+    for _ in range(10):
+        progress, got = threading.Semaphore(0), []
+        for data in sent:
+            source.push(data)
+        with ThreadPoolExecutor(4) as pool, emberq.Queue("busy") as q:
+            consumers = [pool.submit(consume, q, got) for _ in range(4)]
+            assert progress.acquire(timeout=PATIENCE)
+        assert [consumer.result() for consumer in consumers]
+        got += source.peek()
+        source.purge()
+        assert sorted(got) == sent

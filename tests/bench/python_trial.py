@@ -1,20 +1,33 @@
-"""python_trial.py WORKLOAD CPU CPU: one checked run between two pinned Python processes."""
+"""python_trial.py WORKLOAD CPU CPU: one checked run between Python processes on those CPUs."""
 
 import json
 import multiprocessing
 import os
 import sys
 import time
+import tracemalloc
 from typing import Any, Callable
 
 import numpy
 
 import emberq
 
+CONTEXT = multiprocessing.get_context("fork")
+
 MESSAGES = 50_000
 BATCH = 4096
 RECORDS = 2000 * BATCH
 RECORD = numpy.dtype([("id", "u8"), ("value", "f8")])
+
+WORKERS = 4
+ARRAY_BYTES = 10_000_000
+ARRAYS_QUEUED = 6  # as many as emberq's ring has room for
+ARRAYS_TO_WARM_UP = 12
+ARRAYS_TIMED = 60
+ARRAYS_TRACED = 8
+PAGE = 4096
+
+Figures = dict[str, float]
 
 
 def send_singles(put: Callable[[bytes], None]) -> None:
@@ -54,9 +67,52 @@ def receive_records(queue: emberq.Queue) -> float:
     return RECORDS / (time.perf_counter() - start)
 
 
-def main(workload: str, *cpus: str) -> None:
-    context = multiprocessing.get_context("fork")
-    standard: Any = context.Queue()
+def send_arrays(put: Callable[[Any], None], worker: int) -> None:
+    array = numpy.full((1000, ARRAY_BYTES // 4000), worker, "f4")
+    while True:
+        put(array)
+
+
+def check_array(array: Any) -> None:
+    pages = array.reshape(-1)[::PAGE // array.itemsize]
+    if array.nbytes != ARRAY_BYTES or not 1 <= pages.min() == pages.max() <= WORKERS:
+        raise ValueError("an array is wrong")
+
+
+def check_in_place(queue: emberq.Queue) -> None:
+    with queue.acquire(copy=False) as message:
+        check_array(message.array())
+
+
+def receive_arrays(check_next: Callable[[], None]) -> Figures:
+    """The heap is traced apart from the timing, which that would slow."""
+    def receive(count: int) -> float:
+        start = time.perf_counter()
+        for _ in range(count):
+            check_next()
+        return count * ARRAY_BYTES / (time.perf_counter() - start)
+
+    receive(ARRAYS_TO_WARM_UP)
+    bandwidth = receive(ARRAYS_TIMED)
+    tracemalloc.start()
+    receive(ARRAYS_TRACED)
+    return {"bandwidth": bandwidth, "heap": tracemalloc.get_traced_memory()[1]}
+
+
+def run_crowd(workload: str, cpus: list[int]) -> Figures:
+    os.sched_setaffinity(0, cpus)
+    standard: Any = CONTEXT.Queue(ARRAYS_QUEUED)
+    put, check_next = standard.put, lambda: check_array(standard.get())
+    if workload == "arrays":
+        queue = emberq.Queue("q", max_message=ARRAY_BYTES + PAGE)
+        put, check_next = queue.push_array, lambda: check_in_place(queue)
+    for worker in range(1, WORKERS + 1):
+        CONTEXT.Process(target=send_arrays, args=(put, worker), daemon=True).start()
+    return receive_arrays(check_next)
+
+
+def run_pair(workload: str, cpus: list[int]) -> Figures:
+    standard: Any = CONTEXT.Queue()
     sides: dict[str, tuple[Callable[[], None], Callable[[], float]]] = {
         "multiprocessing": (lambda: send_singles(standard.put),
                             lambda: receive_singles(standard.get)),
@@ -66,10 +122,15 @@ def main(workload: str, *cpus: str) -> None:
                     lambda: receive_records(emberq.Queue("q"))),
     }
     send, receive = sides[workload]
-    os.sched_setaffinity(0, {int(cpus[0])})
-    context.Process(target=send, daemon=True).start()
-    os.sched_setaffinity(0, {int(cpus[1])})
-    print(json.dumps({"status": "ok", "figures": {"rate": receive()}}))
+    os.sched_setaffinity(0, cpus[:1])
+    CONTEXT.Process(target=send, daemon=True).start()
+    os.sched_setaffinity(0, cpus[1:])
+    return {"rate": receive()}
+
+
+def main(workload: str, *cpus: str) -> None:
+    run = run_crowd if workload.endswith("arrays") else run_pair
+    print(json.dumps({"status": "ok", "figures": run(workload, list(map(int, cpus)))}))
 
 
 if __name__ == "__main__":

@@ -23,6 +23,21 @@ static void open_creates_with_the_defaults(void **state)
     assert_fails(emberq_delete("new", NULL), ENOENT, "no queue");
 }
 
+static void info_tells_a_queue_from_the_one_that_replaces_it(void **state)
+{
+    emberq_info first = {.size = sizeof first}, same = first, next = first;
+    emberq *again = open_again();
+
+    assert_int_equal(emberq_get_info(*state, &first), 0);
+    assert_int_equal(emberq_get_info(again, &same), 0);
+    emberq_close(again);
+    again = open_fresh(RING, 1);
+    assert_int_equal(emberq_get_info(again, &next), 0);
+    assert_true(first.id == same.id && first.id != next.id);
+    assert_string_equal(next.dir, getenv("EMBERQ_DIR"));
+    emberq_close(again);
+}
+
 static void create_repeats_only_with_the_same_settings(void **state)
 {
     emberq_options options = EMBERQ_OPTIONS_INIT;
@@ -166,6 +181,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         queue_test(open_creates_with_the_defaults),
+        queue_test(info_tells_a_queue_from_the_one_that_replaces_it),
         queue_test(create_repeats_only_with_the_same_settings),
         queue_test(bad_names_and_folders_are_explained),
         queue_test(options_may_be_older_or_newer),

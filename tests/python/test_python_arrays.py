@@ -22,8 +22,13 @@ class Tensor:
     """It has only DLPack."""
 
     def __init__(self, source, device=1):
-        self.__dlpack__ = source.__dlpack__
-        self.__dlpack_device__ = lambda: (device, 0)
+        self.source, self.device = source, device
+
+    def __dlpack__(self, **options):
+        return self.source.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self.device, 0
 
 
 GRID = numpy.arange(24, dtype="f4").reshape(2, 3, 4)

@@ -21,7 +21,9 @@ Array = numpy.typing.NDArray[Any]
 _npy: Any = numpy.lib.format  # which has no annotations
 
 _MAGIC = b"\x93NUMPY"
-_LENGTH_BYTES = {b"\1\0": 2, b"\2\0": 4, b"\3\0": 4}  # by version
+
+# For each version, where the header's text starts, and its encoding.
+_VERSIONS = {b"\1\0": (10, "latin1"), b"\2\0": (12, "latin1"), b"\3\0": (12, "utf8")}
 _LONGEST_HEADER = 65535
 _ALIGNMENT = 64
 
@@ -74,9 +76,9 @@ def _header(shape: tuple[int, ...], dtype: numpy.dtype[Any]) -> bytes:
 
 
 @functools.lru_cache(maxsize=256)
-def _parse(text: bytes) -> tuple[tuple[int, ...], numpy.dtype[Any], Any]:
+def _parse(text: bytes, encoding: str) -> tuple[tuple[int, ...], numpy.dtype[Any], Any]:
     try:
-        fields = ast.literal_eval(text.decode())
+        fields = ast.literal_eval(text.decode(encoding))
         shape, dtype = fields["shape"], _npy.descr_to_dtype(fields["descr"])
         order = {False: "C", True: "F"}[fields["fortran_order"]]
     except Exception:
@@ -91,11 +93,11 @@ def _parse(text: bytes) -> tuple[tuple[int, ...], numpy.dtype[Any], Any]:
 def _describe(message: memoryview) -> tuple[tuple[int, ...], numpy.dtype[Any], Any, int]:
     if message[:6] != _MAGIC:
         raise ValueError("this message is no array: it was not pushed as one, nor is it an .npy")
-    start = 8 + _LENGTH_BYTES.get(bytes(message[6:8]), 0)
+    start, encoding = _VERSIONS.get(bytes(message[6:8]), (0, ""))
     end = start + int.from_bytes(message[8:start], "little")
     if not start < end <= min(len(message), start + _LONGEST_HEADER):
         raise ValueError("the array's header is damaged: its version or its length is wrong")
-    shape, dtype, order = _parse(bytes(message[start:end]))
+    shape, dtype, order = _parse(bytes(message[start:end]), encoding)
     if end + math.prod(shape) * dtype.itemsize != len(message):
         raise ValueError(f"the array's header is damaged: {len(message) - end} bytes follow it, "
                          f"and are not {shape} of {dtype}")

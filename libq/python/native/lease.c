@@ -40,7 +40,8 @@ void lease_give_up(struct lease *lease)
     lease->is_given_up = true;
     if (!lease->handle || lease->pins)
         return;
-    if (handle_is_open(lease->handle))
+    lease->is_inherited = !handle_is_open(lease->handle);
+    if (!lease->is_inherited)
         handle_settle(lease->handle, &lease->message, 1, EMBERQ_NACK);
     end(lease);
 }
@@ -69,11 +70,11 @@ static bool can_be_read(struct lease *lease)
 {
     if (lease->is_settled)
         return refuse(PyExc_ValueError, "this message has been settled already");
+    if (lease->handle ? !handle_is_open(lease->handle) : lease->is_inherited)
+        return refuse(PyExc_ValueError, "this message belongs to the process that acquired it");
     if (lease->is_given_up || !lease->handle)
         return refuse(PyExc_ValueError, "this message has been handed back, since its Queue was "
                                         "closed or its `with` block raised");
-    if (!handle_is_open(lease->handle))
-        return refuse(PyExc_ValueError, "this message belongs to the process that acquired it");
     if (lease->is_moving)
         return refuse(PyExc_BufferError, "another thread is in keep() on this message");
     return true;

@@ -12,6 +12,7 @@ struct lease {
     bool is_moving;
     bool is_given_up; /* it goes back with its last pin */
     bool is_settled;
+    bool is_inherited;          /* known once it has ended */
     struct lease *next, **link; /* among its handle's */
 };
 

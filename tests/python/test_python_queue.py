@@ -5,13 +5,11 @@ import gc
 import queue
 import re
 import select
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy
 import pytest
 
-from python import binding
 from support.harness import PATIENCE, ROOT
 
 pytestmark = pytest.mark.plain_only
@@ -266,8 +264,10 @@ def test_the_version_and_the_headers_are_the_librarys(daemon, emberq):
     assert emberq.include_dir() == str(ROOT / "libq" / "include")
 
 
-def test_the_manuals_examples_run(daemon):
+def test_the_manuals_examples_run(daemon, script):
     manual = (ROOT / "docs" / "python.md").read_text()
-    script = "".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL))
-    output = daemon.run(sys.executable, "-c", script, env=binding.ENV).stdout
-    assert output == b"b'hello'\nb'resize photo.jpg' 1\n0.0\n"
+    daemon.run("sh", "-ec", "".join(re.findall(r"```sh\n(.*?)```", manual, re.DOTALL)))
+    blocks = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+    outputs = [script("import emberq, numpy\n" + block).stdout
+               for block in blocks if "triton" not in block]
+    assert outputs == [b"b'hello'\n", b"b'resize photo.jpg' 1\n", b"190\n", b"[[1.5 2.5]]\n", b""]

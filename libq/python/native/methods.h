@@ -3,12 +3,12 @@
 
 #include "native.h"
 
-PyObject *method_push(PyObject *pool, PyObject *arguments);
-PyObject *method_push_joined(PyObject *pool, PyObject *arguments);
-PyObject *method_push_records(PyObject *pool, PyObject *arguments);
-PyObject *method_reserve(PyObject *pool, PyObject *arguments);
+PyObject *method_push(PyObject *self, PyObject *arguments);
+PyObject *method_push_joined(PyObject *self, PyObject *arguments);
+PyObject *method_push_records(PyObject *self, PyObject *arguments);
+PyObject *method_reserve(PyObject *self, PyObject *arguments);
 
-PyObject *method_pop(PyObject *pool, PyObject *timeout);
-PyObject *method_pop_many(PyObject *pool, PyObject *arguments);
-PyObject *method_pop_records(PyObject *pool, PyObject *arguments);
-PyObject *method_acquire(PyObject *pool, PyObject *timeout);
+PyObject *method_pop(PyObject *self, PyObject *timeout);
+PyObject *method_pop_many(PyObject *self, PyObject *arguments);
+PyObject *method_pop_records(PyObject *self, PyObject *arguments);
+PyObject *method_acquire(PyObject *self, PyObject *timeout);

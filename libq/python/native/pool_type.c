@@ -27,25 +27,25 @@ static void drop(PyObject *self)
     object_free(self);
 }
 
-static PyObject *method_open(PyObject *pool, PyObject *arguments)
+static PyObject *method_open(PyObject *self, PyObject *arguments)
 {
     emberq_options options = EMBERQ_OPTIONS_INIT;
 
     if (!PyArg_ParseTuple(arguments, "Ikk", &options.flags, &options.ring_size,
                           &options.max_message))
         return NULL;
-    return none_unless(AS_OTHER, pool_open((struct pool *)pool, &options));
+    return none_unless(AS_OTHER, pool_open((struct pool *)self, &options));
 }
 
-static PyObject *method_close(PyObject *pool, PyObject *Py_UNUSED(nothing))
+static PyObject *method_close(PyObject *self, PyObject *Py_UNUSED(nothing))
 {
-    pool_close((struct pool *)pool);
+    pool_close((struct pool *)self);
     return none();
 }
 
-static PyObject *method_is_closed(PyObject *pool, PyObject *Py_UNUSED(nothing))
+static PyObject *method_is_closed(PyObject *self, PyObject *Py_UNUSED(nothing))
 {
-    return PyBool_FromLong(((struct pool *)pool)->is_closed);
+    return PyBool_FromLong(((struct pool *)self)->is_closed);
 }
 
 static PyObject *method_place(PyObject *self, PyObject *Py_UNUSED(nothing))
@@ -55,9 +55,9 @@ static PyObject *method_place(PyObject *self, PyObject *Py_UNUSED(nothing))
     return Py_BuildValue("OOK", pool->name, pool->dir, (unsigned long long)pool->id);
 }
 
-static int glance(PyObject *pool, int (*attempt)(emberq *, void *, int64_t), void *context)
+static int glance(PyObject *self, int (*attempt)(emberq *, void *, int64_t), void *context)
 {
-    return call_run((struct pool *)pool, &(struct call){attempt, context, .use = USE_GLANCE},
+    return call_run((struct pool *)self, &(struct call){attempt, context, .use = USE_GLANCE},
                     AT_ONCE);
 }
 
@@ -66,9 +66,9 @@ static int attempt_seal(emberq *queue, void *Py_UNUSED(context), int64_t Py_UNUS
     return library.seal(queue);
 }
 
-static PyObject *method_seal(PyObject *pool, PyObject *Py_UNUSED(nothing))
+static PyObject *method_seal(PyObject *self, PyObject *Py_UNUSED(nothing))
 {
-    return none_unless(AS_OTHER, glance(pool, attempt_seal, NULL));
+    return none_unless(AS_OTHER, glance(self, attempt_seal, NULL));
 }
 
 static int attempt_record_type(emberq *queue, void *context, int64_t Py_UNUSED(timeout_ns))
@@ -82,10 +82,10 @@ static int attempt_record_type(emberq *queue, void *context, int64_t Py_UNUSED(t
     return result;
 }
 
-static PyObject *method_record_type(PyObject *pool, PyObject *Py_UNUSED(nothing))
+static PyObject *method_record_type(PyObject *self, PyObject *Py_UNUSED(nothing))
 {
     PyObject *text = NULL;
-    int result = glance(pool, attempt_record_type, &text);
+    int result = glance(self, attempt_record_type, &text);
 
     return result < 0 ? raise_result(AS_OTHER, result) : text;
 }
@@ -114,14 +114,14 @@ static int attempt_peek(emberq *queue, void *peek, int64_t Py_UNUSED(timeout_ns)
     return library.peek(queue, note_message, peek);
 }
 
-static PyObject *method_peek(PyObject *pool, PyObject *most)
+static PyObject *method_peek(PyObject *self, PyObject *most)
 {
     struct peek peek;
 
     if (!PyArg_Parse(most, "n", &peek.left) || !(peek.list = PyList_New(0)))
         return NULL;
 
-    int result = glance(pool, attempt_peek, &peek);
+    int result = glance(self, attempt_peek, &peek);
 
     if (result >= 0)
         return peek.list;
@@ -134,14 +134,14 @@ static int attempt_join(emberq *queue, void *Py_UNUSED(context), int64_t timeout
     return library.wait_empty(queue, timeout_ns);
 }
 
-static PyObject *method_join(PyObject *pool, PyObject *timeout)
+static PyObject *method_join(PyObject *self, PyObject *timeout)
 {
     struct call call = {attempt_join, .use = USE_WAIT};
     int64_t deadline;
 
     if (!to_deadline(timeout, &deadline))
         return NULL;
-    return none_unless(AS_OTHER, call_run((struct pool *)pool, &call, deadline));
+    return none_unless(AS_OTHER, call_run((struct pool *)self, &call, deadline));
 }
 
 static PyObject *method_fileno(PyObject *self, PyObject *Py_UNUSED(nothing))

@@ -11,7 +11,7 @@ static int attempt_push(emberq *queue, void *context, int64_t timeout_ns)
     return library.push(queue, data->buf, data->len, timeout_ns);
 }
 
-PyObject *method_push(PyObject *pool, PyObject *arguments)
+PyObject *method_push(PyObject *self, PyObject *arguments)
 {
     Py_buffer data;
     int64_t deadline;
@@ -20,7 +20,7 @@ PyObject *method_push(PyObject *pool, PyObject *arguments)
         return NULL;
 
     struct call call = {attempt_push, &data, USE_PUSH, .is_long = data.len > LONG_COPY};
-    PyObject *result = none_unless(AS_PUSH, call_run((struct pool *)pool, &call, deadline));
+    PyObject *result = none_unless(AS_PUSH, call_run((struct pool *)self, &call, deadline));
 
     PyBuffer_Release(&data);
     return result;
@@ -39,7 +39,7 @@ static int attempt_push_joined(emberq *queue, void *context, int64_t timeout_ns)
     return library.commit(queue, size);
 }
 
-PyObject *method_push_joined(PyObject *pool, PyObject *arguments)
+PyObject *method_push_joined(PyObject *self, PyObject *arguments)
 {
     Py_buffer parts[2];
     int64_t deadline;
@@ -48,7 +48,7 @@ PyObject *method_push_joined(PyObject *pool, PyObject *arguments)
         return NULL;
 
     struct call call = {attempt_push_joined, parts, USE_PUSH, .is_long = parts[1].len > LONG_COPY};
-    PyObject *result = none_unless(AS_PUSH, call_run((struct pool *)pool, &call, deadline));
+    PyObject *result = none_unless(AS_PUSH, call_run((struct pool *)self, &call, deadline));
 
     PyBuffer_Release(&parts[0]);
     PyBuffer_Release(&parts[1]);
@@ -82,7 +82,7 @@ static PyObject *push_all(struct pool *pool, struct records *records, int64_t de
     return PyLong_FromSize_t(done);
 }
 
-PyObject *method_push_records(PyObject *pool, PyObject *arguments)
+PyObject *method_push_records(PyObject *self, PyObject *arguments)
 {
     PyObject *object, *size;
     struct records records;
@@ -92,7 +92,7 @@ PyObject *method_push_records(PyObject *pool, PyObject *arguments)
         !records_of(&records, object, size, 0))
         return NULL;
 
-    PyObject *count = push_all((struct pool *)pool, &records, deadline);
+    PyObject *count = push_all((struct pool *)self, &records, deadline);
 
     PyBuffer_Release(&records.buffer);
     return count;

@@ -193,7 +193,7 @@ static PyObject *fill(struct pool *pool, struct records *records, int64_t deadli
     return result < 0 ? raise_result(AS_TAKE, result) : PyLong_FromLong(result);
 }
 
-PyObject *method_pop_records(PyObject *pool, PyObject *arguments)
+PyObject *method_pop_records(PyObject *self, PyObject *arguments)
 {
     PyObject *object, *size;
     struct records records;
@@ -203,7 +203,7 @@ PyObject *method_pop_records(PyObject *pool, PyObject *arguments)
         !records_of(&records, object, size, PyBUF_WRITABLE))
         return NULL;
 
-    PyObject *count = fill((struct pool *)pool, &records, deadline);
+    PyObject *count = fill((struct pool *)self, &records, deadline);
 
     PyBuffer_Release(&records.buffer);
     return count;

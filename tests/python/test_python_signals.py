@@ -147,3 +147,35 @@ def test_a_handler_ends_a_wait_or_feeds_it(script):
             else:
                 q.purge()
     """).stdout == b"b'fed'\nqueue 'q' is closed\n"
+
+
+@pytest.mark.parametrize("call", ["q.push(b'outer')", "q.reserve(5).__enter__()"])
+def test_handlers_run_while_a_push_waits_long_for_room(script, call):
+    assert script(f"""
+        import os, signal, emberq
+
+        def once_it_waits_in_a_thread(action):
+            def handler(*_):
+                if len(os.listdir("/proc/self/task")) == 1:
+                    signal.setitimer(signal.ITIMER_REAL, 0.01)
+                else:
+                    action()
+
+            q.push_records(bytes(16 * 128), record_size=16)
+            signal.signal(signal.SIGALRM, handler)
+            signal.setitimer(signal.ITIMER_REAL, 0.01)
+            try:
+                {call}
+            except (KeyError, ValueError, BrokenPipeError) as error:
+                print(type(error).__name__)
+
+        def make_room_and(action):
+            return lambda: (other.purge(), action())
+
+        for action in [lambda: {{}}[0], make_room_and(lambda: {{}}[0]), lambda: q.close(),
+                       make_room_and(lambda: q.push(b"inner")), lambda: q.seal()]:
+            emberq.create("q", size=4096, fresh=True)
+            q, other = emberq.Queue("q"), emberq.Queue("q")
+            once_it_waits_in_a_thread(action)
+            assert not any(client.blocking for client in other.stat().clients)
+    """).stdout.split() == [b"KeyError", b"KeyError", b"ValueError", b"BrokenPipeError"]

@@ -145,3 +145,23 @@ def test_a_close_among_busy_threads_loses_nothing(emberq):
         got += source.peek()
         source.purge()
         assert sorted(got) == sent
+
+
+@pytest.mark.parametrize("in_main_thread", [True, False])
+def test_a_large_push_gets_past_small_ones_though_the_consumer_is_slow(emberq, pool, in_main_thread):
+    def push_small():
+        while True:
+            q.push(bytes(2000))
+
+    def pop_slowly():
+        while not done.wait(0.01):
+            q.pop()
+
+    done = threading.Event()
+    with emberq.Queue("mixed", size=1 << 16, max_message=30000) as q:
+        q.push_records(bytes(2000 * 32), record_size=2000)
+        pool.submit(push_small)
+        pool.submit(pop_slowly)
+        push = q.push if in_main_thread else lambda *given: pool.submit(q.push, *given).result()
+        push(bytes(30000), PATIENCE)
+        done.set()

@@ -1,11 +1,10 @@
 #include "call.h"
 
 #include <math.h>
+#include <sys/syscall.h>
 
 #include "common/clock.h"
-
-/* The library's waits ignore signals, so Python's handlers get a turn this often. */
-#define SLICE_NS 50000000
+#include "errand.h"
 
 /* A thread that has no handle to itself polls, ever less often. */
 #define FIRST_NAP_NS 100000
@@ -38,6 +37,12 @@ bool call_heed_signals_holding(void)
     return went_well;
 }
 
+int call_raise_inherited(void)
+{
+    PyErr_SetString(PyExc_ValueError, "this call belongs to the process that began it");
+    return RAISED;
+}
+
 static int64_t at_most_until(int64_t deadline, int64_t length)
 {
     int64_t left = deadline - monotonic_ns();
@@ -65,8 +70,24 @@ static int attempt(struct call *call, int64_t timeout_ns)
         if (!handle_is_open(handle))
             await_exit();
     }
+    return result;
+}
+
+/* A push that has waited for a slice in vain then waits in one piece; see errand.h. */
+static int attempt_until(struct call *call, int64_t deadline, bool has_timed_out)
+{
+    if (call->use != USE_PUSH || !has_timed_out)
+        return attempt(call, at_most_until(deadline, SLICE_NS));
+
+    bool runs_handlers = syscall(SYS_gettid) == getpid();
+
+    return (runs_handlers ? errand_run : attempt)(call, at_most_until(deadline, INT64_MAX));
+}
+
+static int end_attempt(const struct call *call, int result)
+{
     if (result < 0 || !call->keeps_claim)
-        handle_unclaim(handle);
+        handle_unclaim(call->handle);
     return result;
 }
 
@@ -97,6 +118,8 @@ static void nap(int64_t length)
 
 static int wait_for(struct pool *pool, struct call *call, int64_t deadline)
 {
+    bool has_timed_out = false;
+
     for (int64_t next_nap = FIRST_NAP_NS;;) {
         if (PyErr_CheckSignals())
             return RAISED;
@@ -111,12 +134,14 @@ static int wait_for(struct pool *pool, struct call *call, int64_t deadline)
             return RAISED;
 
         bool is_own = call->handle->owner == this_thread();
-        int result = attempt(call, is_own ? at_most_until(deadline, SLICE_NS) : 1);
+        int result = end_attempt(call, is_own ? attempt_until(call, deadline, has_timed_out)
+                                              : attempt(call, 1));
 
         if (!is_not_yet(result) || (result == -EAGAIN && (held || holding_depth)))
             return result;
         if (monotonic_ns() >= deadline)
             return -ETIMEDOUT;
+        has_timed_out = result == -ETIMEDOUT;
         if (!is_own || result == -EAGAIN || result == -EBUSY) {
             nap(at_most_until(deadline, next_nap));
             next_nap = next_nap < SLICE_NS / 2 ? 2 * next_nap : SLICE_NS;
@@ -128,7 +153,7 @@ int call_run(struct pool *pool, struct call *call, int64_t deadline)
 {
     call->handle = pool_claim(pool, call->use);
 
-    int result = call->handle ? attempt(call, 0) : RAISED;
+    int result = call->handle ? end_attempt(call, attempt(call, 0)) : RAISED;
 
     if (!is_not_yet(result))
         return result;

@@ -13,6 +13,9 @@ struct call {
     struct handle *handle; /* then, the one that is claimed */
 };
 
+/* The library's waits ignore signals, so Python's handlers get a turn this often. */
+#define SLICE_NS 50000000
+
 /* The deadline of a call that tries once. */
 #define AT_ONCE 0
 
@@ -27,3 +30,6 @@ int call_run(struct pool *pool, struct call *call, int64_t deadline);
 
 /* Runs signal handlers while this thread holds messages that have no lease. False if one raised. */
 bool call_heed_signals_holding(void);
+
+/* For a call that finds itself in a child, since a signal handler has forked. Returns RAISED. */
+int call_raise_inherited(void);

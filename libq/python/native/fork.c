@@ -1,5 +1,6 @@
 #include "lease.h"
 
+#include <pthread.h>
 #include <sys/mman.h>
 
 #include "fork.h"

@@ -42,10 +42,8 @@ struct handle *handle_new(emberq *queue)
         return NULL;
     }
     close_inherited();
-    *handle = (struct handle){.queue = queue,
-                              .lock = PTHREAD_MUTEX_INITIALIZER,
-                              .next = all_handles,
-                              .link = &all_handles};
+    *handle = (struct handle){.queue = queue, .next = all_handles, .link = &all_handles};
+    sem_init(&handle->lock, false, 1);
     if (all_handles)
         all_handles->link = &handle->next;
     all_handles = handle;
@@ -91,16 +89,17 @@ void handle_retire(struct handle *handle)
 
 emberq *handle_lock(struct handle *handle)
 {
-    if (pthread_mutex_trylock(&handle->lock)) {
+    if (sem_trywait(&handle->lock) < 0) {
         library.interrupt(handle->queue);
-        pthread_mutex_lock(&handle->lock);
+        while (sem_wait(&handle->lock) < 0)
+            continue;
     }
     return handle->queue;
 }
 
 void handle_unlock(struct handle *handle)
 {
-    pthread_mutex_unlock(&handle->lock);
+    sem_post(&handle->lock);
 }
 
 int handle_settle(struct handle *handle, const emberq_message *messages, size_t count, int verdict)

@@ -13,11 +13,11 @@
 
 #include "native.h"
 
-#include <pthread.h>
+#include <semaphore.h>
 
 struct handle {
-    emberq *queue; /* NULL once a fork or the exit has taken it */
-    pthread_mutex_t lock;
+    emberq *queue;  /* NULL once a fork or the exit has taken it */
+    sem_t lock;     /* an errand gives back what another thread has taken */
     uint64_t owner; /* while there are claims */
     size_t claims;
     size_t pins;     /* how many use its memory without the lock */
@@ -29,6 +29,8 @@ struct handle {
 };
 
 extern struct handle *all_handles;
+
+#define NOBODY 0
 
 /* A number that no other thread has had. */
 uint64_t this_thread(void);

@@ -42,10 +42,10 @@ static bool is_still_wanted(const struct pool *pool, const struct haul *haul)
     if (!call_heed_signals_holding())
         return false;
     if (!handle_is_open(haul->handle))
-        return raise_plainly(PyExc_ValueError, "this call belongs to the process that began it");
-    if (pool->is_closed)
+        call_raise_inherited();
+    else if (pool->is_closed)
         pool_raise_closed(pool);
-    return !pool->is_closed;
+    return !PyErr_Occurred();
 }
 
 static int let_go(const struct haul *haul, int verdict)

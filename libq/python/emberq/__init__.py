@@ -6,6 +6,7 @@
 """
 
 from . import _extension  # noqa: F401 (first, since the others import what it finds)
+from ._daemon import daemon
 from ._errors import EndOfStream
 from ._installation import compiler_options, include_dir
 from ._log import Log, LogRecord
@@ -18,5 +19,5 @@ __version__ = "0.2.0"
 
 __all__ = [
     "POP", "PUSH", "EndOfStream", "Log", "LogRecord", "Message", "Port", "Queue", "Stat",
-    "compiler_options", "create", "delete", "include_dir",
+    "compiler_options", "create", "daemon", "delete", "include_dir",
 ]

@@ -11,15 +11,23 @@ from pathlib import Path
 SONAME = "libemberq.so.0"
 
 
+def _own_folders() -> Iterator[Path]:
+    """Where a checkout, `make install` or pip may have put the library of this package."""
+    site = Path(__file__).resolve().parents[1]
+    if site.parts[-2:] == ("libq", "python"):
+        yield site.parents[1] / "build" / "lib"
+    if (site / "bin" / "emberq").exists():  # pip's --target, which may lie in another's prefix
+        yield site / "emberq.libs"
+    for folder in site, *site.parents:
+        if folder.name in ("lib", "lib64"):
+            yield from (folder, folder.with_name("lib"), *folder.glob(f"{os.uname().machine}-*"))
+            break
+    yield site / "emberq.libs"
+
+
 def _candidates() -> Iterator[str]:
     """The library that came with this package, then the loader's, then that of `emberq`."""
-    package = Path(__file__).resolve().parent
-    if package.parts[-3:-1] == ("libq", "python"):
-        yield str(package.parents[2] / "build" / "lib" / SONAME)
-    for folder in package.parents:
-        if folder.name in ("lib", "lib64"):
-            yield from map(str, [folder / SONAME, *folder.glob(f"{os.uname().machine}-*/{SONAME}")])
-            break
+    yield from (str(folder / SONAME) for folder in _own_folders())
     yield SONAME
     for programs in map(Path, os.get_exec_path()):
         if programs.is_absolute() and (programs / "emberq").exists():
@@ -61,6 +69,13 @@ def _near_library(*names: str) -> Path | None:
     library = next(file for addresses, file in _mappings() if address in addresses)
     places = (prefix / name for prefix in library.parents for name in names)
     return next((place for place in places if os.path.isfile(place)), None)
+
+
+def command() -> Path:
+    program = _near_library("bin/emberq")
+    if not program:
+        raise FileNotFoundError("the command emberq is not installed beside its library")
+    return program
 
 
 def include_dir() -> str:

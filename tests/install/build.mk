@@ -3,6 +3,7 @@
 
 # systemd is not among them, since installing it would enable services.
 NEEDS_test-processes += abigail-tools clang cmake git lowdown man-db build-essential? debhelper? lintian?
+NEEDS_test-processes += $(NEEDS_wheel) python3-pip python3-venv
 NEEDS_systemd-check = debootstrap qemu-system-x86 $(NEEDS_deb)
 
 .PHONY: systemd-check

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from install.tools import code_blocks, files_under, make, run
+from install.tools import code_blocks, files_under, make, run, snapshot
 from support.harness import BUILD, PATIENCE, ROOT
 
 pytestmark = pytest.mark.plain_only
@@ -61,16 +61,7 @@ with emberq.Queue("to-python") as inbox, emberq.Queue("from-python") as outbox:
 
 @pytest.fixture(scope="module")
 def git_url(tmp_path_factory):
-    """A repository of the sources as they are now, committed or not."""
-    origin = tmp_path_factory.mktemp("origin")
-    run("cp", "-R", *".gitignore Makefile LICENSE daemon client libq tests systemd docs".split(),
-        origin, cwd=ROOT)
-    git = ("git", "-C", origin, "-c", "user.name=test", "-c", "user.email=test@example.org",
-           "-c", "commit.gpgsign=false")
-    run(*git, "init", "-q")
-    run(*git, "add", ".")
-    run(*git, "commit", "-qm", "Snapshot")
-    return origin.as_uri()
+    return snapshot(tmp_path_factory.mktemp("origin"))
 
 
 @pytest.fixture(scope="module")

@@ -28,6 +28,18 @@ def make(*arguments, **options):
     return run("make", "-C", ROOT, f"BUILD={os.path.relpath(BUILD, ROOT)}", *arguments, **options)
 
 
+def snapshot(origin):
+    """Makes a repository of the sources as they are now, committed or not, and returns its URL."""
+    parts = ".gitignore LICENSE Makefile README.md client daemon docs libq systemd tests"
+    run("cp", "-Rp", *parts.split(), origin, cwd=ROOT)
+    git = ("git", "-C", origin, "-c", "user.name=test", "-c", "user.email=test@example.org",
+           "-c", "commit.gpgsign=false")
+    run(*git, "init", "-q")
+    run(*git, "add", ".")
+    run(*git, "commit", "-qm", "Snapshot")
+    return origin.as_uri()
+
+
 def files_under(folder):
     """Every file and link, by relative path."""
     return {str(path.relative_to(folder)) for path in folder.rglob("*")

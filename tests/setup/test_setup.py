@@ -107,10 +107,11 @@ def test_a_gpu_gets_its_own_compiler(debian, gpu, package):
 
 
 @pytest.mark.parametrize("goal, own, others", [
-    ("install", "lowdown libnats-dev", "g++ libcmocka-dev"),
+    ("install", "lowdown libnats-dev python3-dev", "g++ libcmocka-dev"),
+    ("wheel", "python3-dev", "g++ libnats-dev lowdown"),
     ("soak", "libcmocka-dev", "python3-pytest"),
     ("check", "libcmocka-dev python3-pytest tmux", "clang hipcc spin"),
-    ("test", "abigail-tools clang hipcc python3-pytest spin tmux", "clang-tidy libzmq3-dev"),
+    ("test", "abigail-tools clang hipcc python3-pytest python3-venv spin tmux", "clang-tidy libzmq3-dev"),
     ("lint", "clang-tidy flake8 mypy shellcheck", "hipcc python3-pytest"),
     ("bench", "libboost-dev libzmq3-dev", "clang libcmocka-dev"),
     ("deb", "debhelper lowdown", "clang libcmocka-dev"),
@@ -151,7 +152,7 @@ def test_dnf_is_asked_for_its_own_names(bare):
     bare.add(DNF, SUDO)
     assert "Skipping libnats-dev, which is optional: dnf has no such package" in bare.set_up("all")
     assert bare.noted("installed") == {"gcc", "glibc-devel", "cjson-devel", "libuv-devel",
-                                       "pkgconf-pkg-config", "lowdown"}
+                                       "pkgconf-pkg-config", "lowdown", "python3-devel"}
     assert "Installing" not in bare.set_up("all")
 
 

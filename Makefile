@@ -13,7 +13,9 @@ INHERITED := $(filter-out MAKE%,$(foreach name,$(.VARIABLES), \
 	$(if $(filter environment,$(origin $(name))),$(name))))
 
 BUILD ?= build
-PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
+# The tests use the system's Python, which has their packages. An installation is for the active one.
+INSTALLING := $(filter install install-files uninstall,$(MAKECMDGOALS))
+PYTHON ?= $(firstword $(if $(INSTALLING),,$(wildcard /usr/bin/python3)) python3)
 export EMBERQ_TOOLS ?= $(abspath $(BUILD))/tools
 JOBS ?= $(shell nproc)
 VERSION := $(shell sed -n 's/^.define EMBERQ_VERSION "\(.*\)"/\1/p' libq/include/emberq/emberq.h)

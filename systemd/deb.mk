@@ -5,7 +5,7 @@ DEB_DIR := $(BUILD)/deb
 DEB_TREE := $(DEB_DIR)/emberq-$(VERSION)
 DEB_VERSION ?= $(VERSION)
 
-NEEDS_deb = build-essential debhelper lowdown $(NEEDS_all)
+NEEDS_deb = build-essential debhelper lowdown python3-dev $(NEEDS_all)
 
 .PHONY: deb
 

@@ -14,13 +14,17 @@ ZSHDIR ?= $(DATADIR)/zsh/site-functions
 PYTHONDIR ?= $(eval PYTHONDIR := $$(shell $$(FIND_PYTHONDIR)))$(PYTHONDIR)
 LDCONFIG ?= ldconfig
 
-# The tests use the system's Python, which has their packages. The module is for the active one, and
-# goes into that one's environment unless the user has said where to install.
-FIND_PYTHONDIR = $(if $(filter file,$(origin PYTHON)),python3,$(PYTHON)) systemd/python_dir.py \
-	'$(PREFIX)' $(if $(DESTDIR)$(filter-out file,$(origin PREFIX)),,--anywhere)
+# The module goes into Python's own environment, unless the user has said where to install.
+FIND_PYTHONDIR = $(PYTHON) systemd/python_dir.py '$(PREFIX)' \
+	$(if $(DESTDIR)$(filter-out file,$(origin PREFIX)),,--anywhere)
 
 BRIDGE_PROGRAM = $(filter %/emberq-bridge,$(PRODUCTS))
-PYTHON_FILES = $(wildcard libq/python/emberq/*.py libq/python/emberq/py.typed)
+
+# The package and its subpackages, inner ones first.
+PYTHON_PACKAGES = $(patsubst libq/python/%,%, \
+	$(shell find libq/python/emberq -depth -type d ! -name __pycache__ ! -path '*/.*'))
+each_package = $(foreach package,$(PYTHON_PACKAGES),$(call $(1)_files,$(2)/$(package), \
+	$(shell find libq/python/$(package) -maxdepth 1 -type f ! -name '.*'))$(NEWLINE))
 
 # Units name their programs as the Debian package has them, so that they are valid as they stand.
 FILL_IN = sed -e 's|=/usr/bin/emberq|=$(BINDIR)/emberq|' \
@@ -47,7 +51,7 @@ $(call $(1)_file,$(SYSUSERSDIR),systemd/emberq.sysusers,emberq.conf)
 $(call $(1)_file,$(DATADIR)/bash-completion/completions,client/completions/emberq.bash,emberq)
 $(call $(1)_files,$(ZSHDIR),client/completions/_emberq)
 $(call $(1)_files,$(DATADIR)/fish/vendor_completions.d,client/completions/emberq.fish)
-$(if $(PYTHONDIR),$(call $(1)_files,$(PYTHONDIR)/emberq,$(PYTHON_FILES)))
+$(if $(PYTHONDIR),$(call $(1)_python,$(PYTHONDIR)))
 $(call $(1)_files,$(DOCDIR),$(wildcard docs/*.md))
 $(call $(1)_files,$(DOCDIR)/library,$(wildcard docs/library/*.md))
 $(call $(1)_files,$(DOCDIR)/examples,$(wildcard docs/examples/*.[ch] docs/examples/*.py))
@@ -69,6 +73,8 @@ put_texts = $(foreach text,$(2),text=$$($(FILL_IN) $(text)) && printf '%s\n' "$$
 	$(call put_file,$(1),/dev/stdin,$(notdir $(text:.in=)))$(NEWLINE))
 put_page = $(if $(LOWDOWN),$(call put_files,$(1),$(BUILD)/man/$(2)) \
 	$(foreach alias,$(call man_aliases,$(2)),&& $(call put_link,$(1),$(2),$(alias))))
+put_python = $(if $(PYTHON_EXTENSION),$(call put_files,$(1)/emberq,$(PYTHON_EXTENSION))$(NEWLINE) \
+	$(call each_package,put,$(1)))
 
 take_files = rm -f $(foreach file,$(notdir $(2)),'$(DESTDIR)$(1)/$(file)')
 take_programs = $(take_files)
@@ -76,10 +82,13 @@ take_file = $(call take_files,$(1),$(3))
 take_link = $(take_file)
 take_texts = $(call take_files,$(1),$(2:.in=))
 take_page = $(call take_files,$(1),$(2) $(call man_aliases,$(2)))
+take_python = $(call each_package,take,$(1)) rm -rf '$(DESTDIR)$(1)'/emberq/_native.*so \
+	$(foreach package,$(PYTHON_PACKAGES),'$(DESTDIR)$(1)/$(package)/__pycache__')
 
 # The folders that hold nothing but emberq's files, inner ones first.
 OWN_FOLDERS = '$(INCLUDEDIR)/emberq/detail' '$(INCLUDEDIR)/emberq' '$(LIBDIR)/cmake/emberq' \
-	'$(DOCDIR)/library' '$(DOCDIR)/examples/cookbook' '$(DOCDIR)/examples' '$(DOCDIR)' $(if $(PYTHONDIR),'$(PYTHONDIR)/emberq')
+	'$(DOCDIR)/library' '$(DOCDIR)/examples/cookbook' '$(DOCDIR)/examples' '$(DOCDIR)' \
+	$(if $(PYTHONDIR),$(foreach package,$(PYTHON_PACKAGES),'$(PYTHONDIR)/$(package)'))
 
 CHECK_PREFIX = $(if $(filter /%,$(firstword $(PREFIX) /)),, \
 	$(error PREFIX is '$(PREFIX)'; give an absolute path, such as PREFIX=$$HOME/.local))
@@ -96,12 +105,13 @@ install install-files: all
 	@$(REFRESH_LOADER)
 	@$(if $(LOWDOWN),,echo "No man pages were installed: they need lowdown, which make setup install gets.")
 	@$(if $(PYTHONDIR),,echo "The Python package was not installed: set PYTHON or PYTHONDIR.")
+	@$(if $(PYTHONDIR),$(if $(PYTHON_EXTENSION),,echo "The Python package was not installed:" \
+		"it needs Python's headers, which make setup install gets."))
 	@echo 'Installed emberq $(VERSION) in $(DESTDIR)$(PREFIX); $(DOCDIR)/install.md says how to start it.'
 
 uninstall: BRIDGE_PROGRAM = emberq-bridge
 uninstall:
 	@$(CHECK_PREFIX)$(call installed,take)
-	@$(if $(PYTHONDIR),rm -rf '$(DESTDIR)$(PYTHONDIR)/emberq/__pycache__')
 	@for folder in $(OWN_FOLDERS); do \
 		[ ! -d '$(DESTDIR)'"$$folder" ] || rmdir --ignore-fail-on-non-empty '$(DESTDIR)'"$$folder"; \
 	done

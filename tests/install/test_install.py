@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from install.tools import code_blocks, files_under, make, run, snapshot
+from install.tools import code_blocks, files_under, make, run, snapshot, sources_under
 from support.harness import BUILD, PATIENCE, ROOT
 
 pytestmark = pytest.mark.plain_only
@@ -188,6 +188,12 @@ def test_python(installed, tmp_path):
         "HELLO", str(installed.prefix / "include")]
 
 
+def test_the_whole_python_package_is_installed(installed):
+    [package] = installed.prefix.glob("lib/python3*/*-packages/emberq")
+    [extension] = package.glob("_native.*so")
+    assert sources_under(package) == sources_under(ROOT / "libq/python/emberq") | {extension.name}
+
+
 def test_man_pages_and_completions_are_where_their_readers_look(installed):
     share = installed.prefix / "share"
     for section, name in ((1, "emberq"), (3, "emberq_ack"), (7, "emberq"), (8, "emberqd")):
@@ -229,6 +235,7 @@ def test_uninstall_removes_all_and_only_what_was_installed(tmp_path):
     run("grep", "-rlF", stage, stage, status=1)
 
     (stage / "opt/emberq/share/man/man3/other.3").touch()
+    run(sys.executable, "-m", "compileall", "-q", stage / "opt/emberq/lib")
     make("uninstall", *where)
     assert files_under(stage) == {"opt/emberq/share/man/man3/other.3"}
     assert list((stage / "opt/emberq").rglob("*emberq*")) == []
@@ -238,6 +245,12 @@ def test_without_lowdown_the_rest_is_installed(tmp_path):
     said = make("install", "LOWDOWN=", f"DESTDIR={tmp_path}", "PREFIX=/usr")
     assert "No man pages were installed: they need lowdown" in said
     assert (tmp_path / "usr/bin/emberq").exists() and not (tmp_path / "usr/share/man").exists()
+
+
+def test_without_pythons_headers_the_rest_is_installed(tmp_path):
+    said = make("install", "PYTHON_EXTENSION=", f"DESTDIR={tmp_path}", "PREFIX=/usr")
+    assert "The Python package was not installed: it needs Python's headers" in said
+    assert (tmp_path / "usr/bin/emberq").exists() and not list(tmp_path.glob("usr/lib/python*"))
 
 
 def test_a_relative_prefix_is_refused(tmp_path):

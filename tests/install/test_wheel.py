@@ -17,7 +17,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from install.tools import INCLUDE, files_under, make, run, snapshot
+from install.tools import INCLUDE, files_under, make, run, snapshot, sources_under
 from support.harness import BUILD, PATIENCE, ROOT
 
 pytestmark = pytest.mark.plain_only
@@ -25,9 +25,9 @@ pytestmark = pytest.mark.plain_only
 PIP_INSTALL = "-m", "pip", "--isolated", "install", "--no-index", "--no-cache-dir"
 PACKAGE = ROOT / "libq" / "python" / "emberq"
 
-# None of these may reach the wheel, or keep it from being built.
-HOSTILE = {"BUILD": "x86_64-conda-linux-gnu", "CFLAGS": "-O0 -g", "SANITIZE": "address",
-           "LDFLAGS": "-Wl,--enable-new-dtags,-rpath,/on/the/builder"}
+# None of these may spoil the wheel, or keep it from being built.
+UNHELPFUL = {"BUILD": "x86_64-conda-linux-gnu", "CFLAGS": "-O0 -g", "SANITIZE": "address",
+             "LDFLAGS": "-Wl,--enable-new-dtags,-rpath,/on/the/builder"}
 
 # From the command through the kernel to Python, and from Python to the command.
 EXCHANGE = """
@@ -92,7 +92,7 @@ def dist(tmp_path_factory):
     [first] = work.glob("*.tar.gz")
     run("tar", "-xf", first, cwd=work)
     [source] = work.glob("*/")
-    run("make", "-C", source, "wheel", f"PYTHON={sys.executable}", env=HOSTILE)
+    run("make", "-C", source, "wheel", f"PYTHON={sys.executable}", env=UNHELPFUL)
     [wheel], [sdist] = ([file.rename(work / file.name) for file in source.glob(f"build/dist/{end}")]
                         for end in ("*.whl", "*.tar.gz"))
     shutil.rmtree(source)
@@ -112,7 +112,7 @@ def from_git(tmp_path_factory):
     venv, scratch = work / "a venv", work / "a scratch folder"
     scratch.mkdir()
     run(new_venv(venv), *PIP_INSTALL, f"git+{snapshot(origin)}#subdirectory=libq/python",
-        env={**HOSTILE, "MAKEFLAGS": "-n -- BUILD=/nonexistent", "TMPDIR": str(scratch)})
+        env={**UNHELPFUL, "MAKEFLAGS": "-n -- BUILD=/nonexistent", "TMPDIR": str(scratch)})
     shutil.rmtree(origin)
     assert list(scratch.iterdir()) == []
     return venv
@@ -187,8 +187,9 @@ def test_the_wheel_is_complete_and_has_no_trace_of_its_builder(dist, tmp_path):
         wheel.extractall(tmp_path)
     [info], [data] = tmp_path.glob("*.dist-info"), tmp_path.glob("*.data")
     assert files_under(data / "data/include") == files_under(INCLUDE)
-    assert files_under(tmp_path / "emberq") >= {
-        name for name in files_under(PACKAGE) if "__pycache__" not in name}
+    [extension] = tmp_path.glob("emberq/_native.*so")
+    assert files_under(tmp_path / "emberq") == sources_under(PACKAGE) | {extension.name}
+    assert ("-cp39-abi3-" in dist.wheel.name) == (extension.name == "_native.abi3.so")
     assert files_under(info / "licenses") == {"LICENSE", "cJSON", "libuv"}
     assert f"emberq {info.stem.split('-')[1]}\n" == run(BUILD / "bin" / "emberq", "--version")
 
@@ -224,6 +225,13 @@ def test_pip_is_told_what_the_sdist_lacks(dist, from_wheel, env, need, package):
                status=1)
     assert f"Building emberq needs {need}." in said and f"apt-get install {package}\n" in said
     assert "Traceback" not in said
+
+
+def test_a_python_without_headers_is_told_so(tmp_path):
+    (tmp_path / sys.platlibdir).symlink_to(Path(sys.base_prefix, sys.platlibdir))
+    said = run(os.path.realpath(sys.executable), "-Bm", "emberq_build", tmp_path, status=1,
+               env={"PYTHONHOME": str(tmp_path), "PYTHONPATH": str(PACKAGE.parent)})
+    assert said.startswith("Building emberq needs this Python's headers.")
 
 
 def test_an_editable_install_runs_from_the_checkout_and_litters_only_build(tmp_path):

@@ -46,6 +46,10 @@ def files_under(folder):
             if path.is_symlink() or not path.is_dir()}
 
 
+def sources_under(folder):
+    return {name for name in files_under(folder) if "__pycache__" not in name}
+
+
 def exported_calls(pattern="**/*.h"):
     """The calls that these headers say the library has."""
     text = "".join(header.read_text() for header in (INCLUDE / "emberq").glob(pattern))

@@ -118,9 +118,11 @@ def test_the_log_is_printed_by_the_end_of_the_block(run):
     assert error.index("4711") < error.index("after")
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["INT", "TERM"])
-@pytest.mark.parametrize("whom", ["group", "every process"])
-def test_a_signal_leaves_the_daemon_until_the_block_ends(start, place, whom, number):
+@pytest.mark.parametrize("whom, name", [
+    ("group", "SIGINT"), ("group", "SIGTERM"), ("group", "SIGALRM"),
+    ("every process", "SIGTERM"), ("every process", "SIGUSR1")])
+def test_a_signal_leaves_the_daemon_until_the_block_ends(start, place, whom, name):
+    number = signal.Signals[name]
     child = start(f"""
         with emberq.daemon(dir=home):
             signal.pthread_sigmask(signal.SIG_BLOCK, [{number:d}])

@@ -112,16 +112,18 @@ FLAGS_c = $(CC) $(CPPFLAGS) $(LIBRARY_CPPFLAGS) $(CFLAGS) $(SANITIZE) $(LDFLAGS)
 	$(CJSON_LIBS) $(UV_LIBS) $(CMOCKA_LIBS) $(NATS_LIBS)
 
 # `sudo make install` has lost the flags of the make before it, and is to install what that built.
+# Only the Python extension is built again, if it was for another Python.
 GIVEN_FLAGS := $(filter-out default file undefined, \
 	$(foreach name,CC CPPFLAGS CFLAGS SANITIZE LDFLAGS,$(origin $(name))))
 KEEP_FLAGS := $(if $(GIVEN_FLAGS),,$(filter install install-files,$(MAKECMDGOALS)))
 
 differ = $(or $(subst x$(1),,x$(2)),$(subst x$(2),,x$(1)))
+flags_kept = $(and $(KEEP_FLAGS),$(filter-out python,$(1)))
 flags_changed = $(call differ,$(strip $(file <$(BUILD)/flags/$(1))),$(strip $(FLAGS_$(1))))
 
 .PHONY: new-flags
 .SECONDEXPANSION:
-$(BUILD)/flags/%: $$(if $$(KEEP_FLAGS),,$$(if $$(call flags_changed,$$*),new-flags))
+$(BUILD)/flags/%: $$(if $$(call flags_kept,$$*),,$$(if $$(call flags_changed,$$*),new-flags))
 	@mkdir -p $(@D) && printf '%s\n' $(call quoted,$(strip $(FLAGS_$*))) >$@
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -23,8 +23,9 @@ BRIDGE_PROGRAM = $(filter %/emberq-bridge,$(PRODUCTS))
 # The package and its subpackages, inner ones first.
 PYTHON_PACKAGES = $(patsubst libq/python/%,%, \
 	$(shell find libq/python/emberq -depth -type d ! -name __pycache__ ! -path '*/.*'))
-each_package = $(foreach package,$(PYTHON_PACKAGES),$(call $(1)_files,$(2)/$(package), \
-	$(shell find libq/python/$(package) -maxdepth 1 -type f ! -name '.*'))$(NEWLINE))
+python_files = $(shell find libq/python/$(1) -maxdepth 1 -type f ! -name '.*')
+each_package = $(foreach package,$(PYTHON_PACKAGES), \
+	$(call $(1)_files,$(2)/$(package),$(call python_files,$(package)))$(NEWLINE))
 
 # Units name their programs as the Debian package has them, so that they are valid as they stand.
 FILL_IN = sed -e 's|=/usr/bin/emberq|=$(BINDIR)/emberq|' \

@@ -69,6 +69,18 @@ def test_install_keeps_the_flags_of_the_build_unless_it_is_given_some(compiles, 
     assert not plans_to_compile() and plans_to_compile("CFLAGS=-O3")
 
 
+def test_install_compiles_the_extension_again_only_for_another_python(tmp_path):
+    def plans_to_compile():
+        return "native/module.c" in plain_make("-n", *settings, "install")
+
+    settings = f"BUILD={tmp_path}", f"PYTHON={sys.executable}"
+    plain_make(*settings, tmp_path / "obj/libq/python/native/module.o")
+    assert not plans_to_compile()
+    (tmp_path / "flags/python").write_text("/another/include .abi3.so\n")
+    os.utime(tmp_path / "flags/python", (0, 0))
+    assert plans_to_compile()
+
+
 @pytest.mark.parametrize("goals", [["clean"], ["clean", "all"]], ids=" ".join)
 def test_build_in_the_environment_is_not_ours(goals):
     plan = plain_make("-n", *goals, env={"BUILD": "x86_64-conda-linux-gnu"})

@@ -69,7 +69,7 @@ def from_git(git_url, tmp_path_factory):
     work = tmp_path_factory.mktemp("git")
     source, prefix = work / "source", work / "prefix"
     run("git", "clone", "-q", git_url, source)
-    strict = ("make", "-C", source, "CC=clang", "WERROR=1")
+    strict = ("make", "-C", source, "CC=clang", "WERROR=1", f"PYTHON={sys.executable}")
     log = run(*strict, "-j16", "install", f"PREFIX={prefix}", "LDCONFIG=true")
     assert "warning:" not in log.lower()
     run(*strict, "--question")

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import sys
 
 from support.harness import BUILD, ROOT
 
@@ -25,7 +26,8 @@ def run(*command, status=0, env=None, **options):
 
 def make(*arguments, **options):
     """Runs make in the checkout, on the build that is being tested."""
-    return run("make", "-C", ROOT, f"BUILD={os.path.relpath(BUILD, ROOT)}", *arguments, **options)
+    return run("make", "-C", ROOT, f"BUILD={os.path.relpath(BUILD, ROOT)}",
+               f"PYTHON={sys.executable}", *arguments, **options)
 
 
 def snapshot(origin):

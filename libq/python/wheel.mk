@@ -2,7 +2,6 @@
 # end, emberq_build. It makes wheel-parts in a copy of the sources, since they are linked otherwise.
 
 LINTERS += lint-wheel-types
-NEEDS_all += python3-dev?
 NEEDS_wheel = python3 python3-dev
 NEEDS_lint-wheel-types = mypy
 
@@ -28,6 +27,9 @@ PROBE_libcjson = -include cjson/cJSON.h -DCALL=cJSON_GetNumberValue $(CJSON_LIBS
 wheel-probe/%:
 	@echo 'int main(void) { void *volatile call = (void *)CALL; return !call; }' | \
 		$(CC) $(ALL_CPPFLAGS) $(CFLAGS) -w $(ALL_LDFLAGS) -Wl,--trace -o /dev/null -x c - $(PROBE_$*)
+
+wheel-probe/python:
+	@test -n "$(PYTHON_EXTENSION)"
 
 lint-wheel-types:
 	@$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy-wheel libq/python/emberq_build

@@ -229,8 +229,10 @@ def test_pip_is_told_what_the_sdist_lacks(dist, from_wheel, env, need, package):
 
 def test_a_python_without_headers_is_told_so(tmp_path):
     (tmp_path / sys.platlibdir).symlink_to(Path(sys.base_prefix, sys.platlibdir))
-    said = run(os.path.realpath(sys.executable), "-Bm", "emberq_build", tmp_path, status=1,
-               env={"PYTHONHOME": str(tmp_path), "PYTHONPATH": str(PACKAGE.parent)})
+    (tmp_path / "bin").mkdir()
+    python = shutil.copy(sys.executable, tmp_path / "bin")
+    said = run(python, "-Bm", "emberq_build", tmp_path, status=1,
+               env={"PYTHONPATH": str(PACKAGE.parent)})
     assert said.startswith("Building emberq needs this Python's headers.")
 
 

@@ -24,14 +24,15 @@ PREFIX = f"{source.RELEASE}.data/data"
 LIBRARY_FOLDERS = f"{PREFIX}/lib", "emberq.libs"
 
 
-def _extensions(tree: Path) -> list[Path]:
-    return list(tree.glob("build/python/*.so"))
+def _extension(tree: Path) -> Path:
+    [extension] = tree.glob("build/python/*.so")
+    return extension
 
 
 def tag(tree: Path) -> str:
     """Not manylinux: the files need the builder's C library, whichever that is."""
     platform = sysconfig.get_platform().replace("-", "_")
-    if all(".abi3" in extension.suffixes for extension in _extensions(tree)):
+    if ".abi3" in _extension(tree).suffixes:
         return f"cp39-abi3-{platform}"
     python = "cp{}{}".format(*sys.version_info)
     return f"{python}-{python}{sys.abiflags}-{platform}"
@@ -63,5 +64,5 @@ def contents(tree: Path, bundled: set[Path]) -> dict[str, bytes]:
         **{f"{folder}/{name}": content
            for name, content in _libraries(tree, bundled).items() for folder in LIBRARY_FOLDERS},
         **source.read(source.PACKAGE, "emberq"),
-        **{f"emberq/{file.name}": elf.portable(file) for file in _extensions(tree)},
+        f"emberq/{_extension(tree).name}": elf.portable(_extension(tree)),
     }

@@ -8,7 +8,6 @@ import shlex
 import shutil
 import subprocess
 import sys
-import sysconfig
 from pathlib import Path
 
 # Settings of an outer make, or of one for a developer. CC and the usual flags are heeded.
@@ -31,7 +30,7 @@ def _make(tree: Path, *words: str) -> subprocess.CompletedProcess[str]:
                           errors="replace", stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
 
 
-def _refusal(missing: list[str], evidence: str) -> SystemExit:
+def _refusal(missing: list[str], evidence: str = "") -> SystemExit:
     names, apt, dnf = zip(*(NEEDS[need] for need in missing))
     return SystemExit(f"{evidence}Building emberq needs {' and '.join(names)}. Run one of:\n"
                       f"    sudo apt-get install {' '.join(apt)}\n"
@@ -42,17 +41,15 @@ def _refusal(missing: list[str], evidence: str) -> SystemExit:
 
 def check(tree: Path) -> set[Path]:
     """Exits if something is missing. Returns the shared libuv and cJSON that the linker takes."""
-    missing = [] if Path(sysconfig.get_path("include"), "Python.h").exists() else ["python"]
     if not shutil.which("make"):
-        raise _refusal(["make", *missing], "")
+        raise _refusal(["make"])
     compiler = _make(tree, "wheel-probe/libc")
     if compiler.returncode:
-        raise _refusal(["libc", *missing], compiler.stdout + "\n")
+        raise _refusal(["libc"], compiler.stdout + "\n")
 
-    probes = {name: _make(tree, f"wheel-probe/{name}") for name in ("libuv", "libcjson")}
-    missing += [name for name, probe in probes.items() if probe.returncode]
-    if missing:
-        raise _refusal(missing, "")
+    probes = {name: _make(tree, f"wheel-probe/{name}") for name in ("libuv", "libcjson", "python")}
+    if missing := [name for name, probe in probes.items() if probe.returncode]:
+        raise _refusal(missing)
     return {tree / file for name, probe in probes.items()
             for file in re.findall(rf"[^\s(]*/{name}\.so[.\d]*", probe.stdout)}
 

@@ -53,9 +53,8 @@ static int become_bridge(char **arguments)
     execvp(bridge.path, arguments);
     if (errno == ENOENT)
         return report(STATUS_FAILED,
-                      "the bridge is not installed: there is no %s, and pip installs none; run "
-                      "the emberq-bridge of the Debian package of that name, or that of 'make "
-                      "setup install'",
+                      "the bridge is not installed: there is no %s, and pip installs none; get it "
+                      "with the Debian package emberq-bridge, or with 'make setup install'",
                       bridge.path);
     return report(STATUS_FAILED, "cannot run %s: %s", bridge.path, strerror(errno));
 }

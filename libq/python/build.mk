@@ -2,13 +2,14 @@
 
 NATIVE_OBJECTS := $(call objects,$(wildcard libq/python/native/*.c))
 
-# "FOLDER SUFFIX" of the first of these Pythons whose headers the compiler can read.
-python_facts = $(shell set -- $$($(1) -I libq/python/build_facts.py 2>/dev/null) && [ -n "$$1" ] && \
-	$(CC) $(CPPFLAGS) -I"$$1" -include pyconfig.h -E -x c /dev/null >/dev/null 2>&1 && echo "$$@")
+# "SUFFIX FLAGS" for the first of these Pythons whose headers the compiler can read.
+python_facts = $(shell facts=$$($(1) -I libq/python/build_facts.py 2>/dev/null) && \
+	eval "set -- $$facts" && [ -n "$$1" ] && shift && \
+	$(CC) $(CPPFLAGS) "$$@" -include pyconfig.h -E -x c /dev/null >/dev/null 2>&1 && echo "$$facts")
 PYTHON_FACTS := $(or $(call python_facts,$(PYTHON)), \
 	$(if $(filter file,$(origin PYTHON)),$(call python_facts,python3)))
-PYTHON_CPPFLAGS := $(addprefix -isystem ,$(firstword $(PYTHON_FACTS)))
-PYTHON_EXTENSION := $(addprefix $(BUILD)/python/_native,$(word 2,$(PYTHON_FACTS)))
+PYTHON_CPPFLAGS := $(wordlist 2,$(words $(PYTHON_FACTS)),$(PYTHON_FACTS))
+PYTHON_EXTENSION := $(addprefix $(BUILD)/python/_native,$(firstword $(PYTHON_FACTS)))
 
 PRODUCTS += $(PYTHON_EXTENSION)
 LINTERS += lint-python-types
@@ -25,7 +26,9 @@ $(NATIVE_OBJECTS): ALL_CPPFLAGS += $(PYTHON_CPPFLAGS)
 $(NATIVE_OBJECTS): ALL_CFLAGS += $(LIB_CFLAGS)
 tidy/libq/python/%: TIDY_FLAGS += $(PYTHON_CPPFLAGS)
 
+# One that is left from another Python could be imported first.
 $(PYTHON_EXTENSION): $(NATIVE_OBJECTS)
+	@rm -f $(@D)/_native.*so
 	$(LINK) -shared -ldl
 
 .PHONY: lint-python-types gpu-check-cupy

@@ -244,11 +244,10 @@ def test_an_editable_install_runs_from_the_checkout_and_litters_only_build(tmp_p
     run("cp", "-Rp", "--parents", "flags", "obj/client", "obj/daemon", "obj/libq", source / "build",
         cwd=BUILD)
     shutil.rmtree(source / ".git")
-    run("find", source, "-name", "__pycache__", "-prune", "-exec", "rm", "-r", "{}", "+")
-    before = files_under(source)
+    before = sources_under(source)
     run(sys.executable, "-m", "venv", "--without-pip", venv)
-    run("env", "-uPYTHONDONTWRITEBYTECODE", sys.executable, "-m", "pip", "--python",
-        venv / "bin" / "python", *PIP_INSTALL[2:], "--editable", source / "libq" / "python")
-    assert {name.split("/")[0] for name in files_under(source) - before} == {"build"}
+    run(sys.executable, "-m", "pip", "--python", venv / "bin" / "python", *PIP_INSTALL[2:],
+        "--editable", source / "libq" / "python")
+    assert {name.split("/")[0] for name in sources_under(source) - before} == {"build"}
     assert alone("emberq", "run", "--", "python", "-c", "import emberq; print(emberq.__file__)",
                  PATH=venv / "bin") == [str(source / "libq/python/emberq/__init__.py")]

@@ -4,14 +4,10 @@ from __future__ import annotations
 
 import os
 import shlex
-import shutil
 import tempfile
 from pathlib import Path
 
 from . import archives, layout, source, toolchain
-
-# Python has cached these modules in somebody's checkout, perhaps as root.
-shutil.rmtree(Path(__file__).with_name("__pycache__"), ignore_errors=True)
 
 
 def build_sdist(sdist_directory: str, config_settings: object = None) -> str:

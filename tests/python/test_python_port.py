@@ -23,11 +23,18 @@ def variable(name):
 
 @pytest.fixture
 def with_libraries(daemon, tmp_path):
-    def run(names, script):
+    def run(names, script, **options):
         copies = [shutil.copy(BUILD / "tests" / "python" / "stand-in.so", tmp_path / name)
                   for name in names.split()]
-        daemon.run(sys.executable, "-c", PRELUDE + script, *copies, env=binding.ENV)
+        return daemon.run(sys.executable, "-c", PRELUDE + script, *copies, env=binding.ENV,
+                          **options)
     return run
+
+
+@pytest.fixture
+def with_no_gpu(with_libraries):
+    """Under this name, the stand-in is only a library of kernels."""
+    return lambda script, **options: with_libraries("kernels.so", script, **options)
 
 
 CUDA = ["libcuda.so.1", "libcuda.so.1 libcudart-1a2b3c.so.12"]
@@ -95,6 +102,147 @@ def pages_that_closing_reads(call_to_fail_at):
     assert len(list(results)) == 32 and variable("outstanding").value == 0
     return pages
 assert pages_that_closing_reads(0) * 10 < min(map(pages_that_closing_reads, (1, 2, 3)))
+""")
+
+
+def test_a_host_port_needs_no_gpu(with_no_gpu):
+    with_no_gpu("""
+source, results = emberq.Queue("in"), emberq.Queue("out")
+source.push_records(numpy.arange(3000, dtype="u4"))
+source.seal()
+with emberq.Port("in", "pop", runtime="host") as pop, \\
+        emberq.Port("out", "push", runtime="host", device=0) as push:
+    assert runtime.run_doubling(bytes(pop), bytes(push)) == 0
+    push.seal()
+assert sorted(int.from_bytes(result, "little") for result in results) == list(range(0, 6000, 2))
+with pytest.raises(OSError, match="only device 0"):
+    emberq.Port("q", "push", runtime="host", device=1)
+with pytest.raises(ValueError, match="runtime"):
+    emberq.Port("q", "push", runtime="cpu")
+with pytest.raises(TypeError, match="name"):
+    emberq.Port(None, "push", runtime="host")
+""")
+
+
+def test_the_host_back_end_knows_a_host_ports_ring_as_host_memory(with_no_gpu):
+    result = with_no_gpu("""
+sys.exit(runtime.run_modifying(bytes(emberq.Port("q", "push", runtime="host"))))
+""", status=None)
+    assert result.returncode and b"read-modify-write" in result.stderr
+
+
+@pytest.mark.parametrize("library, how", [("kernels.so", "'host'"), ("libcuda.so.1", "None")])
+def test_a_log_port_is_named_by_its_caller_or_by_the_environment(daemon, with_libraries, library,
+                                                                 how):
+    with_libraries(library, f"""
+import os
+os.environ["EMBERQ_LOG"] = "inherited"
+for name, direction in ("named", emberq.LOG), (None, "log"):
+    with emberq.Port(name, direction, runtime={how}) as log:
+        assert log.name == (name or "inherited") and runtime.run_greeting(bytes(log)) == 0
+        with pytest.raises(ValueError, match="no stream"):
+            log.seal()
+assert variable("outstanding").value == 0
+""")
+    for name in "named", "inherited":
+        assert daemon.emberq("log", name).stdout.count(b"hello from C") == 2
+
+
+def test_a_log_with_no_name_is_off_and_needs_neither_daemon_nor_gpu(daemon, with_no_gpu):
+    daemon.stop()
+    with_no_gpu("""
+import os
+os.environ.pop("EMBERQ_LOG", None)
+with emberq.Port(None, emberq.LOG) as log:
+    assert log.name is None and not any(bytes(log)) and runtime.run_greeting(bytes(log)) == 0
+    log.stop()
+    log.finish()
+""")
+
+
+def test_any_call_can_interrupt_any_other_at_any_instruction(with_no_gpu):
+    """A trace function runs wherever a signal handler, a finalizer or another thread could."""
+    with_no_gpu("""
+import contextlib, itertools
+from emberq._library import lib
+live = set()
+def watch(name):
+    real = getattr(lib, name)
+    def watched(pointer):
+        assert pointer.value in live, f"{name} of a freed port"
+        if name == "emberq_port_close":
+            live.remove(pointer.value)
+        return real(pointer)
+    setattr(lib, name, watched)
+for name in "gpu", "seal", "stop", "finish", "close":
+    watch(f"emberq_port_{name}")
+
+def attempt(call, port):
+    with contextlib.suppress(ValueError):
+        call(port)
+
+def is_interrupted(first, second, at):
+    port = emberq.Port(None, "log")
+    live.add(port._handle._pointer.value)
+    steps = itertools.count()
+    def trace(frame, event, _):
+        frame.f_trace_opcodes = True
+        if frame.f_code.co_filename.endswith("_port.py") and next(steps) == at:
+            attempt(second, port)
+        return trace
+    sys.settrace(trace)
+    attempt(first, port)
+    sys.settrace(None)
+    interrupted = next(steps) > at
+    if not (interrupted and emberq.Port.close in (first, second)):
+        port.close()
+    assert not live, (first, second, at)
+    return interrupted
+
+calls = bytes, emberq.Port.seal, emberq.Port.stop, emberq.Port.finish, emberq.Port.close
+for first, second in itertools.product(calls, calls):
+    assert next(at for at in itertools.count() if not is_interrupted(first, second, at)) > 5
+""")
+
+
+def test_threads_can_finish_and_close_one_port_at_once(with_no_gpu):
+    with_no_gpu("""
+import threading
+from concurrent.futures import ThreadPoolExecutor
+calls = ["finish", "finish", "stop", "close", "close"]
+start = threading.Barrier(len(calls))
+def call(port, name):
+    start.wait()
+    getattr(port, name)()
+with ThreadPoolExecutor(len(calls)) as pool:
+    for _ in range(50):
+        port = emberq.Port("q", "pop", runtime="host", ring_size=1 << 16)
+        list(pool.map(call, [port] * len(calls), calls))
+        assert not port._handle._unfreed
+""")
+
+
+def test_a_forked_child_can_do_a_port_no_harm(with_no_gpu):
+    with_no_gpu("""
+import os
+source, results = emberq.Queue("in"), emberq.Queue("out")
+ports = [emberq.Port(name, direction, runtime="host")
+         for name, direction in [("in", "pop"), ("out", "push"), ("log", "log")]]
+if os.fork() == 0:
+    for port in ports:
+        with pytest.raises(OSError, match="fork"):
+            bytes(port)
+        with pytest.raises((OSError, ValueError)):
+            port.seal()
+        port.stop()
+        port.finish()
+        port.close()
+    os._exit(0)
+assert os.wait()[1] == 0
+source.push(bytes([21, 0, 0, 0]))
+source.seal()
+assert runtime.run_doubling(bytes(ports[0]), bytes(ports[1])) == 0
+assert results.pop(timeout=0) == bytes([42, 0, 0, 0])
 """)
 
 

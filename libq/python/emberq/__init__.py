@@ -12,12 +12,12 @@ from ._installation import compiler_options, include_dir
 from ._log import Log, LogRecord
 from ._manage import Stat, create, delete
 from ._message import Message
-from ._port import POP, PUSH, Port
+from ._port import LOG, POP, PUSH, Port
 from ._queue import Queue
 
 __version__ = "0.2.0"
 
 __all__ = [
-    "POP", "PUSH", "EndOfStream", "Log", "LogRecord", "Message", "Port", "Queue", "Stat",
+    "LOG", "POP", "PUSH", "EndOfStream", "Log", "LogRecord", "Message", "Port", "Queue", "Stat",
     "compiler_options", "create", "daemon", "delete", "include_dir",
 ]

@@ -58,6 +58,9 @@ for _name, _result, _arguments in [
     ("port_stop", None, [c_void_p]),
     ("port_finish", None, [c_void_p]),
     ("port_close", None, [c_void_p]),
+    ("log_open_with", c_int, [c_void_p, c_char_p, c_void_p, c_void_p]),
+    ("host_map", c_char_p, [c_void_p, c_uint64]),
+    ("host_unmap", None, [c_void_p]),
 ]:
     if not hasattr(lib, f"emberq_{_name}"):
         raise ImportError(f"{lib._name} is older than this package, and lacks emberq_{_name}; "

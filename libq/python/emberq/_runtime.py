@@ -1,4 +1,4 @@
-"""libemberq's table of GPU callbacks, filled in from the runtime that the process has loaded."""
+"""libemberq's table of GPU callbacks, for the runtime that the process has loaded or for none."""
 
 from __future__ import annotations
 
@@ -6,11 +6,11 @@ import ctypes
 import errno
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from ctypes import byref, c_char_p, c_int, c_size_t, c_uint64, c_void_p
 from typing import Any, Optional
 
-from ._library import loaded_libraries
+from ._library import lib, loaded_libraries
 
 LAYOUT_VERSION = 1
 
@@ -41,37 +41,44 @@ class _Failure(Exception):
 
 
 class Runtime(ABC):
-    """One port's way to its GPU. Steps are named as in the vendors' runtimes, less the prefix."""
+    """One port's way to its device."""
 
-    def __init__(self, library: ctypes.CDLL) -> None:
-        self._library = library
+    def __init__(self) -> None:
         self._device = -1
         self._failure = ctypes.create_string_buffer(256)
         self.table = _Table(
             ctypes.sizeof(_Table), LAYOUT_VERSION, None,
             _Allocate(lambda _, device, size, address: self._report(
                 self._allocate, size, address, device=device)),
-            _Release(lambda _, address: self._undo("Free", address)),
+            _Release(lambda _, address: self._report(self._release, address)),
             _Map(lambda _, device, memory, size, address: self._report(
                 self._map, memory, size, address, device=device)),
-            _Unmap(lambda _, memory: self._undo("HostUnregister", memory)),
+            _Unmap(lambda _, memory: self._report(self._unmap, memory)),
             _Download(lambda _, address, to, size: self._report(self._download, address, to, size)))
-
-    @abstractmethod
-    def _function(self, step: str) -> Any:
-        ...
-
-    @abstractmethod
-    def _describe(self, error: int) -> Optional[bytes]:
-        ...
 
     @abstractmethod
     def _on_device(self) -> AbstractContextManager[None]:
         """Makes the port's device current for a while. It notes which that is, if it was -1."""
 
-    def _call(self, step: str, *arguments: object) -> None:
-        if error := self._function(step)(*arguments):
-            raise _Failure((self._describe(error) or b"error %d" % error).decode())
+    @abstractmethod
+    def _allocate(self, size: int, result: Any) -> None:
+        ...
+
+    @abstractmethod
+    def _release(self, address: int) -> None:
+        ...
+
+    @abstractmethod
+    def _map(self, memory: int, size: int, result: Any) -> None:
+        ...
+
+    @abstractmethod
+    def _unmap(self, memory: int) -> None:
+        ...
+
+    @abstractmethod
+    def _download(self, address: int, to: int, size: int) -> None:
+        ...
 
     def _report(self, action: Callable[..., None], *arguments: object,
                 device: int = -1) -> Optional[int]:
@@ -85,9 +92,57 @@ class Runtime(ABC):
             self._failure.value = (str(error) or repr(error)).encode()[:255]
             return ctypes.addressof(self._failure)
 
-    def _undo(self, step: str, address: int) -> None:
-        with suppress(_Failure), self._on_device():
-            self._call(step, c_void_p(address))
+
+class Host(Runtime):
+    """One device whose memory is this process's, as on the host back end."""
+
+    # Not Python's memory, which would go with a Port that is dropped while its kernels run.
+    _heap = ctypes.CDLL(None)
+    _heap.calloc.restype = c_void_p
+
+    def _on_device(self) -> AbstractContextManager[None]:
+        if self._device > 0:
+            raise _Failure("the host back end has only device 0")
+        return nullcontext()
+
+    def _allocate(self, size: int, result: Any) -> None:
+        if not (address := self._heap.calloc(c_size_t(1), c_size_t(size))):
+            raise _Failure("out of memory")
+        result[0] = address
+
+    def _release(self, address: int) -> None:
+        self._heap.free(c_void_p(address))
+
+    def _map(self, memory: int, size: int, result: Any) -> None:
+        if failure := lib.emberq_host_map(memory, size):
+            raise _Failure(failure.decode())
+        result[0] = memory
+
+    def _unmap(self, memory: int) -> None:
+        lib.emberq_host_unmap(memory)
+
+    def _download(self, address: int, to: int, size: int) -> None:
+        ctypes.memmove(to, address, size)
+
+
+class _Gpu(Runtime):
+    """Steps are named as in the vendors' runtimes, less the prefix."""
+
+    def __init__(self, library: ctypes.CDLL) -> None:
+        super().__init__()
+        self._library = library
+
+    @abstractmethod
+    def _function(self, step: str) -> Any:
+        ...
+
+    @abstractmethod
+    def _describe(self, error: int) -> Optional[bytes]:
+        ...
+
+    def _call(self, step: str, *arguments: object) -> None:
+        if error := self._function(step)(*arguments):
+            raise _Failure((self._describe(error) or b"error %d" % error).decode())
 
     def _copy(self, way: str, to: object, source: object, size: int) -> None:
         """On a stream of its own, which waits for no running kernel."""
@@ -110,6 +165,9 @@ class Runtime(ABC):
             raise
         result[0] = address.value
 
+    def _release(self, address: int) -> None:
+        self._call("Free", c_void_p(address))
+
     def _download(self, address: int, to: int, size: int) -> None:
         padded = ctypes.create_string_buffer(max(size, _SMALLEST_COPY))
         self._copy("DtoH", padded, c_void_p(address), len(padded))
@@ -125,8 +183,11 @@ class Runtime(ABC):
             raise
         result[0] = address.value
 
+    def _unmap(self, memory: int) -> None:
+        self._call("HostUnregister", c_void_p(memory))
 
-class _Hip(Runtime):
+
+class _Hip(_Gpu):
     def _function(self, step: str) -> Any:
         return self._library["hip" + step]
 
@@ -150,7 +211,7 @@ class _Hip(Runtime):
             self._call("SetDevice", before)
 
 
-class _CudaDriver(Runtime):
+class _CudaDriver(_Gpu):
     """CUDA's runtime is often linked in statically, where it cannot be reached. Nor can it go back
     to the device that was current without making a context there, as the driver can.
     """
@@ -211,4 +272,4 @@ def find_runtime() -> Runtime:
     if driver := _loaded("libcuda"):
         return _CudaDriver(driver)
     raise OSError(errno.ENODEV, "this process has loaded no HIP or CUDA runtime; use CuPy or "
-                  "PyTorch on the GPU once before opening a port")
+                  "PyTorch on the GPU once before opening a port, or pass runtime='host'")

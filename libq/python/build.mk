@@ -31,14 +31,8 @@ $(PYTHON_EXTENSION): $(NATIVE_OBJECTS)
 	@rm -f $(@D)/_native.*so
 	$(LINK) -shared -ldl
 
-.PHONY: lint-python-types gpu-check-cupy
+.PHONY: lint-python-types
 
 lint-python-types:
 	@$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy libq/python/emberq \
 		libq/python/build_facts.py
-
-# CuPy usually lives in an environment of its own, so this takes the python3 on the PATH.
-CUPY_PYTHON ?= python3
-
-gpu-check-cupy: all
-	@tests/python/check-cupy $(BUILD) $(CUPY_PYTHON)

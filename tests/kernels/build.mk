@@ -41,5 +41,4 @@ gpu-check:
 	@$(if $(GPU),,$(error gpu-check needs a GPU and its hipcc or nvcc, and found \
 		$(if $(FOUND_GPU),no compiler,no GPU); make test runs these tests on the host back end))
 	@$(MAKE) gpu-check-parts
-	@$(MAKE) gpu-check-cupy
 	@echo "gpu-check passed ($(FOUND_GPU))"

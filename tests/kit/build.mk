@@ -1,15 +1,17 @@
 # `make gpu-kit`, and the parts that it shares with `make gpu-check`.
 
 # A part is NAME:KIND:PROGRAM, and tests/kit/check knows how to run each kind. One of the kind
-# `skip` has a reason for a program, with + for a space.
+# `skip` has a reason for a program, with + for a space, and a `recipe` has a Python package.
 test_parts = $(foreach program,$(2), \
 	$(1)$(patsubst test_%_threads,%,$(notdir $(program))):test:$(program))
 example_parts = $(foreach program,$(2),$(1)$(notdir $(program)):example:$(program))
+RECIPE_PARTS = $(foreach package,cupy triton torch,python-$(package):recipe:$(package))
 GPU_CHECK_PARTS = $(call test_parts,,$(KERNEL_TESTS)) \
-	$(call example_parts,,$(EXAMPLES)) $(RELEASED_PARTS)
+	$(call example_parts,,$(EXAMPLES)) $(RELEASED_PARTS) $(RECIPE_PARTS)
 KIT_PARTS = $(GPU_CHECK_PARTS) bench:bench:$(GPU_BENCH)
 
 PART_TOOLS = $(BUILD)/bin/emberqd $(BUILD)/bin/emberq $(VERIFY_CRC)
+RECIPE_TOOLS = $(SHARED_LIB) $(PYTHON_EXTENSION)
 programs_of = $(filter $(BUILD)/%,$(subst :, ,$(1)))
 list_parts = printf '%s\n' $(subst :$(BUILD)/,:,$(1)) | tr :+ '  ' >$(BUILD)/gpu-parts
 
@@ -20,8 +22,8 @@ check_parts = $(call list_parts,$(1)) && tests/kit/check $(BUILD) "$(2)" $(PARTS
 .PHONY: gpu-check-parts gpu-kit gpu-kit-forget gpu-kit-archive
 
 gpu-check-parts:
-	@$(MAKE) -j$(JOBS) $(call parts_need,$(GPU_CHECK_PARTS),$(GPU_SUFFIX))
-	@$(call check_parts,$(GPU_CHECK_PARTS),$(GPU_SUFFIX))
+	@$(MAKE) -j$(JOBS) $(call parts_need,$(GPU_CHECK_PARTS),$(GPU_SUFFIX)) $(RECIPE_TOOLS)
+	@export TRITON_PYTHON='$(TRITON_PYTHON)'; $(call check_parts,$(GPU_CHECK_PARTS),$(GPU_SUFFIX))
 
 # Code for sm_80 also runs on sm_86 and sm_89, and so on in each family. AMD has no such rule.
 KIT_CUDA_SPREAD = $(call known_cuda_archs,sm_70 sm_75 sm_80 sm_90 sm_100 sm_120)
@@ -62,7 +64,7 @@ gpu-kit-forget:
 	@mkdir -p $(BUILD) $(foreach vendor,$(GPU_COMPILERS),&& { $(call forget_other,$(vendor)); })
 
 gpu-kit-archive: gpu-kit-forget
-	@$(MAKE) -j$(JOBS) NVCC='$(KIT_NVCC)' $(KIT_PROGRAMS)
+	@$(MAKE) -j$(JOBS) NVCC='$(KIT_NVCC)' $(KIT_PROGRAMS) $(RECIPE_TOOLS)
 	@$(call list_parts,$(KIT_PARTS))
 	@cat /dev/null $(GPU_COMPILERS:%=$(BUILD)/about-%) | CC='$(CC)' CUDA_LICENCE='$(CUDA_LICENCE)' \
-		tests/kit/pack $(BUILD) $(KIT) $(KIT_PROGRAMS)
+		PYTHON_EXTENSION='$(PYTHON_EXTENSION)' tests/kit/pack $(BUILD) $(KIT) $(KIT_PROGRAMS)

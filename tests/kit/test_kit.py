@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -93,6 +94,27 @@ def test_each_library_comes_with_its_licence(kit):
     assert any("cmocka" in name for name in packages)
     for name in ["emberq", *packages.values()]:
         assert (kit.home / "licences" / name).stat().st_size > 0
+
+
+def test_a_recipe_is_skipped_without_its_package_and_else_gets_the_kits_emberq(kit):
+    output = kit.run("--on", "host", "python", status=3, TRITON_PYTHON="false",
+                     TORCH_PYTHON="no-such-python")
+    assert "python-triton: skipped: false has no triton; set TRITON_PYTHON" in output
+    assert "NOT RUN (0 passed, 0 failed, 3 skipped)" in output
+
+    for tool in "ninja", "c++":
+        kit.put(tool, "")
+    kit.put("python", f'[ "$1" = -c ] || exec {sys.executable} "$@"')
+    (kit.home / "docs/examples/outliers.py").write_text(f"""
+import emberq, os, sys
+assert emberq.include_dir() == {str(kit.home / "libq/include")!r}
+assert os.path.exists(emberq.__path__[0] + "/triton/__init__.py")
+with emberq.Queue(sys.argv[1]) as queue:
+    queue.push(os.environb[b"ANSWER"])
+    print(queue.pop().decode())""")
+    for status, answer in (0, "Outliers on cpu: 900, 900 right"), (1, "something else"):
+        assert answer in kit.run("--on", "host", "python-torch", status=status, ANSWER=answer,
+                                 TORCH_PYTHON=str(kit.home / "python"))
 
 
 def add_hung_part(kit):

@@ -267,8 +267,8 @@ def test_a_host_port_is_refused_before_a_gpu_could_fault_on_it(daemon):
 
 
 def test_tritons_cache_knows_when_the_package_has_changed(tmp_path):
-    package = shutil.copytree(binding.FOLDER / "emberq", tmp_path / "emberq")
-    script = tmp_path / "key.py"
+    package = shutil.copytree(binding.FOLDER / "emberq", tmp_path / "libq/python/emberq")
+    script = package.parent / "key.py"
     script.write_text("import triton, emberq.triton\n"
                       "@triton.jit\n"
                       "def kernel(port):\n"

@@ -4,6 +4,7 @@ import ctypes
 import inspect
 import math
 import struct
+from unittest import mock
 
 import pytest
 import torch
@@ -87,6 +88,16 @@ def test_a_full_log_keeps_the_newest_lines_and_counts_the_rest(daemon, block):
         log(port, "%d", numbers(512), block=block)
     assert texts(daemon) == list(map(str, range(448, 512)))
     assert sum(event["count"] for event in events(daemon, "missed")) == 448
+
+
+def test_a_call_stores_no_word_twice_since_a_gpu_would_keep_either(daemon):
+    machine = emberq.triton._log.machine
+    with open_port(daemon, direction="log", ring_size=4096) as port:
+        with mock.patch.object(machine, "store", wraps=machine.store) as store:
+            log(port, "%d", numbers(512))
+    addresses = [address for (where, _, mask), _ in store.call_args_list
+                 for address in where.handle.data[mask.handle.data]]
+    assert len(addresses) == len(set(addresses)) > 64
 
 
 def test_sites_that_collide_or_find_the_table_full_keep_their_lines(daemon, port):

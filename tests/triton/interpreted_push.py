@@ -133,6 +133,22 @@ def test_a_wait_for_ever_can_be_ended(daemon, end, error):
         ending.result()
 
 
+def test_a_stopped_port_is_granted_no_more_room(daemon):
+    with open_port(daemon) as port:
+        port.stop()
+        assert push(port, numbers(1)) == [-errno.ECANCELED]
+
+
+def test_credit_that_another_took_first_is_given_back(daemon):
+    available = emberq.triton._credit.available
+    stale = iter([RING])
+    with open_port(daemon, ring_size=RING) as port:
+        with mock.patch.object(emberq.triton._credit, "available",
+                               lambda port: available(port) + next(stale, 0)):
+            assert push(port, numbers(4)) == [0] * 4
+        assert state_of(port)[CREDIT] == RING - 4 * 32
+
+
 def test_a_turn_to_look_that_is_never_given_back_is_taken_away(daemon):
     with open_port(daemon) as port:
         state_of(port)[LOOKS] = 2**32 - 256  # and the count is about to wrap

@@ -205,6 +205,25 @@ for first, second in itertools.product(calls, calls):
 """)
 
 
+def test_ctrl_c_at_the_start_of_any_callback_is_raised_and_leaves_no_port(daemon, with_runtime):
+    with_runtime("""
+import itertools
+for at in itertools.count():
+    calls = itertools.count()
+    def trace(frame, event, _):
+        if frame.f_code.co_filename.endswith("_runtime.py") and frame.f_code.co_name == "call":
+            if next(calls) == at:
+                raise KeyboardInterrupt
+    sys.settrace(trace)
+    try:
+        emberq.Port("q", "push").close()
+        break
+    except KeyboardInterrupt:
+        assert len(emberq.Queue("q").stat().clients) == 1
+assert at == next(calls) >= 5
+""")
+
+
 def test_threads_can_finish_and_close_one_port_at_once(with_no_gpu):
     with_no_gpu("""
 import threading

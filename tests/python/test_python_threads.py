@@ -148,7 +148,7 @@ def test_a_close_among_busy_threads_loses_nothing(emberq):
 
 
 @pytest.mark.parametrize("in_main_thread", [True, False])
-def test_a_large_push_gets_past_small_ones_though_the_consumer_is_slow(emberq, pool, in_main_thread):
+def test_a_large_push_gets_past_small_ones_behind_a_slow_consumer(emberq, pool, in_main_thread):
     def push_small():
         while True:
             q.push(bytes(2000))

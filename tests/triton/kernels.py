@@ -1,14 +1,11 @@
 """The kernels that are both interpreted and compiled, and the package that they use."""
 
-import importlib
-
 import triton
 import triton.language as tl
 
 from python import binding
 
 emberq = binding.load()
-importlib.import_module("emberq.triton")
 
 
 @triton.jit

@@ -5,6 +5,9 @@
         print(jobs.pop())
 """
 
+import importlib as _importlib
+import types as _types
+
 from . import _extension  # noqa: F401 (first, since the others import what it finds)
 from ._daemon import daemon
 from ._errors import EndOfStream
@@ -21,3 +24,10 @@ __all__ = [
     "LOG", "POP", "PUSH", "EndOfStream", "Log", "LogRecord", "Message", "Port", "Queue", "Stat",
     "compiler_options", "create", "daemon", "delete", "include_dir",
 ]
+
+
+def __getattr__(name: str) -> _types.ModuleType:
+    """`emberq.triton` is imported when it is first used, since it imports Triton."""
+    if name != "triton":
+        raise AttributeError(f"module 'emberq' has no attribute {name!r}")
+    return _importlib.import_module(".triton", __name__)

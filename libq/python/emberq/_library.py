@@ -15,8 +15,6 @@ FRESH = 2
 BUSY_POLL = 4
 ACK, NACK, UNREAD = range(3)
 
-loaded_libraries = _installation.loaded_libraries
-
 Folder = Union[str, "os.PathLike[str]", None]
 
 
@@ -40,10 +38,7 @@ class GpuArgument(ctypes.Structure):
     _fields_ = [("words", c_uint64 * 10)]
 
 
-# Calls through the first release the GIL. Those through the second keep it and check no argument,
-# which halves their cost; they are for short messages, at timeout 0.
 lib = _installation.lib
-quick_lib = ctypes.PyDLL(lib._name)
 
 for _name, _result, _arguments in [
     ("create", c_int, [c_char_p, c_void_p]),

@@ -12,6 +12,7 @@ from typing import Any, Literal, Optional
 
 from ._library import (BUSY_POLL, NO_CREATE, Folder, PortOptions, c_string, check, lib, options_for,
                        unsigned)
+from ._native import Callbacks
 from ._runtime import Host, find_runtime
 
 PUSH = 1
@@ -30,8 +31,9 @@ class _Handle:
     cannot wait for a lock. Whoever leaves last frees it instead.
     """
 
-    def __init__(self, pointer: ctypes.c_void_p) -> None:
+    def __init__(self, pointer: ctypes.c_void_p, callbacks: Callbacks) -> None:
         self._pointer = pointer
+        self._callbacks = callbacks
         self._unfreed = [pointer]
         self._calls: set[object] = set()
         self._is_closed = False
@@ -57,6 +59,7 @@ class _Handle:
             except IndexError:
                 return
             lib.emberq_port_close(pointer)
+            self._callbacks.reraise()
 
 
 class Port:
@@ -94,12 +97,18 @@ class Port:
         self._process = os.getpid()
         self._finishing = threading.RLock()
 
-        pointer = ctypes.c_void_p()
+        pointer, callbacks = ctypes.c_void_p(), Callbacks(self._runtime.call)
+        self._handle = _Handle(pointer, callbacks)
         which = ctypes.byref(pointer), None if self.name is None else c_string(self.name)
-        how = ctypes.byref(options), ctypes.byref(self._runtime.table)
-        check(lib.emberq_log_open_with(*which, *how) if direction == LOG
-              else lib.emberq_port_open_with(*which, direction, *how))
-        self._handle = _Handle(pointer)
+        how = ctypes.byref(options), callbacks.table()
+        try:
+            result = (lib.emberq_log_open_with(*which, *how) if direction == LOG
+                      else lib.emberq_port_open_with(*which, direction, *how))
+            callbacks.reraise()
+            check(result)
+        except BaseException:
+            self._handle.close()  # or an open push port would keep its stream from ending
+            raise
 
     def _call_while_open(self, function: Callable[[ctypes.c_void_p], Any]) -> Any:
         if (result := self._handle.call(function)) is None:

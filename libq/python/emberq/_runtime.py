@@ -1,16 +1,17 @@
-"""libemberq's table of GPU callbacks, for the runtime that the process has loaded or for none."""
+"""What a port's callbacks do, in the runtime that the process has loaded or in none."""
 
 from __future__ import annotations
 
 import ctypes
 import errno
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from ctypes import byref, c_char_p, c_int, c_size_t, c_uint64, c_void_p
+from ctypes import byref, c_char_p, c_int, c_size_t, c_void_p
 from typing import Any, Optional
 
-from ._library import lib, loaded_libraries
+from ._installation import loaded_libraries
+from ._library import lib
 
 LAYOUT_VERSION = 1
 
@@ -21,20 +22,6 @@ _NON_BLOCKING = 1
 # ROCm makes a copy of up to 16 KiB with a kernel, which would wait for a GPU that is full.
 _SMALLEST_COPY = 32 << 10
 
-_Address = ctypes.POINTER(c_uint64)
-_Allocate = ctypes.CFUNCTYPE(c_void_p, c_void_p, c_int, c_size_t, _Address)
-_Release = ctypes.CFUNCTYPE(None, c_void_p, c_uint64)
-_Map = ctypes.CFUNCTYPE(c_void_p, c_void_p, c_int, c_void_p, c_size_t, _Address)
-_Unmap = ctypes.CFUNCTYPE(None, c_void_p, c_void_p)
-_Download = ctypes.CFUNCTYPE(c_void_p, c_void_p, c_uint64, c_void_p, c_size_t)
-
-
-class _Table(ctypes.Structure):
-    _fields_ = [
-        ("size", c_size_t), ("layout", c_uint64), ("context", c_void_p), ("allocate", _Allocate),
-        ("release", _Release), ("map", _Map), ("unmap", _Unmap), ("download", _Download),
-    ]
-
 
 class _Failure(Exception):
     """A call of the runtime failed, as it describes it."""
@@ -43,25 +30,23 @@ class _Failure(Exception):
 class Runtime(ABC):
     """One port's way to its device."""
 
-    def __init__(self) -> None:
-        self._device = -1
-        self._failure = ctypes.create_string_buffer(256)
-        self.table = _Table(
-            ctypes.sizeof(_Table), LAYOUT_VERSION, None,
-            _Allocate(lambda _, device, size, address: self._report(
-                self._allocate, size, address, device=device)),
-            _Release(lambda _, address: self._report(self._release, address)),
-            _Map(lambda _, device, memory, size, address: self._report(
-                self._map, memory, size, address, device=device)),
-            _Unmap(lambda _, memory: self._report(self._unmap, memory)),
-            _Download(lambda _, address, to, size: self._report(self._download, address, to, size)))
+    _device = -1
+
+    def call(self, step: str, device: int, *words: int) -> tuple[int, Optional[str]]:
+        """One callback: the address that it gives, and why it has failed, if it has."""
+        self._device = device if device >= 0 else self._device
+        try:
+            with self._on_device():
+                return getattr(self, f"_{step}")(*words) or 0, None
+        except _Failure as failure:
+            return 0, str(failure)
 
     @abstractmethod
     def _on_device(self) -> AbstractContextManager[None]:
         """Makes the port's device current for a while. It notes which that is, if it was -1."""
 
     @abstractmethod
-    def _allocate(self, size: int, result: Any) -> None:
+    def _allocate(self, size: int) -> int:
         ...
 
     @abstractmethod
@@ -69,7 +54,7 @@ class Runtime(ABC):
         ...
 
     @abstractmethod
-    def _map(self, memory: int, size: int, result: Any) -> None:
+    def _map(self, memory: int, size: int) -> int:
         ...
 
     @abstractmethod
@@ -79,18 +64,6 @@ class Runtime(ABC):
     @abstractmethod
     def _download(self, address: int, to: int, size: int) -> None:
         ...
-
-    def _report(self, action: Callable[..., None], *arguments: object,
-                device: int = -1) -> Optional[int]:
-        # Nothing may escape: ctypes would print it, and C would go on with a made-up result.
-        try:
-            self._device = device if device >= 0 else self._device
-            with self._on_device():
-                action(*arguments)
-            return None
-        except BaseException as error:
-            self._failure.value = (str(error) or repr(error)).encode()[:255]
-            return ctypes.addressof(self._failure)
 
 
 class Host(Runtime):
@@ -105,18 +78,18 @@ class Host(Runtime):
             raise _Failure("the host back end has only device 0")
         return nullcontext()
 
-    def _allocate(self, size: int, result: Any) -> None:
+    def _allocate(self, size: int) -> int:
         if not (address := self._heap.calloc(c_size_t(1), c_size_t(size))):
             raise _Failure("out of memory")
-        result[0] = address
+        return int(address)
 
     def _release(self, address: int) -> None:
         self._heap.free(c_void_p(address))
 
-    def _map(self, memory: int, size: int, result: Any) -> None:
+    def _map(self, memory: int, size: int) -> int:
         if failure := lib.emberq_host_map(memory, size):
             raise _Failure(failure.decode())
-        result[0] = memory
+        return memory
 
     def _unmap(self, memory: int) -> None:
         lib.emberq_host_unmap(memory)
@@ -129,7 +102,6 @@ class _Gpu(Runtime):
     """Steps are named as in the vendors' runtimes, less the prefix."""
 
     def __init__(self, library: ctypes.CDLL) -> None:
-        super().__init__()
         self._library = library
 
     @abstractmethod
@@ -154,7 +126,7 @@ class _Gpu(Runtime):
         finally:
             self._call("StreamDestroy", stream)
 
-    def _allocate(self, size: int, result: Any) -> None:
+    def _allocate(self, size: int) -> int:
         address = c_void_p()
         zeros = bytes(max(size, _SMALLEST_COPY))
         self._call("Malloc", byref(address), c_size_t(len(zeros)))
@@ -163,7 +135,7 @@ class _Gpu(Runtime):
         except _Failure:
             self._call("Free", address)
             raise
-        result[0] = address.value
+        return address.value or 0
 
     def _release(self, address: int) -> None:
         self._call("Free", c_void_p(address))
@@ -173,7 +145,7 @@ class _Gpu(Runtime):
         self._copy("DtoH", padded, c_void_p(address), len(padded))
         ctypes.memmove(to, padded, size)
 
-    def _map(self, memory: int, size: int, result: Any) -> None:
+    def _map(self, memory: int, size: int) -> int:
         address = c_void_p()
         self._call("HostRegister", c_void_p(memory), c_size_t(size), _PORTABLE_AND_MAPPED)
         try:
@@ -181,7 +153,7 @@ class _Gpu(Runtime):
         except _Failure:
             self._call("HostUnregister", c_void_p(memory))
             raise
-        result[0] = address.value
+        return address.value or 0
 
     def _unmap(self, memory: int) -> None:
         self._call("HostUnregister", c_void_p(memory))

@@ -65,7 +65,8 @@ extern struct types {
     PyTypeObject *reservation;
 } types;
 
-extern PyType_Spec pool_spec, lease_spec, view_spec, reservation_spec, log_reader_spec;
+extern PyType_Spec pool_spec, lease_spec, view_spec, reservation_spec, log_reader_spec,
+    callbacks_spec;
 
 /* A copy of more bytes than this is worth letting the GIL go for. */
 #define LONG_COPY (256 << 10)

@@ -4,6 +4,7 @@ import array
 import ctypes
 import io
 import random
+import sys
 import tracemalloc
 
 import numpy
@@ -133,6 +134,10 @@ DAMAGED = [
     (npy("(" * 5000), "damaged"),
     (npy("__import__('os').abort()"), "damaged"),
     (npy(header_of("'nonsense'", ())), "damaged"),
+    (npy(header_of("'M8[s/0]'", (1,)), bytes(8)), "damaged"),
+    (npy(header_of("'V0'", (2**60,))), "damaged"),
+    (npy(header_of([], (2**60,))), "damaged"),
+    (npy(header_of([("a", [("b", "u1", (0,))], (2**30,)), ("c", "u1")], ()), b"x"), "damaged"),
     (npy(header_of("'|O'", (1,)), bytes(8)), "objects"),
     (npy(header_of([("a", "|O")], (1,)), bytes(8)), "objects"),
     (npy(header_of("'u1'", (-1, -1)), b"x"), "shape"),
@@ -240,6 +245,17 @@ def test_a_view_that_outlives_its_reservation_is_an_error_and_reaches_nothing(q)
             leaked[0] = 7
         q.push(b"next")
         assert leaked[0] == 0 and q.pop(0) == b"next"
+
+
+def test_a_debugger_is_not_taken_for_a_view(q):
+    def trace(frame, event, argument):
+        assert frame.f_locals is not None
+        return trace
+
+    with q.reserve(1), q.reserve_array(1, "u1"):
+        sys.settrace(trace)
+    sys.settrace(None)
+    assert q.stat().messages == 2
 
 
 def test_even_a_bare_pointer_cannot_change_what_was_pushed(q):

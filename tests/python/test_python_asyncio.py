@@ -1,8 +1,11 @@
 """A Queue in event loops."""
 
 import asyncio
+import itertools
 import os
 import queue
+import select
+import sys
 import threading
 
 import numpy
@@ -90,7 +93,7 @@ def test_cancelling_at_any_step_loses_nothing(q, call, steps):
     async def main():
         task = await waiting(getattr(q, call)())
         q.push(b"x")
-        os.sched_yield()
+        assert select.select([q], [], [], PATIENCE)[0]
         for _ in range(steps):
             await asyncio.sleep(0)
         if task.cancel():
@@ -150,3 +153,28 @@ def test_a_close_from_another_thread_ends_the_waits_of_every_loop(q, call):
         loop.join()
     assert [str(error) for error in errors] == ["queue 'q' is closed"] * 6
     assert len(os.listdir("/proc/self/fd")) < descriptors
+
+
+def test_a_close_between_any_two_steps_ends_the_wait(emberq):
+    def trace(frame, event, argument):
+        frame.f_trace_opcodes = True
+        if frame.f_code.co_filename.endswith("_async.py") and next(steps) == step:
+            q.close()
+        return trace
+
+    async def main():
+        sys.settrace(trace)
+        task = asyncio.create_task(q.pop_async())
+        for _ in range(3):
+            await asyncio.sleep(0)
+        sys.settrace(None)
+        if "closed" not in repr(q):
+            return task.cancel()
+        with pytest.raises(ValueError, match="closed"):
+            await task
+
+    for step in itertools.count():
+        q, steps = emberq.Queue("idle"), itertools.count()
+        if run(main()):
+            break
+    assert step > 20

@@ -69,6 +69,38 @@ def test_a_script_that_ends_with_a_thread_waiting_is_no_dead_client(daemon, scri
     assert daemon.stat("q")["consumer_deaths"] == 0
 
 
+def test_a_childs_exit_handler_can_still_reach_its_waiting_thread(script):
+    assert script("""
+        import atexit, multiprocessing, threading, emberq
+
+        def child(q):
+            waiter = threading.Thread(target=lambda: print(q.pop(), flush=True), daemon=True)
+            waiter.start()
+            while not any(client.consumer for client in q.stat().clients):
+                pass
+            atexit.register(lambda: (q.push(b"stop"), waiter.join()))
+
+        if __name__ == "__main__":
+            q = emberq.Queue("q")
+            multiprocessing.get_context("spawn").Process(target=child, args=[q]).start()
+    """).stdout == b"b'stop'\n"
+
+
+def test_a_view_can_be_read_to_the_very_end_of_a_child(script):
+    assert script("""
+        import atexit, multiprocessing, emberq
+
+        def child(q):
+            view = q.acquire(copy=False).data
+            atexit.register(lambda: print(bytes(view), q.name))
+
+        if __name__ == "__main__":
+            q = emberq.Queue("q")
+            q.push(b"still there")
+            multiprocessing.get_context("spawn").Process(target=child, args=[q]).start()
+    """).stdout == b"b'still there' q\n"
+
+
 FORKING = """
 import os, sys, threading, traceback, numpy, pytest, emberq
 q = emberq.Queue("q")
@@ -95,6 +127,18 @@ in_child(q.close)
 in_child(lambda: (q.push(b"from the child"), q.close()))
 waiter.join()
 """).stdout == b"b'from the child'\n"
+
+
+def test_a_child_that_closes_all_descriptors_keeps_those_that_it_opens_next(script):
+    script(FORKING + """
+def child():
+    os.closerange(3, 100)
+    files = [os.open("/dev/null", os.O_WRONLY) for _ in range(10)]
+    q.push(b"")
+    assert all(os.readlink(f"/proc/self/fd/{file}") == "/dev/null" for file in files)
+
+in_child(child)
+""")
 
 
 def test_what_is_held_or_reserved_stays_the_parents_and_the_child_gets_a_copy(script):

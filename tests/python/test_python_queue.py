@@ -100,6 +100,8 @@ def test_a_with_block_settles_its_message(daemon, q):
         assert (message.data, message.deliveries) == (b"job", 1)
         raise KeyError
     with q.acquire() as message:
+        message.data = message.data.upper()
+        assert message.data == b"JOB"
         message.nack()
     with q.acquire() as message:
         message.keep()

@@ -119,6 +119,7 @@ class Closer:
     def __del__(self):
         intrude("close")
 
+closes = 0
 for way, allocations in itertools.product(WAYS, range(1, 30)):
     begin(4, 8)
     gc.collect(0)
@@ -129,8 +130,35 @@ for way, allocations in itertools.product(WAYS, range(1, 30)):
     with contextlib.suppress(ValueError):
         got.extend(way(q))
     gc.set_threshold(700)
+    closes += "closed" in repr(q)
+    gc.collect(1)
     assert sorted(end() + got) == sorted(sent)
+assert closes
 """)
+
+
+def test_a_handler_does_not_wait_for_the_message_that_it_has_interrupted(script):
+    assert script("""
+        import queue, signal, emberq
+
+        def handler(*_):
+            if not q.stat().held:
+                return signal.setitimer(signal.ITIMER_REAL, 1e-3)
+            try:
+                q.pop()
+            except queue.Empty:
+                raise SystemExit(print("turned away"))
+
+        signal.signal(signal.SIGALRM, handler)
+        while True:
+            emberq.create("q", max_message=32 << 20, size=64 << 20, fresh=True)
+            q = emberq.Queue("q")
+            q.push(bytes(32 << 20))
+            q.seal()
+            signal.setitimer(signal.ITIMER_REAL, 1e-3)
+            q.pop()
+            signal.setitimer(signal.ITIMER_REAL, 0)
+    """).stdout == b"turned away\n"
 
 
 def test_a_handler_ends_a_wait_or_feeds_it(script):

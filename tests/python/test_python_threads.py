@@ -5,6 +5,7 @@ import select
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -15,7 +16,7 @@ pytestmark = pytest.mark.plain_only
 
 @pytest.fixture
 def pool(q):
-    with ThreadPoolExecutor(200) as threads:
+    with ThreadPoolExecutor(50) as threads:
         yield threads
         q.close()
 
@@ -42,13 +43,10 @@ def test_a_close_ends_another_threads_wait(daemon, q):
             popper.result(PATIENCE)
 
 
-def test_a_push_has_a_handle_of_its_own_beside_waiting_threads(daemon, q, pool):
+def test_waiting_threads_have_a_handle_each_and_a_push_need_not_wait(daemon, q, pool):
     poppers = [pool.submit(q.pop) for _ in range(8)]
     await_consumers(daemon, 8)
-    q.push(b"0", 0)
-    roles = [(client["producer"], client["consumer"]) for client in daemon.stat("q")["clients"]]
-    assert (True, False) in roles
-    for number in range(1, 8):
+    for number in range(8):
         q.push(b"%d" % number, 0)
     assert sorted(int(popper.result(PATIENCE)) for popper in poppers) == list(range(8))
 
@@ -61,20 +59,21 @@ def test_a_reservation_holds_up_no_other_threads_push(q, pool):
     assert q.pop_many(3) == [b"a", b"b", b"c"]
 
 
-@pytest.mark.parametrize("threads", [4, 140], ids=["a handle each", "more than there are handles"])
+@pytest.mark.parametrize("threads", [4, 40], ids=["a handle each", "more than there are handles"])
 def test_on_a_sealed_queue_only_a_holder_is_turned_away(daemon, emberq, q, pool, threads):
     q.push(b"last")
     q.seal()
     message = q.acquire()
     others = [pool.submit(q.acquire) for _ in range(threads)]
-    await_consumers(daemon, min(threads + 1, 128))
+    await_consumers(daemon, min(threads + 1, 32))
     for take in q.acquire, q.pop:
         with pytest.raises(queue.Empty, match="settled"):
             take()
     assert not any(other.done() for other in others)
-    assert len(daemon.stat("q")["clients"]) <= 128
+    assert len(daemon.stat("q")["clients"]) <= 32
     message.ack()
     assert {type(other.exception(PATIENCE)) for other in others} == {emberq.EndOfStream}
+    assert len(daemon.stat("q")["clients"]) <= 8
 
 
 def test_any_thread_settles_while_the_one_that_acquired_waits(emberq, q, pool):
@@ -165,3 +164,29 @@ def test_a_large_push_gets_past_small_ones_behind_a_slow_consumer(emberq, pool, 
         push = q.push if in_main_thread else lambda *given: pool.submit(q.push, *given).result()
         push(bytes(30000), PATIENCE)
         done.set()
+
+
+def test_a_keep_that_waits_for_the_daemon_holds_up_no_other_thread(daemon, q, pool):
+    """If it held the GIL, it would time out before the daemon could be continued."""
+    q.push(b"kept")
+    q.push(b"other")
+    kept, other = q.acquire(), q.acquire(copy=False)
+    wait_until(lambda: pool.submit(q.push, b"").result() or len(q.stat().clients) > 1, "a spare")
+    daemon.process.send_signal(signal.SIGSTOP)
+    keeping = pool.submit(kept.keep)
+    wait_until(lambda: Path("/proc/net/unix").read_text().count(f"{daemon.dir}/socket") > 1)
+    reading = pool.submit(lambda: bytes(other.data))
+    q.push(b"meanwhile", 0)
+    daemon.process.send_signal(signal.SIGCONT)
+    assert (keeping.result(PATIENCE), reading.result(PATIENCE)) == (None, b"other")
+
+
+def test_a_close_ends_the_wait_for_a_full_dead_letter_queue(daemon, emberq, q, pool):
+    dead = emberq.Queue("dead", size=4096)
+    dead.push_records(bytes(16 * 128), record_size=16)
+    q.push(b"bad")
+    q.acquire().nack()
+    burying = pool.submit(q.acquire, max_deliveries=1, dead_letter=dead)
+    wait_until(lambda: daemon.stat("q")["held"])
+    q.close()
+    assert "closed" in str(burying.exception(PATIENCE))

@@ -7,8 +7,10 @@ from __future__ import annotations
 
 import ast
 import functools
+import json
 import math
 import operator
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -26,6 +28,9 @@ _MAGIC = b"\x93NUMPY"
 _VERSIONS = {b"\1\0": (10, "latin1"), b"\2\0": (12, "latin1"), b"\3\0": (12, "utf8")}
 _LONGEST_HEADER = 65535
 _ALIGNMENT = 64
+
+# As dtype.str has them. NumPy's own parser takes more, and dies of some, such as "M8[s/0]".
+_PLAIN_TYPE = re.compile(r"[<>|=]?(O|[a-zA-Z][1-9]\d*(\[([1-9]\d*)?[a-zA-Z]+\])?)")
 
 # DLPack's numbers for the CPU's memory, and for that which CUDA or ROCm has pinned.
 _HOST_DEVICES = 1, 3, 11
@@ -61,13 +66,21 @@ def layout(shape: int | Sequence[int], dtype: numpy.typing.DTypeLike) -> tuple[b
     return _header(lengths, kind.base), math.prod(lengths) * kind.base.itemsize
 
 
+def _is_sound(described: Any) -> bool:
+    """No part may be of no bytes, or a short message could hold any number of those to copy."""
+    if isinstance(described, str):
+        return bool(_PLAIN_TYPE.fullmatch(described))
+    return type(described) is list and bool(described) and all(
+        _is_sound(kind) and all(map(math.prod, shape)) for _, kind, *shape in described)
+
+
 @functools.lru_cache(maxsize=256)
 def _header(shape: tuple[int, ...], dtype: numpy.dtype[Any]) -> bytes:
     if dtype.hasobject:
         raise TypeError("an array of Python objects holds only pointers; use a plain dtype")
     described = _npy.dtype_to_descr(dtype)
-    if _npy.descr_to_dtype(described) != dtype:
-        raise TypeError(f"the .npy format has no name for {dtype}; view() the array as integers")
+    if not _is_sound(described) or _npy.descr_to_dtype(described) != dtype:
+        raise TypeError(f"a message cannot describe {dtype}; view() the array as a plainer type")
     text = ascii({"descr": described, "fortran_order": False, "shape": shape}).encode()
     text += b" " * (-(len(_MAGIC) + 4 + len(text) + 1) % _ALIGNMENT) + b"\n"
     if len(text) > _LONGEST_HEADER:
@@ -79,6 +92,8 @@ def _header(shape: tuple[int, ...], dtype: numpy.dtype[Any]) -> bytes:
 def _parse(text: bytes, encoding: str) -> tuple[tuple[int, ...], numpy.dtype[Any], Any]:
     try:
         fields = ast.literal_eval(text.decode(encoding))
+        if not _is_sound(fields["descr"]):
+            raise ValueError
         shape, dtype = fields["shape"], _npy.descr_to_dtype(fields["descr"])
         order = {False: "C", True: "F"}[fields["fortran_order"]]
     except Exception:
@@ -114,8 +129,12 @@ def read(message: bytes | bytearray) -> Array:
         del message  # or a traceback would keep it from being settled
 
 
-def record_dtype(record: dict[str, Any]) -> numpy.dtype[Any]:
-    """For a record type, or a struct within one."""
+@functools.lru_cache(maxsize=256)
+def dtype_of_record_type(described: bytes) -> numpy.dtype[Any]:
+    return _struct(json.loads(described))
+
+
+def _struct(record: dict[str, Any]) -> numpy.dtype[Any]:
     fields = record["fields"]
     return numpy.dtype({
         "names": [field["name"] for field in fields],
@@ -127,7 +146,7 @@ def record_dtype(record: dict[str, Any]) -> numpy.dtype[Any]:
 
 def _element(field: dict[str, Any]) -> numpy.dtype[Any]:
     if field["type"] == "struct":
-        return record_dtype(field)
+        return _struct(field)
     if field["type"] == "string":
         return numpy.dtype(f"S{field['size']}")
     return numpy.dtype("uint16" if field["type"] == "bfloat16" else field["type"])

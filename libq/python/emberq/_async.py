@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import math
-import os
 import queue
 import time
 import weakref
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, Optional, TypeVar
 
 from ._deadline import Deadline
@@ -39,8 +37,8 @@ class _Watch:
     def __init__(self, loop: asyncio.AbstractEventLoop, pool: Pool) -> None:
         self.waiters: dict[asyncio.Future[None], None] = {}  # in order
         self._loop = loop
-        self._fd = os.dup(pool.fileno())
-        loop.add_reader(self._fd, self._wake_first)
+        self._file = open(pool.dup_fileno(), "rb", buffering=0)
+        loop.add_reader(self._file, self._wake_first)
 
     def _wake_first(self) -> None:
         """The descriptor stays readable until one finds the queue empty, so the rest follow."""
@@ -51,8 +49,8 @@ class _Watch:
             _wake(waiter)
 
     def close(self) -> None:
-        self._loop.remove_reader(self._fd)
-        os.close(self._fd)
+        self._loop.remove_reader(self._file)
+        self._file.close()
 
 
 class Waits:
@@ -68,8 +66,10 @@ class Waits:
     def end(self) -> None:
         """From any thread, once the pool is closed."""
         for loop, watch in self._watches.copy().items():
-            with suppress(RuntimeError):  # the loop is closed
+            try:
                 loop.call_soon_threadsafe(watch.wake_all)
+            except RuntimeError:  # the loop was closed with its tasks waiting
+                watch.close()
 
     async def _take_turns(self) -> None:
         if time.monotonic() >= self._turn_ends:

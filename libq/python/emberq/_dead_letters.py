@@ -13,6 +13,7 @@ from ._library import ACK, NO_CREATE, UNREAD, c_string, unsigned
 from ._native import Lease, Pool
 
 _LONGEST_NAME = 64
+_SLICE = 0.05
 
 
 class Limit:
@@ -37,16 +38,23 @@ class Limit:
         deadline = Deadline(timeout)
         while (lease := self._pool.acquire(timeout)).deliveries() > self._most:
             try:
-                self._open_target().push(lease.copy(), deadline.left())
-            except BaseException as error:
+                self._bury(lease, deadline)
+            except BaseException:
                 with suppress(ValueError):  # the Queue was closed, and has handed it back
                     lease.settle(UNREAD)
-                if isinstance(error, queue.Full):
-                    raise queue.Full("the dead-letter queue is full") from None
                 raise
             lease.settle(ACK)
             timeout = deadline.left()
         return lease
+
+    def _bury(self, lease: Lease, deadline: Deadline) -> None:
+        """In slices, since copy() is what notices a close of the source."""
+        target = self._open_target()
+        while True:
+            with suppress(queue.Full):
+                return target.push(lease.copy(), min(deadline.left(), _SLICE))
+            if not deadline.left():
+                raise queue.Full("the dead-letter queue is full")
 
     def _open_target(self) -> Pool:
         """Anew for each letter, so that the queue can be deleted or replaced at any time."""

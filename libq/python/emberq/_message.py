@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Optional
+from typing import TYPE_CHECKING, Any, Optional, cast
 
 from ._library import ACK, NACK
 from ._native import Lease, Pool
@@ -29,7 +29,12 @@ class Message:
     @property
     def data(self) -> bytes:
         """Its bytes; after acquire(copy=False), a read-only memoryview of them in the queue."""
-        return memoryview(self._bytes()) if self._copy is None else self._copy
+        data: Any = memoryview(self._bytes()) if self._copy is None else self._copy
+        return cast(bytes, data)
+
+    @data.setter
+    def data(self, data: bytes) -> None:
+        self._copy = data
 
     def array(self) -> Array:
         """A read-only view of `data`, as the array that was pushed."""

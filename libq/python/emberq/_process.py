@@ -46,4 +46,5 @@ def _expect_child_exit() -> None:
 
 def watch() -> None:
     _expect_child_exit()
-    os.register_at_fork(before=_native.before_fork, after_in_child=_expect_child_exit)
+    os.register_at_fork(before=_native.before_fork, after_in_child=_native.after_fork)
+    os.register_at_fork(after_in_child=_expect_child_exit)

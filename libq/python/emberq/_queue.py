@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import functools
-import json
 import os
 import sys
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from typing import TYPE_CHECKING, Any, Optional
 
-from . import _manage, _reserve
+from . import _manage
 from ._dead_letters import Limit
 from ._errors import EndOfStream
 from ._library import ACK, NO_CREATE, UNREAD, Folder, c_string, unsigned
 from ._message import Message
 from ._native import Pool
+from ._reserve import Block
 
 if TYPE_CHECKING:
     import numpy
@@ -68,6 +68,7 @@ class Queue:
         """It is opened on first use: an error in unpickling would make a process pool hang."""
         self.name = os.fsdecode(place[0])
         self._pool = Pool(*place)
+        self._has_record_type: Optional[bool] = None
         self._made_waits: list[Waits] = []  # threads may each make one, and all use the first
 
     # Pushing
@@ -90,7 +91,7 @@ class Queue:
 
         Later messages wait behind it, so keep the block short.
         """
-        return _reserve.reserve(self._pool, size, timeout)
+        return Block(self._pool, timeout).view(size)
 
     def seal(self) -> None:
         """Says that this producer is done, as `emberq seal` does."""
@@ -136,16 +137,18 @@ class Queue:
 
     # Arrays
 
-    @functools.cached_property
+    @property
     def dtype(self) -> Optional[numpy.dtype[Any]]:
         """That of the queue's record type, for push_records and pop_records; or None."""
         from . import _arrays
 
         described = self._pool.record_type()
-        return _arrays.record_dtype(json.loads(described)) if described else None
+        return _arrays.dtype_of_record_type(described) if described else None
 
     def _refuse_record_type(self) -> None:
-        if self.dtype is not None:
+        if self._has_record_type is None:
+            self._has_record_type = bool(self._pool.record_type())
+        if self._has_record_type:
             raise ValueError(f"queue {self.name!r} has a record type, so its messages are rows; "
                              "use push_records and pop_records, with its dtype")
 
@@ -170,7 +173,7 @@ class Queue:
         from . import _arrays
 
         self._refuse_record_type()
-        return _reserve.reserve_array(self._pool, *_arrays.layout(shape, dtype), timeout)
+        return Block(self._pool, timeout).array(*_arrays.layout(shape, dtype))
 
     def pop_array(self, timeout: Optional[float] = None) -> Array:
         """Takes an array for good, in one copy. Any other message stays queued."""
@@ -230,7 +233,7 @@ class Queue:
 
     def _place(self) -> tuple[str, str]:
         """For a request by name, once it is clear that the name is still this queue's."""
-        self._pool.record_type()
+        self._pool.record_type()  # raises if it was deleted or replaced
         name, dir, _ = self._pool.place()
         return name.decode(), os.fsdecode(dir)
 

@@ -21,43 +21,51 @@ _STILL_ALIVE = ("a view or an array of the reserved room is still alive, so noth
                 "`del` it before the block ends")
 
 
-@contextmanager
-def reserve(pool: Pool, size: int, timeout: Optional[float]) -> Iterator[memoryview]:
-    room = pool.reserve(size, timeout)
-    try:
-        view = memoryview(room)
-        # torch.frombuffer() keeps the view but not its buffer, so the pages must last as long.
-        weakref.finalize(view, room.abort)
-        with_view = sys.getrefcount(room)
+class Block:
+    """Views are found by counting references. What is counted is in no local variable, since a
+    debugger's copy of those would count too.
+    """
+
+    def __init__(self, pool: Pool, timeout: Optional[float]) -> None:
+        self._pool = pool
+        self._timeout = timeout
+
+    @contextmanager
+    def _reserving(self, size: int) -> Iterator[None]:
+        self._room = self._pool.reserve(size, self._timeout)
         try:
-            yield view
+            yield
+            self._room.commit()
         finally:
-            with suppress(BufferError):
-                view.release()
-        if sys.getrefcount(room) >= with_view:
-            raise BufferError(_STILL_ALIVE)
-        room.commit()
-    finally:
-        room.abort()
+            self._room.abort()
 
+    @contextmanager
+    def view(self, size: int) -> Iterator[memoryview]:
+        with self._reserving(size):
+            view = memoryview(self._room)
+            # torch.frombuffer() keeps the view but not its buffer, so the pages must last as long.
+            weakref.finalize(view, self._room.abort)
+            with_view = sys.getrefcount(self._room)
+            try:
+                yield view
+            finally:
+                with suppress(BufferError):
+                    view.release()
+            if sys.getrefcount(self._room) >= with_view:
+                raise BufferError(_STILL_ALIVE)
 
-@contextmanager
-def reserve_array(pool: Pool, header: bytes, size: int,
-                  timeout: Optional[float]) -> Iterator[Array]:
-    from . import _arrays
+    @contextmanager
+    def array(self, header: bytes, size: int) -> Iterator[Array]:
+        from . import _arrays
 
-    room = pool.reserve(len(header) + size, timeout)
-    try:
-        memoryview(room)[:len(header)] = header
-        base = _arrays.read(room)  # NumPy makes it the base of every view of `array` too
-        array = base.view()
-        with_array = sys.getrefcount(base)
-        try:
-            yield array
-        finally:
-            array.flags.writeable = False
-        if sys.getrefcount(base) > with_array:
-            raise BufferError(_STILL_ALIVE)
-        room.commit()
-    finally:
-        room.abort()
+        with self._reserving(len(header) + size):
+            memoryview(self._room)[:len(header)] = header
+            self._base = _arrays.read(self._room)
+            array = self._base.view()  # NumPy gives every view of this one the same base
+            with_array = sys.getrefcount(self._base)
+            try:
+                yield array
+            finally:
+                array.flags.writeable = False
+            if sys.getrefcount(self._base) > with_array:
+                raise BufferError(_STILL_ALIVE)

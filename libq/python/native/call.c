@@ -3,11 +3,14 @@
 #include <math.h>
 #include <sys/syscall.h>
 
-#include "common/clock.h"
 #include "errand.h"
 
 /* A thread that has no handle to itself polls, ever less often. */
 #define FIRST_NAP_NS 100000
+
+/* A thread whose handle was closed for the exit opens no other, unless that exit is slow to come.
+ */
+#define EXIT_NAP_NS 1000000000
 
 static _Thread_local int holding_depth;
 
@@ -50,13 +53,6 @@ static int64_t at_most_until(int64_t deadline, int64_t length)
     return left < 1 ? 1 : left < length ? left : length;
 }
 
-static _Noreturn void await_exit(void)
-{
-    PyEval_SaveThread();
-    for (;;)
-        pause();
-}
-
 static int attempt(struct call *call, int64_t timeout_ns)
 {
     struct handle *handle = call->handle;
@@ -65,12 +61,12 @@ static int attempt(struct call *call, int64_t timeout_ns)
     int result = call->attempt(queue, call->context, timeout_ns);
 
     handle_unlock(handle);
-    if (thread) {
+    if (thread)
         PyEval_RestoreThread(thread);
-        if (!handle_is_open(handle))
-            await_exit();
-    }
-    return result;
+    if (handle_is_open(handle))
+        return result;
+    nap(EXIT_NAP_NS);
+    return call->keeps_claim ? -EINTR : result;
 }
 
 /* A push that has waited for a slice in vain then waits in one piece; see errand.h. */
@@ -91,13 +87,17 @@ static int end_attempt(const struct call *call, int result)
     return result;
 }
 
-/* Only the watched handle can reset the descriptor, by finding the queue empty for itself. */
+/*
+ * Only the watched handle can reset the descriptor, by finding the queue empty for itself. It asks
+ * for a size that no message has, and so takes nothing.
+ */
 static void reset_descriptor(struct pool *pool, const struct call *call)
 {
     struct handle *watched = pool->watched;
     const size_t size_of_none = SIZE_MAX / 2;
 
-    if (call->use != USE_TAKE || !watched || watched == call->handle || !handle_is_open(watched))
+    if (call->use != USE_TAKE || !watched || watched == call->handle || !handle_is_open(watched) ||
+        handle_is_moving(watched))
         return;
     library.pop_records(handle_lock(watched), &(char){0}, size_of_none, 1, 0);
     handle_unlock(watched);
@@ -106,14 +106,6 @@ static void reset_descriptor(struct pool *pool, const struct call *call)
 static bool is_not_yet(int result)
 {
     return result == -EAGAIN || result == -ETIMEDOUT || result == -EINTR || result == -EBUSY;
-}
-
-static void nap(int64_t length)
-{
-    PyThreadState *thread = PyEval_SaveThread();
-
-    nap_until(monotonic_ns() + length);
-    PyEval_RestoreThread(thread);
 }
 
 static int wait_for(struct pool *pool, struct call *call, int64_t deadline)
@@ -155,10 +147,10 @@ int call_run(struct pool *pool, struct call *call, int64_t deadline)
 
     int result = call->handle ? end_attempt(call, attempt(call, 0)) : RAISED;
 
-    if (!is_not_yet(result))
-        return result;
-    result = deadline == AT_ONCE ? -ETIMEDOUT : wait_for(pool, call, deadline);
+    if (is_not_yet(result))
+        result = deadline == AT_ONCE ? -ETIMEDOUT : wait_for(pool, call, deadline);
     if (is_not_yet(result))
         reset_descriptor(pool, call);
+    pool_trim(pool);
     return result;
 }

@@ -44,7 +44,7 @@ static void before(void)
         if (!handle->pins || !handle_is_open(handle))
             continue;
         for (const struct lease *lease = handle->leases; lease; lease = lease->next)
-            if (lease->pins && !lease->is_moving && lease->message.size)
+            if (lease->pins && lease != handle->moving && lease->message.size)
                 add_copy(pages_around(lease->message.data, lease->message.size));
         if (handle->reservation)
             add_copy(handle->reservation->window);

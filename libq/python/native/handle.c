@@ -24,7 +24,7 @@ void handles_note_fork(void)
 }
 
 /* Without their locks, which threads of the parent may have had. */
-static void close_inherited(void)
+void handles_close_inherited(void)
 {
     if (!are_inherited)
         return;
@@ -41,7 +41,7 @@ struct handle *handle_new(emberq *queue)
         library.close(queue);
         return NULL;
     }
-    close_inherited();
+    handles_close_inherited();
     *handle = (struct handle){.queue = queue, .next = all_handles, .link = &all_handles};
     sem_init(&handle->lock, false, 1);
     if (all_handles)
@@ -52,8 +52,13 @@ struct handle *handle_new(emberq *queue)
 
 bool handle_is_open(struct handle *handle)
 {
-    close_inherited();
+    handles_close_inherited();
     return handle->queue;
+}
+
+bool handle_is_moving(struct handle *handle)
+{
+    return handle->moving && handle_is_open(handle);
 }
 
 static void free_if_unused(struct handle *handle)

@@ -23,6 +23,7 @@ struct handle {
     size_t pins;     /* how many use its memory without the lock */
     bool is_retired; /* its pool has let go, so it ends with its last claim */
     struct lease *leases;
+    struct lease *moving; /* that keep() is moving to a tray */
     struct reservation *reservation;
     struct handle *next_in_pool;
     struct handle *next, **link; /* among all */
@@ -41,6 +42,11 @@ struct handle *handle_new(emberq *queue);
 /* Ask again after any Python has run, or the GIL has been let go. */
 bool handle_is_open(struct handle *handle);
 
+/* A move asks the daemon and copies, and no interrupt ends it. So those who can, stay away. */
+bool handle_is_moving(struct handle *handle);
+
+#define MOVE_NAP_NS 50000
+
 void handle_claim(struct handle *handle);
 void handle_unclaim(struct handle *handle);
 void handle_retire(struct handle *handle);
@@ -54,8 +60,9 @@ int handle_settle(struct handle *handle, const emberq_message *messages, size_t 
 /* A held message as bytes. It may let the GIL go. */
 PyObject *handle_copy(struct handle *handle, const emberq_message *message);
 
-/* For the child of a fork, before anything else runs. */
+/* For the child of a fork: the first before anything else runs, and the second with the GIL. */
 void handles_note_fork(void);
+void handles_close_inherited(void);
 
-/* So that the process does not count as dead. Any other thread that is in a call stays there. */
+/* So that the process does not count as dead. One whose memory is in use has to stay open. */
 void handles_close_at_exit(void);

@@ -60,32 +60,39 @@ static void unpin(struct lease *lease)
         lease_give_up(lease);
 }
 
-static bool refuse(PyObject *kind, const char *sentence)
+/* NULL if it can be read. It waits for any keep() in its handle, with the GIL let go. */
+static const char *why_not_held(struct lease *lease)
 {
-    PyErr_SetString(kind, sentence);
-    return false;
+    while (lease->handle && handle_is_moving(lease->handle))
+        nap(MOVE_NAP_NS);
+    if (lease->is_settled)
+        return "this message has been settled already";
+    if (lease->handle ? !handle_is_open(lease->handle) : lease->is_inherited)
+        return "this message belongs to the process that acquired it";
+    if (lease->is_given_up || !lease->handle)
+        return "this message has been handed back, since its Queue was closed or its `with` block "
+               "raised";
+    return NULL;
 }
 
 static bool can_be_read(struct lease *lease)
 {
-    if (lease->is_settled)
-        return refuse(PyExc_ValueError, "this message has been settled already");
-    if (lease->handle ? !handle_is_open(lease->handle) : lease->is_inherited)
-        return refuse(PyExc_ValueError, "this message belongs to the process that acquired it");
-    if (lease->is_given_up || !lease->handle)
-        return refuse(PyExc_ValueError, "this message has been handed back, since its Queue was "
-                                        "closed or its `with` block raised");
-    if (lease->is_moving)
-        return refuse(PyExc_BufferError, "another thread is in keep() on this message");
-    return true;
+    const char *reason = why_not_held(lease);
+
+    if (reason)
+        PyErr_SetString(PyExc_ValueError, reason);
+    return !reason;
 }
 
 static bool can_be_let_go(struct lease *lease)
 {
-    return can_be_read(lease) &&
-           (!lease->pins ||
-            refuse(PyExc_BufferError, "a view or an array of this message is still alive, so it "
-                                      "stays held; `del` that first, or keep a copy instead"));
+    if (!can_be_read(lease))
+        return false;
+    if (lease->pins)
+        PyErr_SetString(PyExc_BufferError,
+                        "a view or an array of this message is still alive, so it "
+                        "stays held; `del` that first, or keep a copy instead");
+    return !lease->pins;
 }
 
 static PyObject *settle(PyObject *self, PyObject *number)
@@ -118,7 +125,7 @@ static PyObject *keep(PyObject *self, PyObject *Py_UNUSED(nothing))
     if (!can_be_let_go(lease))
         return NULL;
     pin(lease);
-    lease->is_moving = true;
+    lease->handle->moving = lease;
 
     emberq_message moved = lease->message;
     emberq *queue = handle_lock(lease->handle);
@@ -128,7 +135,7 @@ static PyObject *keep(PyObject *self, PyObject *Py_UNUSED(nothing))
     handle_unlock(lease->handle);
     PyEval_RestoreThread(thread);
     lease->message = moved;
-    lease->is_moving = false;
+    lease->handle->moving = NULL;
     unpin(lease);
     return none_unless(AS_OTHER, result);
 }

@@ -7,9 +7,8 @@ struct lease {
     PyObject ob_base;
     struct handle *handle; /* NULL once it has ended */
     emberq_message message;
-    uint64_t thread; /* that acquired it */
-    size_t pins;     /* views, and copies or a move that are under way */
-    bool is_moving;
+    uint64_t thread;  /* that acquired it */
+    size_t pins;      /* views, and copies or a move that are under way */
     bool is_given_up; /* it goes back with its last pin */
     bool is_settled;
     bool is_inherited;          /* known once it has ended */

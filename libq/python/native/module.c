@@ -45,6 +45,12 @@ static PyObject *before_fork(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(no
     return none();
 }
 
+static PyObject *after_fork(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
+{
+    handles_close_inherited();
+    return none();
+}
+
 static PyObject *before_exit(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
 {
     handles_close_at_exit();
@@ -67,6 +73,7 @@ PyObject *PyInit__native(void)
     static PyMethodDef functions[] = {
         {"bind", bind, METH_O, NULL},
         {"before_fork", before_fork, METH_NOARGS, NULL},
+        {"after_fork", after_fork, METH_NOARGS, NULL},
         {"before_exit", before_exit, METH_NOARGS, NULL},
         {0},
     };

@@ -28,6 +28,8 @@
 
 #include <emberq/emberq.h>
 
+#include "common/clock.h"
+
 /* The calls of the libemberq that the package has chosen, though the process may have another. */
 #define LIBRARY_CALLS(X)                                                                           \
     X(abort)                                                                                       \
@@ -82,6 +84,13 @@ extern PyType_Spec pool_spec, lease_spec, view_spec, reservation_spec, log_reade
 /* Raises what a negative result stands for, and returns NULL. It runs Python. */
 PyObject *raise_result(const char *as, int result);
 
+/* The same for a function that returns false after raising. */
+static inline bool refuse(const char *as, int result)
+{
+    raise_result(as, result);
+    return false;
+}
+
 static inline PyObject *raise_plainly(PyObject *kind, const char *sentence)
 {
     PyErr_SetString(kind, sentence);
@@ -98,6 +107,14 @@ static inline PyObject *none(void)
 static inline PyObject *none_unless(const char *as, int result)
 {
     return result < 0 ? raise_result(as, result) : none();
+}
+
+static inline void nap(int64_t nanoseconds)
+{
+    PyThreadState *thread = PyEval_SaveThread();
+
+    nap_until(monotonic_ns() + nanoseconds);
+    PyEval_RestoreThread(thread);
 }
 
 /* Zeroed. None of these types is known to the garbage collector, so this never runs it. */

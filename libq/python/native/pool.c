@@ -1,14 +1,15 @@
 #include "pool.h"
 
-#include "common/clock.h"
 #include "lease.h"
 #include "reservation.h"
 
-/* A quarter of a queue's seats. */
-#define MOST_HANDLES 128
+/* A queue has only 510 seats, for all its processes. */
+#define MOST_HANDLES 32
+#define MOST_IDLE_HANDLES 8
 
-/* How long a further handle is waited for, and then done without. */
-#define SPARE_PATIENCE_NS 1000000000
+/* How long the daemon may take to give a further handle, and is left alone if it does not. */
+#define SPARE_PATIENCE_NS 250000000
+#define SPARE_PAUSE_NS 1000000000
 
 int pool_raise_closed(const struct pool *pool)
 {
@@ -76,7 +77,7 @@ int pool_open(struct pool *pool, emberq_options *options)
     return result;
 }
 
-static void let_go(struct pool *pool, struct handle **link)
+static void remove_handle(struct pool *pool, struct handle **link)
 {
     struct handle *handle = *link;
 
@@ -97,7 +98,19 @@ void pool_close(struct pool *pool)
 {
     pool->is_closed = true;
     while (pool->handles)
-        let_go(pool, &pool->handles);
+        remove_handle(pool, &pool->handles);
+}
+
+void pool_trim(struct pool *pool)
+{
+    size_t idle = 0;
+
+    for (struct handle **link = &pool->handles; *link;) {
+        if (!(*link)->claims && *link != pool->watched && ++idle > MOST_IDLE_HANDLES)
+            remove_handle(pool, link);
+        else
+            link = &(*link)->next_in_pool;
+    }
 }
 
 /* This thread's own, so that it takes up few, or else a free one. */
@@ -107,12 +120,12 @@ static struct handle *find_undisturbed(struct pool *pool, enum use use)
 
     for (struct handle **link = &pool->handles, *handle; (handle = *link);) {
         if (!handle_is_open(handle)) {
-            let_go(pool, link);
+            remove_handle(pool, link);
             continue;
         }
         if (!handle->claims && !found)
             found = handle;
-        if (handle->claims && handle->owner == this_thread() &&
+        if (handle->claims && handle->owner == this_thread() && !handle->moving &&
             !(use == USE_PUSH && handle->reservation))
             return handle;
         link = &handle->next_in_pool;
@@ -126,7 +139,7 @@ static bool should_open(const struct pool *pool, enum use use)
            (use != USE_GLANCE && pool->count < MOST_HANDLES && monotonic_ns() >= pool->next_try);
 }
 
-/* False after raising, which it does only if there is no other handle to make do with. */
+/* False after raising. A failure to open is an error only with no other handle to make do with. */
 static bool open_another(struct pool *pool)
 {
     emberq_options options = {.size = sizeof options,
@@ -135,10 +148,10 @@ static bool open_another(struct pool *pool)
     int result = pool_open(pool, &options);
 
     if (result == RAISED || (result < 0 && !pool->handles && !pool->is_closed))
-        return raise_result(AS_OTHER, result);
+        return refuse(AS_OTHER, result);
     if (result < 0)
-        pool->next_try = monotonic_ns() + SPARE_PATIENCE_NS;
-    return true;
+        pool->next_try = monotonic_ns() + SPARE_PAUSE_NS;
+    return PyErr_CheckSignals() == 0;
 }
 
 struct handle *pool_claim(struct pool *pool, enum use use)
@@ -148,11 +161,13 @@ struct handle *pool_claim(struct pool *pool, enum use use)
 
         if (!handle && !should_open(pool, use))
             handle = pool->handles;
-        if (handle) {
+        if (handle && !handle->moving) {
             handle_claim(handle);
             return handle;
         }
-        if (!open_another(pool))
+        if (handle)
+            nap(MOVE_NAP_NS);
+        else if (!open_another(pool))
             return NULL;
     }
     pool_raise_closed(pool);
@@ -165,7 +180,7 @@ struct handle *pool_find_held(const struct pool *pool)
 
     for (struct handle *handle = pool->handles; handle; handle = handle->next_in_pool)
         for (const struct lease *lease = handle->leases; lease; lease = lease->next)
-            if (lease->thread == thread && handle_is_open(handle))
+            if (lease->thread == thread && handle_is_open(handle) && !handle->moving)
                 return handle;
     return NULL;
 }

@@ -14,6 +14,7 @@ struct pool {
     uint64_t id;    /* of the queue; 0 until then */
     struct handle *handles;
     struct handle *watched; /* the one behind fileno(), or NULL */
+    int fd;                 /* its descriptor */
     size_t count;           /* with those that are being opened */
     int64_t next_try;       /* when to ask the daemon again after it has failed */
     bool is_closed;
@@ -37,6 +38,9 @@ struct handle *pool_claim(struct pool *pool, enum use use);
 
 /* One through which this thread has acquired a message that is still held, or NULL. */
 struct handle *pool_find_held(const struct pool *pool);
+
+/* Closes the idle handles but for a few. */
+void pool_trim(struct pool *pool);
 
 /* Hands back what is held, and ends every wait. */
 void pool_close(struct pool *pool);

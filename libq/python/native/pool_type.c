@@ -1,5 +1,8 @@
 /* A Pool as Python sees it, and its methods that move no message. */
 #include "call.h"
+
+#include <fcntl.h>
+
 #include "methods.h"
 
 static PyObject *make(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords))
@@ -144,21 +147,42 @@ static PyObject *method_join(PyObject *self, PyObject *timeout)
     return none_unless(AS_OTHER, call_run((struct pool *)self, &call, deadline));
 }
 
+static bool watch(struct pool *pool)
+{
+    if (pool->watched && handle_is_open(pool->watched))
+        return true;
+
+    struct handle *handle = pool_claim(pool, USE_GLANCE);
+    int result = handle ? 0 : RAISED;
+
+    if (handle && !pool->watched) { /* unless another thread has come first */
+        result = pool->fd = library.fd(handle_lock(handle));
+        handle_unlock(handle);
+        pool->watched = result < 0 ? NULL : handle;
+    }
+    if (handle)
+        handle_unclaim(handle);
+    return result >= 0 || refuse(AS_OTHER, result);
+}
+
 static PyObject *method_fileno(PyObject *self, PyObject *Py_UNUSED(nothing))
 {
     struct pool *pool = (struct pool *)self;
-    struct handle *any = pool_claim(pool, USE_GLANCE);
 
-    if (!any)
+    return watch(pool) ? PyLong_FromLong(pool->fd) : NULL;
+}
+
+/* In one step, since another thread may close the queue's own at any time. */
+static PyObject *method_dup_fileno(PyObject *self, PyObject *Py_UNUSED(nothing))
+{
+    struct pool *pool = (struct pool *)self;
+
+    if (!watch(pool))
         return NULL;
-    if (!pool->watched || !handle_is_open(pool->watched))
-        pool->watched = any;
 
-    int result = library.fd(handle_lock(pool->watched));
+    int fd = fcntl(pool->fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 
-    handle_unlock(pool->watched);
-    handle_unclaim(any);
-    return result < 0 ? raise_result(AS_OTHER, result) : PyLong_FromLong(result);
+    return fd < 0 ? PyErr_SetFromErrno(PyExc_OSError) : PyLong_FromLong(fd);
 }
 
 static PyMethodDef methods[] = {
@@ -179,6 +203,7 @@ static PyMethodDef methods[] = {
     {"join", method_join, METH_O, NULL},
     {"record_type", method_record_type, METH_NOARGS, NULL},
     {"fileno", method_fileno, METH_NOARGS, NULL},
+    {"dup_fileno", method_dup_fileno, METH_NOARGS, NULL},
     {0},
 };
 

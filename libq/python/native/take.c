@@ -1,6 +1,6 @@
 /*
- * The methods that take messages out. Whatever is slow, a wait or a long copy, is done with the
- * messages only held. Signal handlers run next, so that a Ctrl-C from that time loses nothing.
+ * The methods that take messages out. A wait, or a long copy into bytes, ends with the messages
+ * only held. Signal handlers run next, so that a Ctrl-C from that time loses nothing.
  */
 #include "call.h"
 #include "lease.h"
@@ -30,7 +30,7 @@ static bool haul_in(struct pool *pool, struct haul *haul, int64_t deadline)
     int result = call_run(pool, &call, deadline);
 
     if (result < 0)
-        return raise_result(AS_TAKE, result);
+        return refuse(AS_TAKE, result);
     haul->count = result;
     haul->handle = call.handle;
     return true;

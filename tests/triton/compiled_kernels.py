@@ -96,8 +96,9 @@ def stores_in_assembly(code, target):
     """Ours, which on AMD stand between two changes of the active lanes."""
     if target.startswith("sm_"):
         return code.find(SPELLINGS[target].store)
-    return {at - 1 for at in code.find_run("s_and_saveexec", SPELLINGS[target].store,
-                                           r"s_mov_b\d+ exec")}
+    waits = ["s_wait_alu"] * target.startswith("gfx12")
+    ends = code.find_run("s_and_saveexec", SPELLINGS[target].store, *waits, r"s_mov_b\d+ exec")
+    return {at - 1 - len(waits) for at in ends}
 
 
 @pytest.mark.parametrize("target", SPELLINGS)
@@ -208,6 +209,49 @@ def test_it_compiles_inside_a_matrix_product(target):
     kernel = build(report_a_product, target,
                    dict(a="*fp16", b="*fp16", port=PORT, log=PORT, steps="i32"))
     assert listing_of(kernel).find("mma|mfma") and set(atomics_roots(kernel)) == {4, 14}
+
+
+@triton.jit
+def report_rows(values, maxima, port, log):
+    """The values come from a reduction, and are fewer than the threads."""
+    row = tl.arange(0, 32)
+    most = tl.max(tl.load(values + row[:, None] * 128 + tl.arange(0, 128)), 1)
+    tl.store(maxima + row, most)
+    emberq.triton.push(port, (row, most), mask=most != most)
+    emberq.triton.log(log, "row %d: %g", (row, most), mask=most != most)
+
+
+@pytest.mark.parametrize("target", MAIN_TARGETS)
+def test_it_compiles_for_the_rows_of_a_reduction(target):
+    kernel = build(report_rows, target, dict(values="*fp32", maxima="*fp32", port=PORT, log=PORT))
+    assert stores_in_assembly(listing_of(kernel), target)
+
+
+@triton.jit
+def large_product(a, b, c, port, log, steps, CALL: tl.constexpr):
+    row, column, k = tl.arange(0, 256)[:, None], tl.arange(0, 128), tl.arange(0, 64)
+    total = tl.zeros((256, 128), tl.float32)
+    for step in range(steps):
+        total += tl.dot(tl.load(a + step * 64 + row * 4096 + k),
+                        tl.load(b + step * 64 + k[:, None] + column * 4096))
+        if CALL == "push":
+            emberq.triton.push(port, step)
+        if CALL == "log":
+            emberq.triton.log(log, "step %d", step)
+    tl.store(c + row * 128 + column, total)
+
+
+def test_no_call_runs_with_half_the_warps_a_barrier_behind():
+    """That is how Triton's ping-pong schedule runs this loop, when it has no call."""
+    def is_staggered(call):
+        signature = dict(a="*fp16", b="*fp16", c="*fp32", port=PORT, log=PORT, steps="i32")
+        aligned = {(index,): [["tt.divisibility", 16]] for index in range(3)}
+        source = triton.compiler.ASTSource(large_product, {**signature, "CALL": "constexpr"},
+                                           dict(CALL=call), aligned)
+        kernel = triton.compile(source, gpu_of("gfx942"), dict(num_warps=8, num_stages=2))
+        return "cond_barrier" in kernel.asm["ttgir"]
+
+    assert [is_staggered(call) for call in ("none", "push", "log")] == [True, False, False]
 
 
 def test_a_site_has_the_callers_file_and_line():

@@ -39,14 +39,17 @@ _NVIDIA = Instructions(
 
 
 def _amd(*, lanes: int, load: str, store: str, release: str, acquire: str, clock: str,
-         tick_ns: int = 10) -> Instructions:
-    """`load` and `store` are the modifiers that give those their scope."""
+         tick_ns: int = 10, settle: str = "") -> Instructions:
+    """`load` and `store` are the modifiers that give those their scope.
+
+    `settle` waits for a scalar register's new value, where the hardware does not.
+    """
     vcc, active = ("vcc", "exec") if lanes == 64 else ("vcc_lo", "exec_lo")
     return Instructions(
         store=Assembly(f"v_cmp_ne_u32 {vcc}, 0, $3\n"
                        f"s_and_saveexec_b{lanes} $0, {vcc}\n"
                        f"global_store_dwordx2 $1, $2, off {store}\n"
-                       f"s_mov_b{lanes} {active}, $0", "=&s,v,v,v,~{vcc},~{scc}"),
+                       f"{settle}s_mov_b{lanes} {active}, $0\n{settle}", "=&s,v,v,v,~{vcc},~{scc}"),
         release=Assembly(release, "=s"),
         flush=Assembly(release, "=s"),  # a release waits only for its own wave's stores
         look=Assembly(f"global_load_dword $1, $3, off {load}\n"
@@ -79,7 +82,7 @@ _FAMILIES = {
         lanes=32, load="glc", store="", clock=_ASK_THE_TIME + "s_waitcnt lgkmcnt(0)",
         release=_RDNA_RELEASE, acquire=_RDNA_ACQUIRE),
     ("gfx120",): _amd(
-        lanes=32, load="scope:SCOPE_SYS", store="scope:SCOPE_SYS",
+        lanes=32, load="scope:SCOPE_SYS", store="scope:SCOPE_SYS", settle="s_wait_alu 0xfffe\n",
         clock=_ASK_THE_TIME + "s_wait_kmcnt 0x0",
         release="global_wb scope:SCOPE_SYS\ns_wait_storecnt 0x0\ns_wait_loadcnt_dscnt 0x0",
         acquire="s_wait_loadcnt 0x0\nglobal_inv scope:SCOPE_SYS"),

@@ -36,6 +36,7 @@ def _look(port: tl.tuple) -> None:
     level = granted + tl.where((gain > 0) & (status == 0), gain >> POSITION_SHIFT, 0)
 
     # Only the leader knows these values, so there is no branch on them. It does the atomics too.
+    # LLVM can drop this release's wait on AMD, but all that it orders is a load that has arrived.
     old = tl.atomic_max(state(port, _GRANTED), level, sem="release", scope="gpu")  # [granted]
     add_to_state(port, _CREDIT, tl.maximum(level - old, 0))
     tl.atomic_xchg(state(port, _STATUS), status.to(tl.int64), sem="relaxed", scope="gpu")

@@ -54,9 +54,10 @@ def is_leader() -> tl.tensor:
 
 @device
 def store(address: tl.tensor, word: tl.tensor, mask: tl.tensor) -> None:
-    if len(mask.shape) != 0 and mask.numel < piece_size():
-        # Several threads have each element of a small block, and assembly runs in all of them.
-        mask = (tl.arange(0, piece_size() // mask.numel) == 0)[:, None] & mask
+    # Assembly runs in every thread that has an element. In a small block several do, and then store
+    # the same word. Choosing one of them takes a second dimension, on which Triton's layouts fail.
+    if mask.numel == 1:
+        mask = mask & is_leader()
     operands = (address, word, mask.to(tl.int32))
     if _lanes() == 64:  # on AMD, the result holds a mask of lanes meanwhile
         _emit("store", operands, tl.int64)
@@ -75,6 +76,13 @@ def publish(address: tl.tensor, word: tl.tensor) -> None:
 def flush() -> None:
     _emit("flush", (), tl.int32)
     tl.debug_barrier()
+
+
+@device
+def keep_in_step() -> None:
+    """On AMD, Triton may run half the warps of a loop one barrier behind, unless it has this."""
+    if _is_amd():
+        tl.debug_barrier()
 
 
 @device

@@ -31,6 +31,10 @@ def flush() -> None:
     pass
 
 
+def keep_in_step() -> None:
+    pass
+
+
 def look(word_address: tl.tensor, half_address: tl.tensor) -> tuple[tl.tensor, tl.tensor]:
     half = tl.atomic_add(half_address.to(tl.pointer_type(tl.uint32)), 0, sem="relaxed")
     return tl.atomic_add(word_address.to(tl.pointer_type(tl.int64)), 0, sem="acquire"), half

@@ -166,4 +166,5 @@ def log(port: tl.tuple, arguments: tl.tuple, mask: tl.tensor, KINDS: tl.constexp
         chosen = _block.spread(mask, arguments)
         count = _block.count(chosen)
         if count > 0:
+            machine.keep_in_step()
             _write(port, arguments, chosen, count, KINDS, _slot_of(port, KEY, ABOUT, text))

@@ -103,6 +103,7 @@ def test_what_is_no_array_is_refused(daemon, emberq, q):
         ([1, 2], "a list is no array"), (numpy.array([None]), "pointers"),
         (numpy.zeros(1, [("a", "O")]), "pointers"), (Tensor(GRID, device=2), "to the CPU"),
         (numpy.ma.masked_array([1], [True]), "mask"),
+        (numpy.ones(1, "u1,u2")[["f1", "f0"]], "repack"),
     ]:
         with pytest.raises(TypeError, match=words):
             q.push_array(source)
@@ -280,7 +281,10 @@ def test_the_dtype_has_the_structs_own_offsets(daemon, emberq, q):
     daemon.emberq("push", "t", input=b'{"id":1,"at":[1.5,2.5],"score":3}\n')
     with emberq.Queue("t") as typed:
         rows = numpy.empty(2, typed.dtype)
-        assert typed.pop_records(rows) == 1
+        for call in typed.push_records, typed.pop_records:
+            with pytest.raises(ValueError, match="own dtype"):
+                call(numpy.zeros(1, numpy.dtype("u4, (2,)f4, f8", align=True)))
+        assert typed.pop_records(rows) == typed.push_records(numpy.ones(1, "u4,u4,c8,f8")) == 1
     assert (rows[0]["id"], list(rows[0]["at"]), rows[0]["score"]) == (1, [1.5, 2.5], 3)
     assert q.dtype is None
 

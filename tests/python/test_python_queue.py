@@ -27,7 +27,7 @@ def test_a_record_type_refuses_other_sizes(daemon, emberq):
     daemon.emberq("create", "hits", "--size", "4k", "--struct", "int32_t id; float score;")
     with emberq.Queue("hits") as hits:
         assert hits.push_records(numpy.array([(7, 0.5)], "i4, f4")) == 1
-        with pytest.raises(ValueError, match="has 3 bytes.* have 8"):
+        with pytest.raises(ValueError, match="has 3 bytes.* have 8; the Queue's dtype"):
             hits.push(b"abc")
         with pytest.raises(ValueError, match="has 4 bytes.* have 8"):
             hits.push_records(numpy.zeros(2, "i4"))
@@ -57,7 +57,7 @@ def test_mistakes_are_named(emberq, q):
         (lambda: q.push("text"), TypeError, "bytes-like"),
         (lambda: q.push(bytes(2000)), ValueError, "a larger max_message"),
         (lambda: emberq.Queue("r", size=4096, max_message=8192), ValueError, "for a size of 16k"),
-        (lambda: q.pop("1"), TypeError, "real number"),
+        (lambda: q.pop("1"), TypeError, "timeout"),
         (lambda: q.pop_many(-1), ValueError, "0 or more"),
         (lambda: q.peek(-1), ValueError, "0 or more"),
         (lambda: q.pop(-1), ValueError, "timeout"),
@@ -131,6 +131,16 @@ def test_a_close_hands_back_what_is_held(emberq, q):
     assert q.pop(0) == message.data == b"job"
     with pytest.raises(ValueError, match="closed"):
         message.ack()
+
+
+def test_too_many_held_messages_point_to_keep(emberq):
+    with emberq.Queue("many") as q:
+        q.push_records(bytes(300), record_size=1)
+        held = [q.acquire() for _ in range(256)]
+        with pytest.raises(OSError, match=r"keep\(\)"):
+            q.acquire()
+        held[0].keep()
+        assert q.acquire().data == b"\0"
 
 
 def test_settings_apply_to_a_new_queue_only(emberq):
@@ -272,4 +282,5 @@ def test_the_manuals_examples_run(daemon, script):
     blocks = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
     outputs = [script("import emberq, numpy\n" + block).stdout
                for block in blocks if "triton" not in block]
-    assert outputs == [b"b'hello'\n", b"b'resize photo.jpg' 1\n", b"190\n", b"[[1.5 2.5]]\n", b""]
+    assert outputs == [b"b'hello'\n", b"b'resize photo.jpg' 1\n", b"0 5\n", b"b'ping'\n", b"190\n",
+                       b"[[1.5 2.5]]\n", b""]

@@ -1,13 +1,12 @@
-"""Arrays as messages, which are in NumPy's .npy format; and record types as dtypes.
+"""Arrays as messages, which are in NumPy's .npy format.
 
-This is the only module that needs NumPy, so it is imported on first use.
+It needs NumPy, so it is imported on first use.
 """
 
 from __future__ import annotations
 
 import ast
 import functools
-import json
 import math
 import operator
 import re
@@ -50,11 +49,13 @@ def as_array(source: Any) -> Array:
                             "protocol nor DLPack; numpy.asarray() may make one of it") from None
     if source.__dlpack_device__()[0] not in _HOST_DEVICES:
         raise TypeError("this array is in a device's memory; copy it to the CPU first")
+    if hasattr(source, "resolve_neg"):  # PyTorch exports a lazily negated tensor without its sign
+        source = source.resolve_conj().resolve_neg()
     try:
         return numpy.from_dlpack(source)
     except (BufferError, RuntimeError) as refusal:
-        raise TypeError(f"NumPy cannot take this array ({refusal}); detach() a tensor that has a "
-                        "gradient, and view() one of a type such as bfloat16 as integers") from None
+        raise TypeError(f"NumPy cannot take this array ({refusal}); it must be dense and "
+                        "detached, and a type such as bfloat16 viewed as integers") from None
 
 
 def layout(shape: int | Sequence[int], dtype: numpy.typing.DTypeLike) -> tuple[bytes, int]:
@@ -78,7 +79,11 @@ def _is_sound(described: Any) -> bool:
 def _header(shape: tuple[int, ...], dtype: numpy.dtype[Any]) -> bytes:
     if dtype.hasobject:
         raise TypeError("an array of Python objects holds only pointers; use a plain dtype")
-    described = _npy.dtype_to_descr(dtype)
+    try:
+        described = _npy.dtype_to_descr(dtype)
+    except ValueError:
+        raise TypeError("this dtype's fields overlap or are out of order; see "
+                        "numpy.lib.recfunctions.repack_fields") from None
     if not _is_sound(described) or _npy.descr_to_dtype(described) != dtype:
         raise TypeError(f"a message cannot describe {dtype}; view() the array as a plainer type")
     text = ascii({"descr": described, "fortran_order": False, "shape": shape}).encode()
@@ -127,26 +132,3 @@ def read(message: bytes | bytearray) -> Array:
         return numpy.ndarray(shape, dtype, message, offset, order=order)
     finally:
         del message  # or a traceback would keep it from being settled
-
-
-@functools.lru_cache(maxsize=256)
-def dtype_of_record_type(described: bytes) -> numpy.dtype[Any]:
-    return _struct(json.loads(described))
-
-
-def _struct(record: dict[str, Any]) -> numpy.dtype[Any]:
-    fields = record["fields"]
-    return numpy.dtype({
-        "names": [field["name"] for field in fields],
-        "formats": [(_element(field), tuple(field.get("shape", ()))) for field in fields],
-        "offsets": [field["offset"] for field in fields],
-        "itemsize": record["size"],
-    })
-
-
-def _element(field: dict[str, Any]) -> numpy.dtype[Any]:
-    if field["type"] == "struct":
-        return _struct(field)
-    if field["type"] == "string":
-        return numpy.dtype(f"S{field['size']}")
-    return numpy.dtype("uint16" if field["type"] == "bfloat16" else field["type"])

@@ -64,7 +64,8 @@ def _report(lifeline: socket.socket) -> dict[str, str]:
 def _failure(run: list[str]) -> OSError:
     """The reason has gone to our stderr, which `run` needs for the log. So this asks again."""
     again = subprocess.run([*run, ":"], capture_output=True, text=True, errors="replace")
-    return OSError(f"cannot start a daemon: {again.stderr.strip() or 'see stderr'}")
+    reason = again.stderr.strip().replace("with --dir", "as dir")
+    return OSError(f"cannot start a daemon: {reason or 'see stderr'}")
 
 
 @contextlib.contextmanager

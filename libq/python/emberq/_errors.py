@@ -10,7 +10,13 @@ import re
 _IN_PYTHON = [
     (r"emberq create (\S+) --fresh$", r"emberq.create('\1', fresh=True)"),
     (r"(?<=with )--fresh", "fresh=True"),
+    (r"('\S+'); create the queue with a larger --max-message",
+     r"\1; give a larger max_message where it is created, or replace it with an empty one: "
+     r"emberq.create(\1, max_message=..., fresh=True)"),
     (r"--max-message", "max_message"),
+    (r"--max-memory", "--max-memory, which is max_memory in emberq.daemon()"),
+    (r"`emberq stat \S+` shows its record type", "the Queue's dtype describes them"),
+    (r"settle some, acquire in batches, or use emberq_keep", "settle some, or keep() them"),
     (r"--mode 0660", "mode=0o660"),
     (r"--(size|group|producers)\b", r"\1"),
     (r"use `emberq run", "use `with emberq.daemon():` or `emberq run"),
@@ -47,5 +53,6 @@ def take_error(result: int, said: bytes) -> Exception:
         return queue.Empty()
     if result == -errno.EAGAIN:
         return StillHolding("the queue is sealed and empty, but the stream cannot end until the "
-                            "messages that were acquired here are settled")
+                            "messages that were acquired here are settled; settle them, or wait "
+                            "for whoever is to, and call again")
     return EndOfStream(said.decode()) if result == -errno.EPIPE else error(result, said)

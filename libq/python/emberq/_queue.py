@@ -68,7 +68,7 @@ class Queue:
         """It is opened on first use: an error in unpickling would make a process pool hang."""
         self.name = os.fsdecode(place[0])
         self._pool = Pool(*place)
-        self._has_record_type: Optional[bool] = None
+        self._record_type: Optional[bytes] = None  # until it is asked for
         self._made_waits: list[Waits] = []  # threads may each make one, and all use the first
 
     # Pushing
@@ -83,7 +83,7 @@ class Queue:
 
         That is all of them, unless the timeout passes after some have gone in.
         """
-        return self._pool.push_records(_plain(records), record_size, timeout)
+        return self._pool.push_records(self._checked(records), record_size, timeout)
 
     def reserve(self, size: int,
                 timeout: Optional[float] = None) -> AbstractContextManager[memoryview]:
@@ -113,7 +113,7 @@ class Queue:
 
         It waits only for the first. A message of another size stays queued, and is a ValueError.
         """
-        return self._pool.pop_records(_plain(records), record_size, timeout)
+        return self._pool.pop_records(self._checked(records), record_size, timeout)
 
     def __iter__(self) -> Iterator[bytes]:
         """Pops until the stream ends."""
@@ -140,15 +140,25 @@ class Queue:
     @property
     def dtype(self) -> Optional[numpy.dtype[Any]]:
         """That of the queue's record type, for push_records and pop_records; or None."""
-        from . import _arrays
+        from . import _record_type
 
-        described = self._pool.record_type()
-        return _arrays.dtype_of_record_type(described) if described else None
+        described = self._described()
+        return _record_type.dtype_of(described) if described else None
+
+    def _described(self) -> bytes:
+        if self._record_type is None:
+            self._record_type = self._pool.record_type() or b""
+        return self._record_type
+
+    def _checked(self, records: Any) -> object:
+        if getattr(getattr(records, "dtype", None), "names", None) and self._described():
+            from . import _record_type
+
+            _record_type.check(records.dtype, self._described())
+        return _plain(records)
 
     def _refuse_record_type(self) -> None:
-        if self._has_record_type is None:
-            self._has_record_type = bool(self._pool.record_type())
-        if self._has_record_type:
+        if self._described():
             raise ValueError(f"queue {self.name!r} has a record type, so its messages are rows; "
                              "use push_records and pop_records, with its dtype")
 

@@ -19,9 +19,13 @@ int to_deadline(PyObject *timeout, void *deadline)
     double seconds = timeout == Py_None ? INFINITY : PyFloat_AsDouble(timeout);
 
     if (!(seconds >= 0)) {
-        if (!PyErr_Occurred())
-            PyErr_Format(PyExc_ValueError,
-                         "timeout must be None or a number of seconds from 0 up, not %R", timeout);
+        PyObject *kind = PyErr_Occurred() ? PyExc_TypeError : PyExc_ValueError;
+
+        if (!PyErr_Occurred() || PyErr_ExceptionMatches(PyExc_TypeError)) {
+            PyErr_Clear();
+            PyErr_Format(kind, "timeout must be None or a number of seconds from 0 up, not %R",
+                         timeout);
+        }
         return false;
     }
     *(int64_t *)deadline = seconds == 0    ? AT_ONCE

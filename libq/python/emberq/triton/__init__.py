@@ -22,7 +22,9 @@ __all__ = ["argument", "log", "push"]
 
 
 def argument(port: Port) -> tuple[int, ...]:
-    """The port as a kernel's argument. It serves any number of launches."""
+    """The port as a kernel's argument. It serves any number of launches, until the port closes."""
+    if not isinstance(port, Port):
+        raise TypeError(f"a kernel needs an emberq.Port, not {port!r}")
     words = bytes(port)
     is_off = port.name is None
     if isinstance(port._runtime, Host) != INTERPRETED and not is_off:

@@ -106,7 +106,7 @@ static void a_stream_seldom_calls_the_library(void **state)
         assert_int_equal(emberq_push_value(queue, &i, EMBERQ_FOREVER), 0);
     for (int i = 0, got = -1; i < 10000; i++)
         assert_true(emberq_pop_value(queue, &got, EMBERQ_FOREVER) == 0 && got == i);
-    assert_in_range(library_calls, 2, 10);
+    assert_uint_in_range(library_calls, 2, 10);
     emberq_close(queue);
 }
 
@@ -337,7 +337,7 @@ static void lulls_are_given_up_beside_a_writer_that_stands_still(void **state)
         assert_int_equal(pop_letter(*state), 'b');
         lulls += pace_before_wait(pace, &((emberq *)*state)->reader, PATIENCE) < PATIENCE;
     }
-    assert_in_range(lulls, 1, 7);
+    assert_uint_in_range(lulls, 1, 7);
 }
 
 int main(void)

@@ -58,6 +58,27 @@ def test_children_use_it_and_end_as_living_clients(daemon, script, method):
         assert (stat["producer_deaths"], stat["consumer_deaths"]) == (0, 0), name
 
 
+@pytest.mark.parametrize("method", METHODS)
+def test_a_grandchild_with_a_thread_ends_whatever_was_imported_first(daemon, script, method):
+    script("""
+        import multiprocessing.util, sys, threading, emberq
+
+        def descend(generations):
+            if generations:
+                child = multiprocessing.get_context(sys.argv[1]).Process(
+                    target=descend, args=[generations - 1])
+                child.start()
+                child.join()
+            q = emberq.Queue("q")
+            threading.Thread(target=lambda: (threading.main_thread().join(), q.push(b""))).start()
+
+        if __name__ == "__main__":
+            descend(2)
+    """, method)
+    stat = daemon.stat("q")
+    assert (stat["messages"], stat["producer_deaths"]) == (3, 0)
+
+
 def test_a_script_that_ends_with_a_thread_waiting_is_no_dead_client(daemon, script):
     assert not script("""
         import threading, emberq

@@ -9,23 +9,28 @@ import threading
 from . import _native
 
 
+class _Closer(threading.Thread):
+    """Closes the queues after the program's threads. A child may have several finalizers, and so
+    several of these, which must not wait for each other.
+    """
+
+    def run(self) -> None:
+        while threads := _threads_to_await():
+            threads[0].join()
+        _native.before_exit()
+
+
 def _threads_to_await() -> list[threading.Thread]:
-    ours = threading.main_thread(), threading.current_thread()
     return [thread for thread in threading.enumerate()
-            if thread.is_alive() and not thread.daemon and thread not in ours]
-
-
-def _close_after_threads() -> None:
-    while threads := _threads_to_await():
-        threads[0].join()
-    _native.before_exit()
+            if thread.is_alive() and not thread.daemon and not isinstance(thread, _Closer)
+            and thread is not threading.main_thread()]
 
 
 def _on_child_exit() -> None:
     if not sys.modules["multiprocessing"].parent_process():
         return
     if _threads_to_await():
-        threading.Thread(target=_close_after_threads).start()
+        _Closer(daemon=False).start()
     else:
         _native.before_exit()
 

@@ -207,3 +207,53 @@ def test_handlers_run_while_a_push_waits_long_for_room(script, call):
             once_it_waits_in_a_thread(action)
             assert not any(client.blocking for client in other.stat().clients)
     """).stdout.split() == [b"KeyError", b"KeyError", b"ValueError", b"BrokenPipeError"]
+
+
+def test_a_handler_does_not_wait_behind_room_that_was_reserved_meanwhile(script):
+    assert script(f"""
+        import os, signal, emberq
+
+        def threads():
+            return len(os.listdir("/proc/self/task"))
+
+        def handler(*_):
+            if threads() == 1:
+                return signal.setitimer(signal.ITIMER_REAL, 0.01)
+            other.purge()
+            while threads() > 1:
+                os.sched_yield()
+            other.push(b"inner")
+            print(other.pop({PATIENCE / 2}))
+
+        q, other = emberq.Queue("q", size=4096), emberq.Queue("q")
+        q.push_records(bytes(16 * 128), record_size=16)
+        signal.signal(signal.SIGALRM, handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.01)
+        with q.reserve(5) as view:
+            view[:] = b"outer"
+        print(q.pop(0))
+    """).stdout == b"b'inner'\nb'outer'\n"
+
+
+def test_a_waiting_push_is_not_doubled_by_a_handler_that_forks(script):
+    """No Python runs between the signal and the push, so the handler runs within it."""
+    assert script("""
+        import ctypes, functools, os, signal, emberq
+
+        def handler(*_):
+            other.purge()
+            if os.fork():
+                os.wait()
+
+        q, other = emberq.Queue("q", size=4096), emberq.Queue("q")
+        q.push_records(bytes(16 * 128), record_size=16)
+        signal.signal(signal.SIGUSR1, handler)
+        steps = [functools.partial(ctypes.CDLL(None)["raise"], signal.SIGUSR1),
+                 functools.partial(q._pool.push, b"once", None)]
+        try:
+            list(map(functools.partial.__call__, steps))
+        except ValueError as error:
+            print(error, flush=True)
+            os._exit(0)
+        print(q.peek())
+    """).stdout == b"this call belongs to the process that began it\n[b'once']\n"

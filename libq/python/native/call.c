@@ -8,8 +8,7 @@
 /* A thread that has no handle to itself polls, ever less often. */
 #define FIRST_NAP_NS 100000
 
-/* A thread whose handle was closed for the exit opens no other, unless that exit is slow to come.
- */
+/* A thread whose handle was closed for the exit opens no other, unless that is slow to come. */
 #define EXIT_NAP_NS 1000000000
 
 static _Thread_local int holding_depth;
@@ -38,16 +37,10 @@ bool call_heed_signals_holding(void)
 {
     holding_depth++;
 
-    bool went_well = PyErr_CheckSignals() == 0;
+    bool went_well = heed_signals();
 
     holding_depth--;
     return went_well;
-}
-
-int call_raise_inherited(void)
-{
-    PyErr_SetString(PyExc_ValueError, "this call belongs to the process that began it");
-    return RAISED;
 }
 
 static int64_t at_most_until(int64_t deadline, int64_t length)
@@ -117,7 +110,7 @@ static int wait_for(struct pool *pool, struct call *call, int64_t deadline)
     bool has_timed_out = false;
 
     for (int64_t next_nap = FIRST_NAP_NS;;) {
-        if (PyErr_CheckSignals())
+        if (!heed_signals())
             return RAISED;
 
         /* Only the handle that holds a message knows that the end of the stream waits for it. */

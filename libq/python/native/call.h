@@ -28,8 +28,5 @@ int to_deadline(PyObject *timeout, void *deadline);
  */
 int call_run(struct pool *pool, struct call *call, int64_t deadline);
 
-/* Runs signal handlers while this thread holds messages that have no lease. False if one raised. */
+/* heed_signals() while this thread holds messages that have no lease. */
 bool call_heed_signals_holding(void);
-
-/* For a call that finds itself in a child, since a signal handler has forked. Returns RAISED. */
-int call_raise_inherited(void);

@@ -3,6 +3,7 @@
 struct handle *all_handles;
 
 static bool are_inherited;
+static uint64_t forks;
 
 uint64_t this_thread(void)
 {
@@ -21,6 +22,24 @@ static void close_queue(struct handle *handle)
 void handles_note_fork(void)
 {
     are_inherited = true;
+    forks++;
+}
+
+int raise_inherited(void)
+{
+    PyErr_SetString(PyExc_ValueError, "this call belongs to the process that began it");
+    return RAISED;
+}
+
+bool heed_signals(void)
+{
+    uint64_t forks_before = forks;
+
+    if (PyErr_CheckSignals())
+        return false;
+    if (forks != forks_before)
+        raise_inherited();
+    return forks == forks_before;
 }
 
 /* Without their locks, which threads of the parent may have had. */

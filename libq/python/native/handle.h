@@ -60,6 +60,12 @@ int handle_settle(struct handle *handle, const emberq_message *messages, size_t 
 /* A held message as bytes. It may let the GIL go. */
 PyObject *handle_copy(struct handle *handle, const emberq_message *message);
 
+/* Runs signal handlers. False after raising, also in the child if one has forked. */
+bool heed_signals(void);
+
+/* For a call that finds itself in a child. Returns RAISED. */
+int raise_inherited(void);
+
 /* For the child of a fork: the first before anything else runs, and the second with the GIL. */
 void handles_note_fork(void);
 void handles_close_inherited(void);

@@ -151,7 +151,7 @@ static bool open_another(struct pool *pool)
         return refuse(AS_OTHER, result);
     if (result < 0)
         pool->next_try = monotonic_ns() + SPARE_PAUSE_NS;
-    return PyErr_CheckSignals() == 0;
+    return heed_signals();
 }
 
 struct handle *pool_claim(struct pool *pool, enum use use)

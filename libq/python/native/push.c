@@ -69,7 +69,7 @@ static PyObject *push_all(struct pool *pool, struct records *records, int64_t de
     size_t done = 0;
 
     while (records->count) {
-        int result = done && PyErr_CheckSignals() ? RAISED : call_run(pool, &call, deadline);
+        int result = done && !heed_signals() ? RAISED : call_run(pool, &call, deadline);
 
         if (result == -ETIMEDOUT && done)
             break;

@@ -42,7 +42,7 @@ static bool is_still_wanted(const struct pool *pool, const struct haul *haul)
     if (!call_heed_signals_holding())
         return false;
     if (!handle_is_open(haul->handle))
-        call_raise_inherited();
+        raise_inherited();
     else if (pool->is_closed)
         pool_raise_closed(pool);
     return !PyErr_Occurred();
@@ -178,7 +178,7 @@ static bool await_message(struct pool *pool, int64_t deadline)
     if (!haul_in(pool, &haul, deadline))
         return false;
     let_go(&haul, EMBERQ_UNREAD);
-    return PyErr_CheckSignals() == 0;
+    return heed_signals();
 }
 
 static PyObject *fill(struct pool *pool, struct records *records, int64_t deadline)

@@ -1,8 +1,9 @@
 /*
  * A stand-in for a GPU's runtime library, with the calls of HIP's runtime, CUDA's and CUDA's
- * driver. It has two devices, counts what is outstanding, and fails any one call on demand. The
- * devices are full of running kernels, so it refuses what would need one more.
+ * driver. It has two devices, counts what is outstanding, and fails or signals in any one call on
+ * demand. The devices are full of running kernels, so it refuses what would need one more.
  */
+#include <signal.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,9 +18,10 @@
     ALIAS(hip##name, function);                                                                    \
     ALIAS(cuda##name, function)
 
-int outstanding;      /* allocations, streams, registrations and pushed contexts */
-int calls_to_fail_at; /* counted down by the calls that can fail */
-int contexts;         /* a bit for each device that was selected, or used while it was current */
+int outstanding;        /* allocations, streams, registrations and pushed contexts */
+int calls_to_fail_at;   /* counted down by the calls that can fail */
+int calls_to_signal_at; /* by the same calls */
+int contexts;           /* a bit for each device that was selected, or used while it was current */
 int allocated_on;
 int copies;
 _Thread_local int current_device;
@@ -29,6 +31,8 @@ static void *last_alias;
 
 static int fails(void)
 {
+    if (--calls_to_signal_at == 0)
+        raise(SIGUSR1);
     return --calls_to_fail_at == 0;
 }
 

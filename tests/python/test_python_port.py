@@ -205,23 +205,72 @@ for first, second in itertools.product(calls, calls):
 """)
 
 
-def test_ctrl_c_at_the_start_of_any_callback_is_raised_and_leaves_no_port(daemon, with_runtime):
-    with_runtime("""
-import itertools
-for at in itertools.count():
-    calls = itertools.count()
-    def trace(frame, event, _):
-        if frame.f_code.co_filename.endswith("_runtime.py") and frame.f_code.co_name == "call":
-            if next(calls) == at:
-                raise KeyboardInterrupt
-    sys.settrace(trace)
+SIGNALLED = """
+import itertools, os, signal
+def with_a_signal_in_each_call_of_the_runtime(handler):
+    signal.signal(signal.SIGUSR1, handler)
+    for direction in "push", "pop":
+        for at in itertools.count(1):
+            variable("calls_to_signal_at").value = at
+            yield lambda: emberq.Port("q", direction, ring_size=1 << 16)
+            if variable("calls_to_signal_at").value > 0:
+                break
+        assert at > 8
+"""
+
+
+def test_ctrl_c_in_any_call_of_the_runtime_is_raised_and_leaks_nothing(with_runtime):
+    with_runtime(SIGNALLED + """
+for open_port in with_a_signal_in_each_call_of_the_runtime(signal.default_int_handler):
     try:
-        emberq.Port("q", "push").close()
-        break
+        open_port().close()
+        assert variable("calls_to_signal_at").value > 0
     except KeyboardInterrupt:
-        assert len(emberq.Queue("q").stat().clients) == 1
-assert at == next(calls) >= 5
+        pass
+    assert variable("outstanding").value == 0 and len(emberq.Queue("q").stat().clients) == 1
 """)
+
+
+def test_a_handler_can_fork_in_any_call_of_the_runtime(with_libraries):
+    with_libraries("libcuda.so.1", SIGNALLED + """
+parent, statuses = os.getpid(), []
+def fork(*_):
+    if child := os.fork():
+        statuses.append(os.waitpid(child, 0)[1])
+for open_port in with_a_signal_in_each_call_of_the_runtime(fork):
+    open_port().close()
+    if os.getpid() != parent:
+        os._exit(0)
+assert set(statuses) == {0}
+""")
+
+
+def test_a_close_that_is_interrupted_at_any_instruction_can_be_repeated(with_no_gpu):
+    with_no_gpu("""
+import contextlib, itertools
+q = emberq.Queue("q")
+for at in itertools.count():
+    port, steps = emberq.Port("q", "push", runtime="host", ring_size=4096), itertools.count()
+    def trace(frame, event, _):
+        frame.f_trace_opcodes = True
+        if frame.f_code.co_filename.endswith("_port.py") and next(steps) == at:
+            raise KeyboardInterrupt
+        return trace
+    with contextlib.suppress(KeyboardInterrupt):
+        sys.settrace(trace)
+        port.close()
+    sys.settrace(None)
+    port.close()
+    assert len(q.stat().clients) == 1, at
+    if next(steps) <= at:
+        break
+assert at > 5
+""")
+
+
+def test_a_runtime_that_lacks_a_call_is_named(daemon, tmp_path):
+    library = shutil.copy(BUILD / "lib" / "libemberq.so", tmp_path / "libcuda.so.1")
+    assert "undefined symbol: cu" in open_port_after(daemon, f"ctypes.CDLL('{library}')")
 
 
 def test_threads_can_finish_and_close_one_port_at_once(with_no_gpu):
@@ -237,7 +286,7 @@ with ThreadPoolExecutor(len(calls)) as pool:
     for _ in range(50):
         port = emberq.Port("q", "pop", runtime="host", ring_size=1 << 16)
         list(pool.map(call, [port] * len(calls), calls))
-        assert not port._handle._unfreed
+        assert len(emberq.Queue("q").stat().clients) == 1
 """)
 
 

@@ -215,6 +215,6 @@ def test_bad_calls_say_what_is_wrong(daemon):
 
 
 def test_a_gpus_port_is_refused_before_the_cpu_could_fault_on_it(daemon):
-    with open_port(daemon) as port, mock.patch.object(port, "_runtime", object()):
+    with open_port(daemon) as port, mock.patch.object(port, "_is_on_host", False):
         with pytest.raises(ValueError, match="runtime='host'"):
             emberq.triton.argument(port)

@@ -10,6 +10,7 @@ from typing import Optional, Union
 from . import _installation
 from ._errors import error
 
+LAYOUT_VERSION = 1
 NO_CREATE = 1
 FRESH = 2
 BUSY_POLL = 4
@@ -54,8 +55,6 @@ for _name, _result, _arguments in [
     ("port_finish", None, [c_void_p]),
     ("port_close", None, [c_void_p]),
     ("log_open_with", c_int, [c_void_p, c_char_p, c_void_p, c_void_p]),
-    ("host_map", c_char_p, [c_void_p, c_uint64]),
-    ("host_unmap", None, [c_void_p]),
 ]:
     if not hasattr(lib, f"emberq_{_name}"):
         raise ImportError(f"{lib._name} is older than this package, and lacks emberq_{_name}; "

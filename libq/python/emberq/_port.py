@@ -12,8 +12,8 @@ from typing import Any, Literal, Optional
 
 from ._library import (BUSY_POLL, NO_CREATE, Folder, PortOptions, c_string, check, lib, options_for,
                        unsigned)
-from ._native import Callbacks
-from ._runtime import Host, find_runtime
+from ._native import Runtime
+from ._runtime import find_runtime
 
 PUSH = 1
 POP = 2
@@ -31,10 +31,11 @@ class _Handle:
     cannot wait for a lock. Whoever leaves last frees it instead.
     """
 
-    def __init__(self, pointer: ctypes.c_void_p, callbacks: Callbacks) -> None:
+    def __init__(self, pointer: ctypes.c_void_p, runtime: Runtime) -> None:
         self._pointer = pointer
-        self._callbacks = callbacks
-        self._unfreed = [pointer]
+        self._runtime = runtime  # the library calls it until the close
+        # It yields once, and no handler can run between its taking the pointer and the call.
+        self._freeing = map(lib.emberq_port_close, [pointer])
         self._calls: set[object] = set()
         self._is_closed = False
 
@@ -54,12 +55,7 @@ class _Handle:
 
     def _free_if_unused(self) -> None:
         if self._is_closed and not self._calls:
-            try:
-                pointer = self._unfreed.pop()  # atomic, so only one caller gets it
-            except IndexError:
-                return
-            lib.emberq_port_close(pointer)
-            self._callbacks.reraise()
+            next(self._freeing, None)
 
 
 class Port:
@@ -93,19 +89,18 @@ class Port:
             device=0 if device is None else device + 1,
             prefetch=unsigned("prefetch", prefetch, 32))
         self.name = (os.environ.get("EMBERQ_LOG") or None) if name is None else name
-        self._runtime = Host() if runtime == "host" or self.name is None else find_runtime()
+        self._is_on_host = runtime == "host" or self.name is None
         self._process = os.getpid()
         self._finishing = threading.RLock()
 
-        pointer, callbacks = ctypes.c_void_p(), Callbacks(self._runtime.call)
+        pointer = ctypes.c_void_p()
+        callbacks = Runtime("host") if self._is_on_host else find_runtime()
         self._handle = _Handle(pointer, callbacks)
         which = ctypes.byref(pointer), None if self.name is None else c_string(self.name)
         how = ctypes.byref(options), callbacks.table()
         try:
-            result = (lib.emberq_log_open_with(*which, *how) if direction == LOG
-                      else lib.emberq_port_open_with(*which, direction, *how))
-            callbacks.reraise()
-            check(result)
+            check(lib.emberq_log_open_with(*which, *how) if direction == LOG
+                  else lib.emberq_port_open_with(*which, direction, *how))
         except BaseException:
             self._handle.close()  # or an open push port would keep its stream from ending
             raise

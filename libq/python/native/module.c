@@ -88,7 +88,7 @@ PyObject *PyInit__native(void)
         return NULL;
     add_type(module, &pool_spec);
     add_type(module, &log_reader_spec);
-    add_type(module, &callbacks_spec);
+    add_type(module, &runtime_spec);
     types.lease = add_type(module, &lease_spec);
     types.view = add_type(module, &view_spec);
     types.reservation = add_type(module, &reservation_spec);

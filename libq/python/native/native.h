@@ -26,6 +26,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include <emberq/detail/backend.h>
 #include <emberq/emberq.h>
 
 #include "common/clock.h"
@@ -39,6 +40,8 @@
     X(error)                                                                                       \
     X(fd)                                                                                          \
     X(get_info)                                                                                    \
+    X(host_map)                                                                                    \
+    X(host_unmap)                                                                                  \
     X(interrupt)                                                                                   \
     X(keep)                                                                                        \
     X(log_read)                                                                                    \
@@ -68,7 +71,7 @@ extern struct types {
 } types;
 
 extern PyType_Spec pool_spec, lease_spec, view_spec, reservation_spec, log_reader_spec,
-    callbacks_spec;
+    runtime_spec;
 
 /* A copy of more bytes than this is worth letting the GIL go for. */
 #define LONG_COPY (256 << 10)

@@ -15,7 +15,6 @@ from typing import Any
 
 from . import _argument, _format, _log, _push
 from .._port import Port
-from .._runtime import Host
 from ._language import INTERPRETED, Caller, constant, kernel_call
 
 __all__ = ["argument", "log", "push"]
@@ -27,7 +26,7 @@ def argument(port: Port) -> tuple[int, ...]:
         raise TypeError(f"a kernel needs an emberq.Port, not {port!r}")
     words = bytes(port)
     is_off = port.name is None
-    if isinstance(port._runtime, Host) != INTERPRETED and not is_off:
+    if port._is_on_host != INTERPRETED and not is_off:
         raise ValueError("Triton's interpreter needs a port with runtime='host'" if INTERPRETED else
                          "a port with runtime='host' needs TRITON_INTERPRET=1")
     return _argument.encode(words)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from . import _block
+from .._library import LAYOUT_VERSION
 from .._port import LOG
-from .._runtime import LAYOUT_VERSION
 from ._argument import DATA, HEADER, SALT, SIZE, add_to_state, get, read_state, state, swap_state
 from ._language import compile_time, device, tl
 from ._machine import machine

@@ -9,8 +9,8 @@ from __future__ import annotations
 import errno
 
 from . import _block, _credit, _record
+from .._library import LAYOUT_VERSION
 from .._port import PUSH
-from .._runtime import LAYOUT_VERSION
 from ._argument import EXTRAS, HEADER, MAX_MESSAGE, get
 from ._credit import AGAIN, BLOCKED
 from ._language import device, tl

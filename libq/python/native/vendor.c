@@ -94,8 +94,7 @@ static size_t padded(size_t size)
     return size < SMALLEST_COPY ? SMALLEST_COPY : size;
 }
 
-/* Copies an allocation to `host`, or zeros to it if that is NULL. It waits for no running kernel.
- */
+/* Copies an allocation to `host`, or zeros to it if that is NULL. It waits for no kernel. */
 static int transfer(struct vendor *vendor, uint64_t address, void *host, size_t size)
 {
     void *stream, *buffer = calloc(1, padded(size));

@@ -155,6 +155,18 @@ def test_a_close_from_another_thread_ends_the_waits_of_every_loop(q, call):
     assert len(os.listdir("/proc/self/fd")) < descriptors
 
 
+def test_it_closes_twice_after_a_loop_that_was_closed_with_a_task_waiting(q):
+    q.fileno()
+    descriptors = len(os.listdir("/proc/self/fd"))
+    loop = asyncio.new_event_loop()
+    task = loop.run_until_complete(waiting(q.pop_async()))
+    loop.close()
+    q.close()
+    q.close()
+    assert len(os.listdir("/proc/self/fd")) < descriptors
+    task.get_coro().close()
+
+
 def test_a_close_between_any_two_steps_ends_the_wait(emberq):
     def trace(frame, event, argument):
         frame.f_trace_opcodes = True

@@ -49,7 +49,8 @@ class _Watch:
             _wake(waiter)
 
     def close(self) -> None:
-        self._loop.remove_reader(self._file)
+        if not self._loop.is_closed():
+            self._loop.remove_reader(self._file)
         self._file.close()
 
 

@@ -1,28 +1,14 @@
 #include "errand.h"
 
 #include <pthread.h>
-#include <stdatomic.h>
 #include <time.h>
-
-/* Of the main thread, until the runner is DONE. */
-enum phase {
-    WAITING,
-    IN_HANDLERS,
-    DONE
-};
 
 struct errand {
     struct call *call;
     emberq *queue;
     int64_t timeout_ns;
     int result;
-    _Atomic(enum phase) phase;
 };
-
-static bool has_reserved(const struct errand *errand)
-{
-    return errand->result == 0 && errand->call->keeps_claim;
-}
 
 static void *run(void *context)
 {
@@ -30,12 +16,6 @@ static void *run(void *context)
 
     errand->result =
         errand->call->attempt(errand->queue, errand->call->context, errand->timeout_ns);
-
-    /* A reservation would stop the queue until the handlers end, and they may wait for it. */
-    if (atomic_exchange(&errand->phase, DONE) == IN_HANDLERS && has_reserved(errand)) {
-        library.abort(errand->queue);
-        errand->result = -EINTR;
-    }
     handle_unlock(errand->call->handle);
     return NULL;
 }
@@ -61,27 +41,18 @@ static void call_off(struct errand *errand, pthread_t runner)
     emberq *queue = handle_lock(errand->call->handle);
 
     pthread_join(runner, NULL);
-    if (has_reserved(errand))
+    if (errand->result == 0 && errand->call->keeps_claim)
         library.abort(queue);
     handle_unlock(errand->call->handle);
-}
-
-static bool move_on(struct errand *errand, enum phase from, enum phase to)
-{
-    return atomic_compare_exchange_strong(&errand->phase, &from, to);
 }
 
 static int await(struct errand *errand, pthread_t runner)
 {
     while (!has_ended_in_a_slice(runner)) {
-        if (!move_on(errand, WAITING, IN_HANDLERS))
-            continue;
+        bool has_raised = PyErr_CheckSignals();
 
-        bool has_raised = !heed_signals();
-
-        move_on(errand, IN_HANDLERS, WAITING);
         if (!handle_is_open(errand->call->handle)) /* a handler has forked */
-            return has_raised ? RAISED : raise_inherited();
+            return has_raised ? RAISED : call_raise_inherited();
         if (has_raised) {
             call_off(errand, runner);
             return RAISED;
@@ -93,7 +64,7 @@ static int await(struct errand *errand, pthread_t runner)
 int errand_run(struct call *call, int64_t timeout_ns)
 {
     struct handle *handle = call->handle;
-    struct errand errand = {call, handle_lock(handle), timeout_ns, 0, WAITING};
+    struct errand errand = {call, handle_lock(handle), timeout_ns, 0};
     pthread_t runner;
 
     if (pthread_create(&runner, NULL, run, &errand)) {

@@ -209,9 +209,15 @@ def test_handlers_run_while_a_push_waits_long_for_room(script, call):
     """).stdout.split() == [b"KeyError", b"KeyError", b"ValueError", b"BrokenPipeError"]
 
 
-def test_a_handler_does_not_wait_behind_room_that_was_reserved_meanwhile(script):
+@pytest.mark.parametrize("make_room, then, timeout", [
+    ("other.purge()", "other.push(b'inner'); assert other.pop() == b'inner'", None),
+    ("other.pop()", "pass", None),
+    ("other.purge()", "with suppress(queue.Empty): other.pop(2)", 2),
+], ids=["waits behind it", "leaves just that room", "outlasts its timeout"])
+def test_a_reservation_that_is_granted_during_a_handler(script, make_room, then, timeout):
     assert script(f"""
-        import os, signal, emberq
+        import os, queue, signal, emberq
+        from contextlib import suppress
 
         def threads():
             return len(os.listdir("/proc/self/task"))
@@ -219,20 +225,19 @@ def test_a_handler_does_not_wait_behind_room_that_was_reserved_meanwhile(script)
         def handler(*_):
             if threads() == 1:
                 return signal.setitimer(signal.ITIMER_REAL, 0.01)
-            other.purge()
+            {make_room}
             while threads() > 1:
                 os.sched_yield()
-            other.push(b"inner")
-            print(other.pop({PATIENCE / 2}))
+            {then}
 
         q, other = emberq.Queue("q", size=4096), emberq.Queue("q")
         q.push_records(bytes(16 * 128), record_size=16)
         signal.signal(signal.SIGALRM, handler)
         signal.setitimer(signal.ITIMER_REAL, 0.01)
-        with q.reserve(5) as view:
+        with q.reserve(5, {timeout}) as view:
             view[:] = b"outer"
-        print(q.pop(0))
-    """).stdout == b"b'inner'\nb'outer'\n"
+        print(q.peek()[-1])
+    """).stdout == b"b'outer'\n"
 
 
 def test_a_waiting_push_is_not_doubled_by_a_handler_that_forks(script):

@@ -109,6 +109,7 @@ static int wait_for(struct pool *pool, struct call *call, int64_t deadline)
 {
     bool has_timed_out = false;
 
+    errand_give_way();
     for (int64_t next_nap = FIRST_NAP_NS;;) {
         if (!heed_signals())
             return RAISED;
@@ -128,7 +129,7 @@ static int wait_for(struct pool *pool, struct call *call, int64_t deadline)
 
         if (!is_not_yet(result) || (result == -EAGAIN && (held || holding_depth)))
             return result;
-        if (monotonic_ns() >= deadline)
+        if (result != -EINTR && monotonic_ns() >= deadline)
             return -ETIMEDOUT;
         has_timed_out = result == -ETIMEDOUT;
         if (!is_own || result == -EAGAIN || result == -EBUSY) {

@@ -8,7 +8,12 @@ struct errand {
     emberq *queue;
     int64_t timeout_ns;
     int result;
+    pthread_t runner;
+    bool is_called_off;
 };
+
+/* While this thread runs signal handlers in the middle of one. */
+static _Thread_local struct errand *interrupted;
 
 static void *run(void *context)
 {
@@ -36,27 +41,42 @@ static bool has_ended_in_a_slice(pthread_t runner)
 }
 
 /* A push that has got in stays in, as when Python raises just after one. A reservation does not. */
-static void call_off(struct errand *errand, pthread_t runner)
+static void call_off(struct errand *errand)
 {
+    if (errand->is_called_off || !handle_is_open(errand->call->handle))
+        return;
+    errand->is_called_off = true;
+
     emberq *queue = handle_lock(errand->call->handle);
 
-    pthread_join(runner, NULL);
-    if (errand->result == 0 && errand->call->keeps_claim)
+    pthread_join(errand->runner, NULL);
+    if (errand->result == 0 && errand->call->keeps_claim) {
         library.abort(queue);
+        errand->result = -EINTR;
+    }
     handle_unlock(errand->call->handle);
 }
 
-static int await(struct errand *errand, pthread_t runner)
+void errand_give_way(void)
 {
-    while (!has_ended_in_a_slice(runner)) {
-        bool has_raised = PyErr_CheckSignals();
+    if (interrupted)
+        call_off(interrupted);
+}
 
-        if (!handle_is_open(errand->call->handle)) /* a handler has forked */
-            return has_raised ? RAISED : call_raise_inherited();
+static int await(struct errand *errand)
+{
+    while (!errand->is_called_off && !has_ended_in_a_slice(errand->runner)) {
+        interrupted = errand;
+
+        bool has_raised = !heed_signals();
+
+        interrupted = NULL;
         if (has_raised) {
-            call_off(errand, runner);
+            call_off(errand);
             return RAISED;
         }
+        if (!handle_is_open(errand->call->handle))
+            return raise_inherited();
     }
     return errand->result < 0 ? -EINTR : errand->result;
 }
@@ -64,10 +84,9 @@ static int await(struct errand *errand, pthread_t runner)
 int errand_run(struct call *call, int64_t timeout_ns)
 {
     struct handle *handle = call->handle;
-    struct errand errand = {call, handle_lock(handle), timeout_ns, 0};
-    pthread_t runner;
+    struct errand errand = {call, handle_lock(handle), .timeout_ns = timeout_ns};
 
-    if (pthread_create(&runner, NULL, run, &errand)) {
+    if (pthread_create(&errand.runner, NULL, run, &errand)) {
         handle_unlock(handle);
         return -EINTR;
     }
@@ -75,7 +94,7 @@ int errand_run(struct call *call, int64_t timeout_ns)
     /* Or a handler's push could wait in it for a reservation that only this call can end. */
     handle->owner = NOBODY;
 
-    int result = await(&errand, runner);
+    int result = await(&errand);
 
     handle->owner = this_thread();
     return result;

@@ -13,3 +13,6 @@
  * -EINTR for any failure, whose sentence is another thread's; the next attempt will meet it again.
  */
 int errand_run(struct call *call, int64_t timeout_ns);
+
+/* Before any wait: a handler's could be for messages behind an errand's reservation. */
+void errand_give_way(void);

@@ -40,6 +40,7 @@ static const struct {
     [FIELD_FILE] = {"file", read_number, 0, UINT32_MAX},
     [FIELD_SEAT] = {"seat", read_number, 0, EMBERQ_SEATS - 1},
     [FIELD_SLOTS] = {"slots", read_number, 2, TRAY_SLOTS_MAX},
+    [FIELD_INBOX] = {"inbox", read_flag, 0, 0},
     [FIELD_REMOVE] = {"remove", read_flag, 0, 0},
 };
 
@@ -143,10 +144,15 @@ static int read_record_type(struct arguments *arguments, enum field field, const
 static int read_kind(struct arguments *arguments, enum field field, const cJSON *item,
                      struct refusal *refusal)
 {
-    if (!cJSON_IsString(item) || strcmp(item->valuestring, "log") != 0)
-        return refuse(refusal, EINVAL, "\"%s\" must be \"log\", or left out for a queue",
+    const char *kind = cJSON_IsString(item) ? item->valuestring : "";
+
+    arguments->values[field] = !strcmp(kind, "log")     ? FEATURE_LOG
+                               : !strcmp(kind, "calls") ? FEATURE_CALLS
+                                                        : 0;
+    if (!arguments->values[field])
+        return refuse(refusal, EINVAL,
+                      "\"%s\" must be \"log\" or \"calls\", or left out for a plain queue",
                       fields[field].key);
-    arguments->values[field] = FEATURE_LOG;
     return 0;
 }
 

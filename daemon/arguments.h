@@ -26,6 +26,7 @@ enum field {
     FIELD_FILE,
     FIELD_SEAT,
     FIELD_SLOTS,
+    FIELD_INBOX,
     FIELD_REMOVE,
     FIELD_COUNT,
 };

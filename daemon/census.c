@@ -2,6 +2,7 @@
 
 #include "allocation.h"
 #include "common/percent.h"
+#include "core/inbox.h"
 #include "core/inspect.h"
 #include "core/run.h"
 #include "core/seal.h"
@@ -17,11 +18,13 @@
 
 struct tally {
     struct census *census;
-    uint64_t host;     /* waiting in the host ring */
-    uint64_t ports;    /* in the other rings */
-    uint64_t returned; /* in orphans */
-    uint64_t in_holds; /* whoever owns them */
-    uint64_t end;      /* of the last message in a port's ring */
+    const struct file *calls; /* the file of a call queue, or NULL */
+    uint64_t stale;           /* requests that were seen to have no caller */
+    uint64_t host;            /* waiting in the host ring */
+    uint64_t ports;           /* in the other rings */
+    uint64_t returned;        /* in orphans */
+    uint64_t in_holds;        /* whoever owns them */
+    uint64_t end;             /* of the last message in a port's ring */
     bool host_is_complete;
 };
 
@@ -30,6 +33,8 @@ static int count_message(void *context, const struct sighting *seen)
     struct tally *tally = context;
     uint32_t who = owner_who(seen->owner);
 
+    if (tally->calls)
+        tally->stale += !envelope_has_caller(tally->calls, envelope_read(seen->data, seen->size));
     if (!seen->owner) {
         ++*(seen->ring->index ? &tally->ports : &tally->host);
         tally->end = seen->position + position_span(seen->size);
@@ -121,7 +126,7 @@ static void count_seats(const struct mapping *mapping, struct census *census)
 static int count_queue(struct queue *queue, struct census *census)
 {
     struct file *file = &queue->mapping->file;
-    struct tally tally = {.census = census};
+    struct tally tally = {census, .calls = header_takes_calls(&file->header) ? file : NULL};
     int error = inspect_claimed(file, count_message, &tally);
 
     error = error < 0 ? error : 0;
@@ -134,6 +139,9 @@ static int count_queue(struct queue *queue, struct census *census)
         tally.host = census->pushed - elsewhere;
     census->pushed += tally.ports;
     census->messages = tally.host + tally.ports + tally.returned;
+    census->calls = census->messages + census->held;
+    census->calls -= lesser(census->calls, tally.stale);
+    census->inboxes = file_inboxes(file);
     census->seals = load_relaxed(&file->shared->seals);
     census->sealed = seal_is_set(file);
     census->ended = stream_has_ended(file);

@@ -16,6 +16,8 @@ struct census_client {
 
 struct census {
     QUEUE_FIGURES(FIGURE_MEMBER, FIGURE_MEMBER, SKIP)
+    uint64_t calls;
+    uint64_t inboxes;
     bool may_wait; /* set by the caller */
     bool sealed;
     bool ended;

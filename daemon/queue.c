@@ -201,7 +201,7 @@ int queue_refuse(const struct queue *queue, int error, struct refusal *refusal)
     return refuse(
         refusal, -queue->error,
         "queue '%s' is refused: %s; to drop it and start again: emberq create %s --fresh%s",
-        queue->name, queue->reason, queue->name, header_is_log(&queue->header) ? " --log" : "");
+        queue->name, queue->reason, queue->name, header_kind_option(&queue->header));
 }
 
 void queue_recharge(struct queue *queue)

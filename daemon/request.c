@@ -30,7 +30,7 @@ static int verb_stop(struct request *request);
 static const struct verb verbs[] = {
     {"create", verb_create, HAS(NAME), SETTINGS | HAS(FRESH)},
     {"open", verb_open, HAS(NAME), SETTINGS | HAS(CREATE) | HAS(LAYOUT)},
-    {"attach", verb_attach, HAS(NAME) | HAS(FILE) | HAS(SEAT) | HAS(SIZE), HAS(SLOTS)},
+    {"attach", verb_attach, HAS(NAME) | HAS(FILE) | HAS(SEAT) | HAS(SIZE), HAS(SLOTS) | HAS(INBOX)},
     {"seal", verb_seal, HAS(NAME), 0},
     {"purge", verb_purge, HAS(NAME), 0},
     {"delete", verb_delete, HAS(NAME), 0},
@@ -176,6 +176,15 @@ int request_check_kind(struct request *request, bool wants_log)
                   "'%s' is a log and not a queue; programs write to it with EMBERQ_LOG, and this "
                   "prints it: emberq log %s",
                   queue->name, queue->name);
+}
+
+int request_check_calls(struct request *request)
+{
+    const struct queue *queue = request->queue;
+
+    if (!queue->header.magic || header_takes_calls(&queue->header))
+        return 0;
+    return refuse(&request->refusal, EPROTOTYPE, TAKES_NO_CALLS, queue->name, queue->name);
 }
 
 int request_refuse_log_size(struct request *request)

@@ -71,6 +71,9 @@ void request_drop_queue(struct request *request);
 /* Refuses unless that queue is a log exactly if `wants_log`. */
 int request_check_kind(struct request *request, bool wants_log);
 
+/* Refuses unless it is a call queue. */
+int request_check_calls(struct request *request);
+
 int request_refuse_log_size(struct request *request);
 
 /* queue_use() on that queue. An error that the action did not put into words gets some. */

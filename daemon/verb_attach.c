@@ -1,4 +1,4 @@
-/* "attach": a ring for a push port, a tray, or a run in a log, for a client that has a seat. */
+/* "attach": a port's ring, a tray, an inbox or a run in a log, for a client that has a seat. */
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
@@ -16,35 +16,41 @@ struct wish {
     bool is_run;
     uint32_t seat;
     uint64_t size;
-    uint64_t slots; /* of a tray; else 0 */
+    uint64_t slots; /* of a tray, or with INBOX_KEY of an inbox; else 0 */
     uint64_t length;
 };
 
 static struct wish read_wish(const struct request *request)
 {
-    const struct emberq_header *header = &request->queue->header;
+    const struct file *file = &request->queue->mapping->file;
     const uint64_t *values = request->arguments.values;
     struct wish wish = {.seat = values[FIELD_SEAT], .size = EMBERQ_ALIGN16(values[FIELD_SIZE])};
 
-    wish.is_run = header_is_log(header);
-    wish.is_ring = !wish.is_run && !values[FIELD_SLOTS];
-    if (wish.is_ring || wish.is_run) {
+    wish.is_run = header_is_log(&file->header);
+    wish.is_ring = !wish.is_run && !values[FIELD_SLOTS] && !values[FIELD_INBOX];
+    if (wish.is_ring || wish.is_run)
         wish.size = round_up_to_power_of_two(wish.size < RING_SIZE_MIN ? RING_SIZE_MIN : wish.size);
-        wish.length =
-            wish.is_run ? run_length(wish.size)
-                        : ring_length(wish.size, ring_max_message(wish.size, header->max_message));
-    } else {
-        wish.slots = round_up_to_power_of_two(values[FIELD_SLOTS]);
-        wish.length = tray_length(wish.size, wish.slots);
-    }
+    else
+        wish.slots =
+            round_up_to_power_of_two(values[FIELD_SLOTS]) | (values[FIELD_INBOX] ? INBOX_KEY : 0);
+    wish.length = region_length(file, region_first(wish.is_ring), wish.size, wish.slots);
     return wish;
 }
 
 static int refuse_sealed(struct request *request)
 {
-    return refuse(&request->refusal, EPIPE,
-                  "queue '%s' is sealed; to replace it with an empty one: emberq create %s --fresh",
-                  request->queue->name, request->queue->name);
+    return refuse(
+        &request->refusal, EPIPE,
+        "queue '%s' is sealed; to replace it with an empty one: emberq create %s --fresh%s",
+        request->queue->name, request->queue->name, header_kind_option(&request->queue->header));
+}
+
+static const char *table_name(const struct request *request, const struct wish *wish)
+{
+    if (!header_takes_calls(&request->queue->header))
+        return wish->slots ? "trays (pop ports, and handles that keep messages)" : "push ports";
+    return wish->slots ? "inboxes and trays (callers, pop ports, and handles that keep requests)"
+                       : "call ports";
 }
 
 static int refuse_table_full(struct request *request, const struct wish *wish)
@@ -69,9 +75,7 @@ static int refuse_table_full(struct request *request, const struct wish *wish)
     return refuse(&request->refusal, EDQUOT,
                   "queue '%s' is at its fixed limit of %u %s: %u are open, and %u have ended with "
                   "messages unread; %s",
-                  request->queue->name, count,
-                  wish->slots ? "trays (pop ports, and handles that keep messages)" : "push ports",
-                  open, ended,
+                  request->queue->name, count, table_name(request, wish), open, ended,
                   ended  ? "let a consumer take those, or purge the queue"
                   : open ? "close some"
                          : "resume the clients that are stopped");
@@ -146,7 +150,7 @@ static int open_region(struct request *request, const struct wish *wish, uint32_
                               wish->slots ? wish->slots : random_salt()));
 }
 
-/* A new salt voids all that is in a ring, but the tickets of a tray or a run start over. */
+/* A new salt voids all that is in a ring, but tickets and the numbers of calls start over. */
 static int reuse_spare(struct request *request, const struct wish *wish, uint32_t index)
 {
     struct file *file = &request->queue->mapping->file;
@@ -156,9 +160,12 @@ static int reuse_spare(struct request *request, const struct wish *wish, uint32_
 
     if (!error && !wish->is_ring)
         error = file_region(file, index, &region);
-    if (region)
+    if (region && region->kind == REGION_TRAY)
+        memset(region->data, 0, EMBERQ_TRAY_ARENA(region->tray.slots));
+    else if (region)
         memset(region->data, 0,
-               wish->is_run ? region->length : EMBERQ_TRAY_ARENA(region->tray.slots));
+               region->kind == REGION_INBOX ? EMBERQ_BOX_BYTES(region->box.slots, 0)
+                                            : region->length);
     return error;
 }
 
@@ -195,6 +202,17 @@ static int attach(struct queue *queue, void *context)
     return open_region(request, &wish, index, request->allocation.offset);
 }
 
+static int check_inbox(struct request *request)
+{
+    const uint64_t *values = request->arguments.values;
+
+    if (!box_size_is_valid(values[FIELD_SIZE], round_up_to_power_of_two(values[FIELD_SLOTS])))
+        return refuse(&request->refusal, EINVAL,
+                      "an inbox's \"size\" is a power of two from 64 to 1G, and its slots have at "
+                      "most 64G in all");
+    return request_check_calls(request);
+}
+
 int verb_attach(struct request *request)
 {
     int error = request_find_queue(request, RIGHT_TO_OPEN);
@@ -203,6 +221,8 @@ int verb_attach(struct request *request)
         return error;
     if (request->queue->inode != request->arguments.values[FIELD_FILE])
         return queue_refuse(request->queue, -EIDRM, &request->refusal);
+    if (request->arguments.values[FIELD_INBOX] && (error = check_inbox(request)))
+        return error;
     if (!header_is_log(&request->queue->header))
         return request_use_queue(request, attach, request);
     if (request->arguments.values[FIELD_SIZE] > LOG_SIZE_MAX)

@@ -40,6 +40,11 @@ static bool wants_log(const struct request *request)
     return request->arguments.values[FIELD_KIND] == FEATURE_LOG;
 }
 
+static bool wants_calls(const struct request *request)
+{
+    return request->arguments.values[FIELD_KIND] == FEATURE_CALLS;
+}
+
 static uint64_t ring_size_or(const struct request *request, uint64_t otherwise)
 {
     return round_up_to_power_of_two(
@@ -67,7 +72,8 @@ static int read_queue_header(struct request *request, struct emberq_header *head
 
     *header = (struct emberq_header){.ring_size = size,
                                      .max_message = max_message,
-                                     .producers = value_or(request, FIELD_PRODUCERS, 1)};
+                                     .producers = value_or(request, FIELD_PRODUCERS, 1),
+                                     .features = request->arguments.values[FIELD_KIND]};
     if (record_size && max_message != record_size)
         return refuse(&request->refusal, EINVAL,
                       "every message will have the record's %" PRIu64
@@ -75,12 +81,13 @@ static int read_queue_header(struct request *request, struct emberq_header *head
                       record_size, max_message);
     if (record_size)
         header_set_record_type(header, record_size, request->arguments.record_type);
-    if (!ring_size_is_valid(size, max_message))
-        return refuse(&request->refusal, EINVAL,
-                      "a message of %s and its header do not fit a ring of %s; ask for a --size of "
-                      "%s or more",
-                      units_size(max_message).text, units_size(size).text,
-                      units_size(round_up_to_power_of_two(EMBERQ_SPAN(max_message))).text);
+    if (!ring_size_is_valid(size, header_largest(header)))
+        return refuse(
+            &request->refusal, EINVAL,
+            "a message of %s and its header do not fit a ring of %s; ask for a --size of "
+            "%s or more",
+            units_size(max_message).text, units_size(size).text,
+            units_size(round_up_to_power_of_two(EMBERQ_SPAN(header_largest(header)))).text);
     return 0;
 }
 
@@ -170,6 +177,10 @@ static int compare_settings(struct request *request, const struct settings *sett
                       "'%s' exists as a %s; %s, or replace it with --fresh", queue->name,
                       header_is_log(has) ? "log" : "queue",
                       header_is_log(has) ? "add --log" : "choose another name");
+    if (header_takes_calls(has) != wants_calls(request))
+        return refuse(&request->refusal, EEXIST,
+                      "queue '%s' exists and takes %s --calls, or replace it with --fresh",
+                      queue->name, header_takes_calls(has) ? "calls; add" : "no calls; leave out");
     QUEUE_FIGURES(SKIP, SKIP, COMPARE_SETTING)
 
     int error = check_record_type(request);
@@ -411,5 +422,7 @@ int verb_open(struct request *request)
         result = check_layout(request);
     if (!result)
         result = request_check_kind(request, wants_log(request));
+    if (!result && wants_calls(request))
+        result = request_check_calls(request);
     return result ? result : request_use_queue(request, take_seat, request);
 }

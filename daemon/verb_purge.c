@@ -1,12 +1,12 @@
 /*
  * "purge": the daemon takes a seat of its own and consumes, so a purge is as safe as any pop. It
- * stops where each ring ended when the request came, and spares what is pushed later. A log loses
- * the runs that have ended.
+ * stops where each ring ended when the request came, and spares what is pushed later. The callers
+ * of what it drops are told so. A log loses the runs that have ended.
  */
 #include <stdlib.h>
 
-#include "core/reader.h"
 #include "core/region.h"
+#include "core/requests.h"
 #include "request.h"
 #include "runs.h"
 #include "seats.h"
@@ -58,9 +58,12 @@ static int note_ends(struct queue *queue, void *context)
 static int drop_batches(struct purge *purge, const uint64_t *until)
 {
     struct reader *reader = &purge->reader;
+    bool takes_calls = header_takes_calls(&reader->file->header);
+    emberq_message requests[BATCH];
 
     for (int batch = 0; batch < BATCHES_PER_STEP; batch++) {
-        struct want want = {BATCH, SIZE_MAX, ANY_SIZE, .until = until};
+        struct want want = {BATCH, SIZE_MAX, ANY_SIZE, .messages = takes_calls ? requests : NULL,
+                            .until = until};
         int count = sources_refresh(&reader->sources);
 
         if (!count)
@@ -68,6 +71,12 @@ static int drop_batches(struct purge *purge, const uint64_t *until)
                           : reader_take_orphans(reader, &want);
         if (count < 0)
             return count == -EAGAIN ? 0 : count;
+
+        int error =
+            takes_calls ? requests_settle(&reader->holdings, requests, count, EMBERQ_ACK) : 0;
+
+        if (error)
+            return error == -EINVAL ? -EBADMSG : error;
         purge->dropped += count;
     }
     return STEP_AGAIN;

@@ -56,6 +56,11 @@ static void put_census(struct request *request, cJSON *object, const struct queu
     put_text(request, object, "name", queue->name);
     if (header_is_log(&queue->header))
         put_text(request, object, "kind", "log");
+    if (header_takes_calls(&queue->header)) {
+        put_text(request, object, "kind", "calls");
+        put_number(request, object, "calls", census->calls);
+        put_number(request, object, "inboxes", census->inboxes);
+    }
     if (queue->error)
         put_text(request, object, queue->is_damaged ? "damage" : "refusal", queue->reason);
     census->memory = queue->charge.bytes;

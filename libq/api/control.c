@@ -304,7 +304,7 @@ int call_send_text(struct call *call, const char *request)
         return fail(-EPROTO, "what answers in %.300s is not emberqd", call->folder);
 
     const char *lacked = !strcmp(message, "unknown field \"record_type\"") ? "record types"
-                         : !strcmp(message, "unknown field \"kind\"")      ? "logs"
+                         : !strcmp(message, "unknown field \"kind\"")      ? "logs or call queues"
                                                                            : NULL;
 
     if (lacked)

@@ -66,7 +66,8 @@ static void look_at_rivals(struct fairness *fairness)
         uint64_t word = load_relaxed(&region->load);
         uint32_t load = (word - 1) & LOAD_MASK;
 
-        if (region_phase(state) != EMBERQ_REGION_OPEN)
+        if (region_phase(state) != EMBERQ_REGION_OPEN ||
+            region_is_inbox(file, load_relaxed(&region->key)))
             continue;
         fairness->has_company = true;
         if (word >> 32 != region_generation(state) || !word || word == fairness->ignored[index])

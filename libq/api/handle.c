@@ -23,6 +23,16 @@ int handle_check(const emberq *queue)
     return 0;
 }
 
+int handle_check_calls(const emberq *queue)
+{
+    if (likely(handle_is_usable(queue) && header_takes_calls(&queue->file.header)))
+        return 0;
+
+    int error = handle_check(queue);
+
+    return error ? error : fail(-EPROTOTYPE, TAKES_NO_CALLS, queue->name, queue->name);
+}
+
 int handle_result(const emberq *queue, int result)
 {
     switch (result) {
@@ -36,7 +46,7 @@ int handle_result(const emberq *queue, int result)
         return fail(result, "queue '%s' was deleted or replaced; open it again", queue->name);
     case -EBADMSG:
         return fail(result, "queue '%s' is damaged; replace it with: emberq create %s --fresh%s",
-                    queue->name, queue->name, header_is_log(&queue->file.header) ? " --log" : "");
+                    queue->name, queue->name, header_kind_option(&queue->file.header));
     case -ENOBUFS:
         return fail(result,
                     "too many separate holds on queue '%s' (the fixed limits are %u for a handle "
@@ -158,6 +168,8 @@ int handle_open(emberq **queue, const char *name, const emberq_options *options,
     if (settings.flags & EMBERQ_KIND_LOG & ~kind)
         return fail_plainly(-EINVAL,
                             "a log is opened with emberq_log_open or emberq_log_reader_open");
+    if (kind && settings.flags & EMBERQ_KIND_CALLS)
+        return fail_plainly(-EINVAL, LOG_TAKES_NO_CALLS);
     settings.flags |= kind;
 
     emberq *handle = calloc(1, sizeof *handle);
@@ -167,7 +179,9 @@ int handle_open(emberq **queue, const char *name, const emberq_options *options,
     call_begin(&call, settings.dir, settings.daemon_timeout_ns);
 
     /* The daemon of release 0.1.0 refuses any other layout, whatever the queue. */
-    error = kind ? -EPROTO : ask_to_open(&call, name, &settings, LAYOUT_PLAIN);
+    error = settings.flags & (EMBERQ_KIND_LOG | EMBERQ_KIND_CALLS)
+                ? -EPROTO
+                : ask_to_open(&call, name, &settings, LAYOUT_PLAIN);
     if (error == -EPROTO) {
         call_end(&call);
         error = ask_to_open(&call, name, &settings, LAYOUT_WITH_FEATURES);
@@ -201,6 +215,7 @@ static void handle_leave(emberq *queue)
     if (queue->writer.reserving)
         writer_abort(&queue->writer);
     holdings_leave(&queue->reader.holdings);
+    caller_leave(queue);
     for (struct filler *filler = queue->fillers; filler; filler = filler->next)
         region_close(&queue->file, queue->file.regions[filler->tray->index], NULL);
     STEP(seat_leaving);
@@ -254,6 +269,15 @@ static void close_strays(emberq *queue, uint64_t wanted)
     }
 }
 
+static bool is_as_asked(const struct region *region, uint64_t slots)
+{
+    if (!region)
+        return false;
+    if (region->kind == REGION_INBOX)
+        return slots == (INBOX_KEY | region->box.slots);
+    return slots == (region->kind == REGION_TRAY ? region->tray.slots : 0);
+}
+
 int handle_attach(emberq *queue, uint64_t size, uint64_t slots, struct region **region)
 {
     struct stat status;
@@ -267,10 +291,12 @@ int handle_attach(emberq *queue, uint64_t size, uint64_t slots, struct region **
     request_add_number(&request, "file", (uint32_t)status.st_ino);
     request_add_number(&request, "seat", queue->reader.holdings.who);
     request_add_number(&request, "size", size);
-    if (slots)
-        request_add_number(&request, "slots", slots);
+    if (slots & INBOX_KEY)
+        request_add_true(&request, "inbox");
+    if (slots && slots != (INBOX_KEY | 1))
+        request_add_number(&request, "slots", slots & ~INBOX_KEY);
     call_begin(&call, queue->folder, queue->daemon_timeout_ns);
-    call.bytes = size;
+    call.bytes = slots & INBOX_KEY ? size * (slots & ~INBOX_KEY) : size;
     error = call_send(&call, request);
 
     uint64_t index = reply_number(call.reply, "region");
@@ -282,9 +308,7 @@ int handle_attach(emberq *queue, uint64_t size, uint64_t slots, struct region **
         return file_fate(&queue->file) ? handle_result(queue, file_fate(&queue->file)) : error;
     STEP(region_attached);
     error = file_region(&queue->file, index, region);
-    if (!error &&
-        (!*region || (index >= EMBERQ_RINGS) != (slots || header_is_log(&queue->file.header)) ||
-         (slots && (*region)->tray.slots != slots)))
+    if (!error && !is_as_asked(*region, slots))
         error = -EBADMSG;
     if (!error)
         queue->file.users[index]++;
@@ -390,6 +414,7 @@ int emberq_get_info(emberq *queue, emberq_info *info)
         .record_type = queue->record_type,
         .dir = queue->folder,
         .id = file->header.checksum, /* which covers a random salt */
+        .kind = header_takes_calls(&file->header) ? EMBERQ_KIND_CALLS : 0,
     };
 
     memcpy(info, &now, now.size < sizeof now ? now.size : sizeof now);

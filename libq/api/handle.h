@@ -6,6 +6,13 @@
 #include "common/wire.h"
 #include "core/filler.h"
 
+struct caller {
+    struct region *inbox; /* NULL before the first call */
+    uint32_t number;      /* of the last request that was sent */
+    bool is_waiting;      /* that was the last call's, and its answer has not been given */
+    bool was_long;        /* the last reply */
+};
+
 struct emberq {
     struct emberq_short_paths paths; /* first, where inline calls look for them */
     struct fork_ward *ward;
@@ -14,6 +21,7 @@ struct emberq {
     struct writer writer;
     struct file file;
     struct reader reader;
+    struct caller caller;
     struct filler *fillers;  /* of the trays that emberq_keep() has added, the last used first */
     struct watcher *watcher; /* behind emberq_fd() */
     void *seat_mapping;
@@ -36,8 +44,17 @@ int handle_open(emberq **queue, const char *name, const emberq_options *options,
 /* 0, or why the handle cannot be used. */
 int handle_check(const emberq *queue);
 
+/* The same, where it has to be of a call queue. */
+int handle_check_calls(const emberq *queue);
+
+/* Closes the handle's inbox, if it has one. */
+void caller_leave(emberq *queue);
+
 /* Gives a result from the core its sentence, if it is an error. */
 int handle_result(const emberq *queue, int result);
 
-/* Gets a tray from the daemon, or with no `slots` a ring or a log's run, and maps it for good. */
+/*
+ * Gets a region from the daemon, and maps it for good: a tray, an inbox if `slots` has INBOX_KEY,
+ * or with no `slots` a ring or a log's run.
+ */
 int handle_attach(emberq *queue, uint64_t size, uint64_t slots, struct region **region);

@@ -161,7 +161,12 @@ static bool read_stats(emberq_stats **link, const cJSON *object)
         .gid = reply_number(object, "gid"),
         .mode = mode ? strtoul(mode, NULL, 8) : 0,
         .record_size = reply_number(object, "record_size"),
-        .kind = kind && !strcmp(kind, "log") ? EMBERQ_KIND_LOG : 0,
+        .kind = !kind                    ? 0
+                : !strcmp(kind, "log")   ? EMBERQ_KIND_LOG
+                : !strcmp(kind, "calls") ? EMBERQ_KIND_CALLS
+                                         : 0,
+        .calls = reply_number(object, "calls"),
+        .inboxes = reply_number(object, "inboxes"),
     };
     QUEUE_FIGURES(READ_FIGURE, READ_FIGURE, READ_SETTING)
     if (!stats->fill) /* a daemon of release 0.1 tells only the sums */

@@ -32,8 +32,11 @@ int options_copy(emberq_options *copy, const emberq_options *given)
 
     if (error)
         return error;
-    if (copy->flags & ~(EMBERQ_NO_CREATE | EMBERQ_FRESH | EMBERQ_BUSY_POLL | EMBERQ_KIND_LOG))
+    if (copy->flags &
+        ~(EMBERQ_NO_CREATE | EMBERQ_FRESH | EMBERQ_BUSY_POLL | EMBERQ_KIND_LOG | EMBERQ_KIND_CALLS))
         return fail(-EINVAL, "unknown flags %#x in emberq_options", copy->flags);
+    if (copy->flags & EMBERQ_KIND_LOG && copy->flags & EMBERQ_KIND_CALLS)
+        return fail_plainly(-EINVAL, LOG_TAKES_NO_CALLS);
     if (copy->role & ~(uint32_t)(EMBERQ_PUSH | EMBERQ_POP))
         return fail(-EINVAL, "role %u is not made of EMBERQ_PUSH and EMBERQ_POP", copy->role);
     return 0;

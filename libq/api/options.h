@@ -11,4 +11,6 @@
  */
 int sized_copy(void *copy, size_t size, const void *given, const char *what);
 
+#define LOG_TAKES_NO_CALLS "a log takes no calls; leave EMBERQ_KIND_CALLS out"
+
 int options_copy(emberq_options *copy, const emberq_options *given);

@@ -94,7 +94,7 @@ ALWAYS_INLINE int pop_rest(emberq *queue, void *buffer, size_t capacity, size_t 
         return bell_wake_next(&queue->file.shared->writable);
     if (outcome == EMBERQ_SHORT_EMPTY)
         return pop_from_empty(queue, buffer, capacity, size, timeout_ns, only);
-    if (unlikely(!handle_is_usable(queue) || !buffer))
+    if (unlikely(!handle_is_usable(queue) || !buffer || header_takes_calls(&queue->file.header)))
         return pop_slowly(queue, buffer, capacity, size, timeout_ns, outcome + only);
     if (queue->reader.sources.ring_count > 1)
         return pop_from_ports(queue, buffer, capacity, size, timeout_ns, only);

@@ -14,10 +14,10 @@
 
 #include "api/error.h"
 #include "api/options.h"
+#include "api/push.h"
 #include "core/cells.h"
 #include "core/region.h"
 
-#define DEFAULT_PREFETCH 1024
 #define PREFETCH_MAX (TRAY_SLOTS_MAX / 2)
 
 static int check_request(const emberq_port_options *options, const emberq_runtime *runtime)
@@ -37,9 +37,9 @@ static int check_request(const emberq_port_options *options, const emberq_runtim
     return 0;
 }
 
-static uint32_t prefetch_of(const emberq_port_options *options)
+static bool has_ring(const emberq_port *port)
 {
-    return options->prefetch ? options->prefetch : DEFAULT_PREFETCH;
+    return port->gpu.direction == EMBERQ_PUSH || port->gpu.direction == EMBERQ_CALL;
 }
 
 /* Twice the slots, so that a free one is always near and few tickets are void. */
@@ -47,20 +47,23 @@ static int attach(emberq_port *port, const emberq_port_options *options)
 {
     const struct emberq_header *header = &port->queue->file.header;
     uint64_t size = options->ring_size ? options->ring_size : header->ring_size;
-    uint64_t record_span = EMBERQ_SPAN(header_record_size(header));
+    uint64_t record_span = EMBERQ_SPAN(header_record_size(header) + header_hidden(header));
+    uint64_t largest = header_largest(header);
 
     /* A ring that is too small for a record could take nothing at all. */
-    if (port->gpu.direction == EMBERQ_PUSH)
+    if (has_ring(port))
         return handle_attach(port->queue, size < record_span ? record_span : size, 0,
                              &port->region);
 
-    int error = handle_attach(port->queue, size < header->max_message ? header->max_message : size,
-                              round_up_to_power_of_two(2ULL * prefetch_of(options)), &port->region);
+    int error = handle_attach(port->queue, size < largest ? largest : size,
+                              round_up_to_power_of_two(2ULL * options->prefetch), &port->region);
 
     if (error)
         return error;
     port->filler = filler_new(&port->region->tray);
-    return port->filler && filler_add_cells(port->filler) ? 0 : fail_out_of_memory();
+    return port->filler && filler_add_cells(port->filler, options->max_reply)
+               ? 0
+               : fail_out_of_memory();
 }
 
 int port_map(emberq_port *port, const emberq_port_options *options, void *memory, size_t size,
@@ -82,8 +85,9 @@ int port_map(emberq_port *port, const emberq_port_options *options, void *memory
 static int register_cells(emberq_port *port, int device)
 {
     uint64_t cells = 0;
-    const char *problem = port->runtime.map(port->runtime.context, device, port->filler->cells,
-                                            cells_length(port->filler->slots), &cells);
+    const char *problem =
+        port->runtime.map(port->runtime.context, device, port->filler->cells,
+                          cells_length(port->filler->slots, port->filler->outbox.room), &cells);
 
     if (problem)
         return fail(-ENODEV, "the GPU cannot map the port's cells: %s; try a smaller prefetch",
@@ -109,7 +113,7 @@ static void describe(emberq_port *port)
         gpu->level = device_address(port, &region->shared->committed);
         gpu->base = port->filler->next_ticket;
         gpu->size = port->filler->slots;
-        gpu->salt = port->cells | extras;
+        gpu->salt = port->cells | extras | port_box_extras(&port->filler->outbox);
         gpu->max_message = region->tray.max_message;
         gpu->arena = region->tray.size;
     } else {
@@ -120,6 +124,8 @@ static void describe(emberq_port *port)
         gpu->max_message = region->ring.max_message;
         gpu->arena = extras | (port->queue->record_type ? EMBERQ_EXTRA_ONE_SIZE : 0);
     }
+    if (port->inbox)
+        port_describe_inbox(port);
 }
 
 int port_allocate_state(emberq_port *port, const emberq_port_options *options, size_t size)
@@ -134,37 +140,64 @@ int port_allocate_state(emberq_port *port, const emberq_port_options *options, s
         return fail(-ENODEV, "no usable GPU: %s; check the driver, or build for the host back end",
                     problem);
     port->gpu.state = state;
+    port->state_size = size;
     return 0;
 }
 
-static int start_port(emberq_port *port, const char *name, const emberq_port_options *options)
+/* Opens the queue, and fills in the options that depend on its kind. */
+static int open_queue(emberq_port *port, const char *name, emberq_port_options *options)
 {
-    if (port->gpu.direction != EMBERQ_PUSH && port->gpu.direction != EMBERQ_POP)
-        return fail(-EINVAL, "direction %d is neither EMBERQ_PUSH nor EMBERQ_POP",
-                    (int)port->gpu.direction);
+    uint32_t direction = port->gpu.direction;
+    emberq_options settings;
+    int error = options_copy(&settings, options->queue);
 
-    int error = port_allocate_state(port, options, EMBERQ_GPU_STATE_SIZE);
-
+    settings.size = sizeof settings;
+    settings.flags |= direction == EMBERQ_CALL ? EMBERQ_KIND_CALLS : 0;
     if (!error)
-        error = emberq_open(&port->queue, name, options->queue);
+        error = emberq_open(&port->queue, name, &settings);
     if (error)
         return error;
-    store_relaxed(&port->queue->writer.seat->role, port->gpu.direction | EMBERQ_ROLE_GPU);
-    error = attach(port, options);
+    store_relaxed(&port->queue->writer.seat->role,
+                  (has_ring(port) ? EMBERQ_PUSH : EMBERQ_POP) | EMBERQ_ROLE_GPU);
+    if (header_takes_calls(&port->queue->file.header))
+        return direction == EMBERQ_PUSH ? push_refuse_call_queue(port->queue)
+                                        : port_fit_calls(port, options);
+    options->max_reply = 0;
+    options->prefetch = options->prefetch ? options->prefetch : DEFAULT_PREFETCH;
+    return 0;
+}
+
+static int start_port(emberq_port *port, const char *name, const emberq_port_options *given)
+{
+    emberq_port_options options = *given;
+    bool calls = port->gpu.direction == EMBERQ_CALL;
+
+    if (!has_ring(port) && port->gpu.direction != EMBERQ_POP)
+        return fail(-EINVAL, "direction %d is not EMBERQ_PUSH, EMBERQ_POP or EMBERQ_CALL",
+                    (int)port->gpu.direction);
+
+    int error = port_allocate_state(port, given,
+                                    calls ? port_call_state_size(given) : EMBERQ_GPU_STATE_SIZE);
+
     if (!error)
-        error =
-            port_map(port, options, port->queue->file.shared, EMBERQ_SHARED_SIZE, &port->tables);
+        error = open_queue(port, name, &options);
     if (!error)
-        error = port_map(port, options, port->region->data, port->region->length, &port->gpu.data);
+        error = attach(port, &options);
+    if (!error)
+        error = port_map(port, given, port->queue->file.shared, EMBERQ_SHARED_SIZE, &port->tables);
+    if (!error)
+        error = port_map(port, given, port->region->data, port->region->length, &port->gpu.data);
     if (!error && port->filler)
-        error = register_cells(port, options->device - 1);
+        error = register_cells(port, given->device - 1);
+    if (!error && calls)
+        error = port_add_inbox(port, &options);
     if (error)
         return error;
     describe(port);
     if (!port->filler)
         return 0;
-    return feeder_start(&port->feeder, port->queue, port->filler, prefetch_of(options),
-                        !options->prefetch);
+    return feeder_start(&port->feeder, port->queue, port->filler, options.prefetch,
+                        !given->prefetch);
 }
 
 int port_open(emberq_port **port, const char *name, uint32_t direction,
@@ -211,7 +244,7 @@ int emberq_port_open_with(emberq_port **port, const char *name, int direction,
 /* Whether it is on or off. */
 static bool is_log(const emberq_port *port)
 {
-    return port->gpu.direction != EMBERQ_PUSH && port->gpu.direction != EMBERQ_POP;
+    return !has_ring(port) && port->gpu.direction != EMBERQ_POP;
 }
 
 /* All zeros for no port, which device calls refuse. */
@@ -240,16 +273,14 @@ void emberq_port_stop(emberq_port *port)
 static bool download_reserved(const emberq_port *port, uint64_t *reserved)
 {
     const emberq_runtime *runtime = &port->runtime;
-    union {
-        struct emberq_port_state state;
-        char bytes[EMBERQ_GPU_STATE_SIZE];
-    } copy = {0};
+    struct emberq_port_state *copy = runtime->download ? calloc(1, port->state_size) : NULL;
+    bool is_known =
+        copy && !runtime->download(runtime->context, port->gpu.state, copy, port->state_size);
 
-    if (!runtime->download ||
-        runtime->download(runtime->context, port->gpu.state, &copy, sizeof copy))
-        return false;
-    *reserved = port->gpu.base + EMBERQ_POSITION(copy.state.taken);
-    return true;
+    if (is_known)
+        *reserved = port->gpu.base + EMBERQ_POSITION(copy->taken);
+    free(copy);
+    return is_known;
 }
 
 static void finish(emberq_port *port, bool may_call_runtime)
@@ -262,11 +293,12 @@ static void finish(emberq_port *port, bool may_call_runtime)
         feeder_finish(&port->feeder);
 
     uint64_t reserved;
-    bool is_known = may_call_runtime && port->gpu.direction == EMBERQ_PUSH &&
-                    download_reserved(port, &reserved);
+    bool is_known = may_call_runtime && has_ring(port) && download_reserved(port, &reserved);
 
     if (port->region)
         region_close(&port->queue->file, port->region, is_known ? &reserved : NULL);
+    if (port->inbox)
+        region_close(&port->queue->file, port->inbox, NULL);
 
     /* From here on its death would cost nobody a message. */
     store_relaxed(&port->queue->writer.seat->role, 0);
@@ -293,7 +325,9 @@ void emberq_port_close(emberq_port *port)
         if (port->cells)
             runtime->unmap(runtime->context, port->filler->cells);
         if (port->filler && port->filler->cells)
-            cells_free(port->filler->cells, port->filler->slots);
+            cells_free(port->filler->cells, port->filler->slots, port->filler->outbox.room);
+        if (port->box)
+            runtime->unmap(runtime->context, port->inbox->data);
         if (port->gpu.data)
             runtime->unmap(runtime->context, port->region->data);
         if (port->queue && port->tables)

@@ -1,9 +1,11 @@
 /* The calls that put messages in. */
+#include "api/push.h"
+
 #include <inttypes.h>
 #include <limits.h>
 
 #include "api/error.h"
-#include "api/handle.h"
+#include "common/clock.h"
 
 struct pushing {
     struct writer *writer;
@@ -97,14 +99,14 @@ static int push_result(const emberq *queue, int result, size_t size)
     case -EPIPE:
         return fail(
             result,
-            "queue '%s' is sealed; to replace it with an empty one: emberq create %s --fresh",
-            queue->name, queue->name);
+            "queue '%s' is sealed; to replace it with an empty one: emberq create %s --fresh%s",
+            queue->name, queue->name, header_kind_option(&queue->file.header));
     case -EMSGSIZE:
         if (queue->record_type)
             return fail(result,
                         "a message has %zu byte%s, and the records of queue '%s' have %" PRIu64
                         "; `emberq stat %s` shows its record type",
-                        size, size == 1 ? "" : "s", queue->name, queue->paths.writer.least_size,
+                        size, size == 1 ? "" : "s", queue->name, queue->file.header.max_message,
                         queue->name);
         return fail(result,
                     "a message of %zu bytes is over the limit of %" PRIu64
@@ -115,12 +117,47 @@ static int push_result(const emberq *queue, int result, size_t size)
     }
 }
 
+int push_refuse_call_queue(const emberq *queue)
+{
+    return fail(-EPROTOTYPE,
+                "queue '%s' takes calls, and a push could get no reply; use emberq_call, or: "
+                "emberq call %s",
+                queue->name, queue->name);
+}
+
+int push_request(emberq *queue, struct envelope envelope, emberq_slice request, int64_t *timeout_ns)
+{
+    char *place = NULL;
+    struct pushing pushing = {
+        .writer = &queue->writer,
+        .size = lesser(request.size, MESSAGE_SIZE_MAX + 1) + sizeof envelope,
+        .reserved = (void **)&place,
+    };
+    int result = try_push(&pushing);
+
+    if (result == -EAGAIN && *timeout_ns) {
+        int64_t deadline = deadline_after(monotonic_ns(), *timeout_ns);
+
+        result = wait_for_room(queue, &pushing, *timeout_ns);
+        if (*timeout_ns > 0)
+            *timeout_ns = deadline - lesser(monotonic_ns(), deadline - 1);
+    }
+    if (result < 0)
+        return push_result(queue, result, request.size);
+    memcpy(place, &envelope, sizeof envelope);
+    emberq_short_copy(place + sizeof envelope, request.data, request.size);
+    writer_commit(&queue->writer, pushing.size);
+    return 0;
+}
+
 static int push_waiting(emberq *queue, struct pushing *pushing, int64_t timeout_ns)
 {
     int error = handle_check(queue);
 
     if (error)
         return error;
+    if (header_takes_calls(&queue->file.header))
+        return push_refuse_call_queue(queue);
     if (queue->writer.reserving)
         return fail_plainly(-EBUSY, "this handle has a reservation; commit or abort it first");
     if (pushing->batch && !pushing->batch->count)

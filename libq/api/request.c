@@ -43,6 +43,8 @@ void request_add_kind(cJSON **request, const emberq_options *options)
 {
     if (options->flags & EMBERQ_KIND_LOG)
         request_add_text(request, "kind", "log");
+    if (options->flags & EMBERQ_KIND_CALLS)
+        request_add_text(request, "kind", "calls");
 }
 
 int request_new(cJSON **request, const char *verb, const char *name)

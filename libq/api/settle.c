@@ -1,6 +1,6 @@
 /* The calls that settle or keep what was acquired. */
 #include "api/error.h"
-#include "api/handle.h"
+#include "api/serve.h"
 
 #define FIRST_TRAY_SIZE (64 << 10)
 #define FIRST_TRAY_SLOTS 64
@@ -20,7 +20,8 @@ int emberq_settle(emberq *queue, const emberq_message *messages, size_t count, i
         return error;
     if (verdict != EMBERQ_ACK && verdict != EMBERQ_NACK && verdict != EMBERQ_UNREAD)
         return fail(-EINVAL, "verdict %d is not EMBERQ_ACK, EMBERQ_NACK or EMBERQ_UNREAD", verdict);
-    error = holdings_settle(&queue->reader.holdings, messages, count, verdict);
+    error = (header_takes_calls(&queue->file.header) ? serve_settle : holdings_settle)(
+        &queue->reader.holdings, messages, count, verdict);
     return error ? handle_result(queue, error) : 0;
 }
 
@@ -121,11 +122,9 @@ static int keep_some(emberq *queue, emberq_message *messages, size_t count)
     return error ? error : fail_plainly(-EINVAL, "a message's size was changed before emberq_keep");
 }
 
-int emberq_keep(emberq *queue, emberq_message *messages, size_t count)
+static int keep_all(emberq *queue, emberq_message *messages, size_t count)
 {
-    int error = begin_settling(queue, messages, count);
-
-    for (size_t done = 0; !error && done < count;) {
+    for (size_t done = 0; done < count;) {
         if (!holdings_has(&queue->reader.holdings, &messages[done]))
             return handle_result(queue, -EINVAL);
 
@@ -138,5 +137,20 @@ int emberq_keep(emberq *queue, emberq_message *messages, size_t count)
             return moved;
         done += moved;
     }
+    return 0;
+}
+
+int emberq_keep(emberq *queue, emberq_message *messages, size_t count)
+{
+    int error = begin_settling(queue, messages, count);
+
+    if (error)
+        return error;
+
+    ptrdiff_t hidden = header_hidden(&queue->file.header);
+
+    serve_widen(messages, hidden ? count : 0, hidden);
+    error = keep_all(queue, messages, count);
+    serve_widen(messages, hidden ? count : 0, -hidden);
     return error;
 }

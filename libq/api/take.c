@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "api/error.h"
+#include "api/serve.h"
 #include "api/watcher.h"
 
 struct popping {
@@ -11,11 +12,17 @@ struct popping {
     struct want *want;
 };
 
+static int take_once(struct reader *reader, struct want *want)
+{
+    return header_takes_calls(&reader->file->header) ? serve_take(reader, want)
+                                                     : reader_take(reader, want);
+}
+
 static int attempt_take(void *context)
 {
     struct popping *popping = context;
 
-    return reader_take(popping->reader, popping->want);
+    return take_once(popping->reader, popping->want);
 }
 
 static enum wake wake_while_empty(void *context)
@@ -87,7 +94,7 @@ int take_after(emberq *queue, struct want *want, int64_t timeout_ns, bool was_em
         want->count = INT_MAX;
     pace_before_take(&queue->reader, want);
 
-    int result = was_empty ? -EAGAIN : reader_take(&queue->reader, want);
+    int result = was_empty ? -EAGAIN : take_once(&queue->reader, want);
 
     if (result == -EAGAIN && timeout_ns)
         result = take_waiting(queue, want, timeout_ns);

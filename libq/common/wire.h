@@ -20,3 +20,7 @@ int wire_error_number(const char *name);
 
 /* Replaces all but printable ASCII with '?', for text that is to be shown and is not trusted. */
 void text_make_printable(char *text);
+
+/* The library and the daemon both say this. It takes the queue's name twice. */
+#define TAKES_NO_CALLS                                                                             \
+    "queue '%s' takes no calls; replace it with one that does: emberq create %s --calls --fresh"

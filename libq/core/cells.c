@@ -10,32 +10,33 @@
 #undef EMBERQ_UNROLL
 #define EMBERQ_UNROLL _Pragma("GCC unroll 3")
 
-#include <emberq/detail/cell.h>
+#include <emberq/detail/box.h>
 
-#include "core/sync.h"
+#include "core/tray.h"
 
-size_t cells_length(uint32_t slots)
+size_t cells_length(uint32_t slots, uint32_t room)
 {
     size_t page = sysconf(_SC_PAGESIZE);
+    size_t length = EMBERQ_OUTBOX_AT(slots) * sizeof(struct emberq_chunk) +
+                    (room ? EMBERQ_BOX_BYTES(slots, room) : 0);
 
-    return ((EMBERQ_PLANE_SMALLEST * slots + 1) * sizeof(struct emberq_chunk) + page - 1) / page *
-           page;
+    return (length + page - 1) / page * page;
 }
 
-struct emberq_chunk *cells_new(uint32_t slots)
+struct emberq_chunk *cells_new(uint32_t slots, uint32_t room)
 {
-    void *cells =
-        mmap(NULL, cells_length(slots), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    size_t length = cells_length(slots, room);
+    void *cells = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
     if (cells == MAP_FAILED)
         return NULL;
-    madvise(cells, cells_length(slots), MADV_DONTFORK);
+    madvise(cells, length, MADV_DONTFORK);
     return cells;
 }
 
-void cells_free(struct emberq_chunk *cells, uint32_t slots)
+void cells_free(struct emberq_chunk *cells, uint32_t slots, uint32_t room)
 {
-    munmap(cells, cells_length(slots));
+    munmap(cells, cells_length(slots, room));
 }
 
 /* A chunk of a payload whose padding may be read but holds anything. `left` is at least 1. */
@@ -75,16 +76,21 @@ ALWAYS_INLINE void cell_write(struct emberq_chunk *head, size_t slots, uint64_t 
     store_release(&head->low, emberq_cell_check(&made, ticket)); /* [cell] */
 }
 
-void cells_write(struct emberq_chunk *cells, uint32_t slots, const char *arena,
+void cells_write(struct emberq_chunk *cells, const struct tray *tray,
                  const emberq_message *messages, size_t count, uint32_t earlier)
 {
+    const char *arena = tray->arena;
+    const uint32_t slots = tray->slots;
+    const uint32_t hidden = tray->hidden;
+
     for (size_t i = 0; i < count; i++) {
         uint64_t ticket = messages[i].private_position;
-        const char *payload = messages[i].data;
+        const char *payload = (const char *)messages[i].data + hidden;
+        size_t size = messages[i].size - hidden;
 
-        if (messages[i].size <= EMBERQ_ABOUT_SIZE_MAX && earlier <= EMBERQ_ABOUT_EARLIER_MAX)
+        if (size <= EMBERQ_ABOUT_SIZE_MAX && earlier <= EMBERQ_ABOUT_EARLIER_MAX)
             cell_write(&cells[ticket & (slots - 1)], slots, ticket, payload,
-                       EMBERQ_ABOUT(messages[i].size, earlier, payload - arena));
+                       EMBERQ_ABOUT(size, earlier, payload - arena));
     }
 }
 

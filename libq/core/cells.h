@@ -7,14 +7,15 @@
 #include <emberq/emberq.h>
 
 struct emberq_chunk;
+struct tray;
 
-/* Whole pages of zeros that a child does not inherit, or NULL. */
-struct emberq_chunk *cells_new(uint32_t slots);
-void cells_free(struct emberq_chunk *cells, uint32_t slots);
-size_t cells_length(uint32_t slots);
+/* Whole pages of zeros that a child does not inherit, or NULL. `room` is 0, or an outbox's. */
+struct emberq_chunk *cells_new(uint32_t slots, uint32_t room);
+void cells_free(struct emberq_chunk *cells, uint32_t slots, uint32_t room);
+size_t cells_length(uint32_t slots, uint32_t room);
 
-/* For messages that have just been staged in `arena`, and have been delivered `earlier` times. */
-void cells_write(struct emberq_chunk *cells, uint32_t slots, const char *arena,
+/* For messages that have just been staged in `tray`, and have been delivered `earlier` times. */
+void cells_write(struct emberq_chunk *cells, const struct tray *tray,
                  const emberq_message *messages, size_t count, uint32_t earlier);
 
 /* Before the ticket of a message that is smaller than any so far is issued. */

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "core/cells.h"
+#include "core/outbox.h"
+#include "core/requests.h"
 #include "core/step.h"
 
 /* More than is offered at a time, so that collecting keeps up. */
@@ -42,6 +44,14 @@ static void offer_again(struct feed *feed, uint32_t slot)
     holdings_move_taken(holdings, feed->filler, &message, 1);
 }
 
+/* A request is done with only once its caller has the answer. Otherwise it goes out again. */
+static uint64_t heed_mark(struct feed *feed, uint32_t slot, uint64_t mark)
+{
+    if (likely(!feed->filler->outbox.room) || mark != EMBERQ_MARK_ACK)
+        return mark;
+    return outbox_forward(feed->reader->file, feed->filler, slot) ? EMBERQ_MARK_NACK : mark;
+}
+
 uint32_t feed_collect(struct feed *feed, uint32_t effort)
 {
     struct holdings *holdings = &feed->reader->holdings;
@@ -56,7 +66,7 @@ uint32_t feed_collect(struct feed *feed, uint32_t effort)
         uint32_t slot = filler_slot(filler, found[i] >> 2);
 
         STEP(mark_seen);
-        switch (found[i] & 3) {
+        switch (heed_mark(feed, slot, found[i] & 3)) {
         case EMBERQ_MARK_ACK:
             acks[ack_count++] = slot;
             break;
@@ -156,7 +166,7 @@ static int take_what_fits(struct feed *feed, emberq_message *messages, uint32_t 
             .exact = ANY_SIZE,
             .messages = messages,
         };
-        int count = reader_take(reader, &want);
+        int count = (feed->filler->outbox.room ? requests_take : reader_take)(reader, &want);
 
         feed->needed = count == -EMSGSIZE ? want.refused : 0;
         if (count != -EMSGSIZE)
@@ -206,7 +216,8 @@ void feed_finish(struct feed *feed)
     while (GUARD(finish_leaves_returned) && feed->returned_count)
         filler_free_slot(filler, feed->returned[--feed->returned_count]);
     for (uint32_t slot; (slot = filler->blocks[filler->slots].next) != filler->slots;) {
-        uint64_t mark = marks_read(&feed->marks, filler->blocks[slot].ticket);
+        uint64_t mark =
+            heed_mark(feed, slot, marks_read(&feed->marks, filler->blocks[slot].ticket));
 
         holdings_settle_entry(holdings, filler->tray, slot, verdicts[mark]);
         filler_free_slot(filler, slot);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "core/bell.h"
+#include "core/inbox.h"
 #include "core/run.h"
 #include "core/step.h"
 
@@ -37,7 +38,7 @@ int file_open(struct file *file, int fd)
         .data = (char *)file->shared + EMBERQ_SHARED_SIZE,
         .size = header_host_ring_size(&file->header),
         .salt = file->header.salt,
-        .max_message = file->header.max_message,
+        .max_message = header_largest(&file->header),
         .counters = &file->shared->counters[0],
         .phase = EMBERQ_REGION_OPEN,
     };
@@ -130,18 +131,34 @@ void file_forget(struct file *file)
     close(file->fd);
 }
 
-/* 0 if the file can have no such region. */
-static uint64_t region_length(const struct file *file, uint32_t index, uint64_t size, uint64_t key)
+enum region_kind region_kind(const struct file *file, uint32_t index, uint64_t key)
 {
-    uint64_t max_message = ring_max_message(size, file->header.max_message);
-
-    if (header_is_log(&file->header))
-        return index >= EMBERQ_RINGS && log_size_is_valid(size) ? run_length(size) : 0;
     if (index < EMBERQ_RINGS)
-        return ring_size_is_valid(size, max_message) ? ring_length(size, max_message) : 0;
-    if (!is_power_of_two(key) || key < 2 || key > TRAY_SLOTS_MAX || size > RING_SIZE_MAX)
-        return 0;
-    return tray_length(size, key);
+        return REGION_RING;
+    if (header_is_log(&file->header))
+        return REGION_RUN;
+    return region_is_inbox(file, key) ? REGION_INBOX : REGION_TRAY;
+}
+
+uint64_t region_length(const struct file *file, uint32_t index, uint64_t size, uint64_t key)
+{
+    uint64_t max_message = ring_max_message(size, header_largest(&file->header));
+
+    switch (region_kind(file, index, key)) {
+    case REGION_RING:
+        return !header_is_log(&file->header) && ring_size_is_valid(size, max_message)
+                   ? ring_length(size, max_message)
+                   : 0;
+    case REGION_RUN:
+        return log_size_is_valid(size) ? run_length(size) : 0;
+    case REGION_INBOX:
+        key &= ~INBOX_KEY;
+        return box_size_is_valid(size, key) ? align_region(EMBERQ_BOX_BYTES(key, size)) : 0;
+    default:
+        return is_power_of_two(key) && key >= 2 && key <= TRAY_SLOTS_MAX && size <= RING_SIZE_MAX
+                   ? tray_length(size, key)
+                   : 0;
+    }
 }
 
 static bool measure_region(const struct file *file, uint32_t index, uint64_t offset, uint64_t size,
@@ -163,23 +180,27 @@ bool file_extent(const struct file *file, uint32_t index, struct extent *extent)
 static void shape_region(const struct file *file, struct region *region, uint64_t size,
                          uint64_t key)
 {
-    if (region->index < EMBERQ_RINGS)
+    region->kind = region_kind(file, region->index, key);
+    if (region->kind == REGION_RING)
         region->ring = (struct ring){
             .data = region->data,
             .size = size,
             .salt = key,
-            .max_message = ring_max_message(size, file->header.max_message),
+            .max_message = ring_max_message(size, header_largest(&file->header)),
             .counters = &file->shared->counters[region->index],
             .index = region->index,
         };
-    else if (header_is_log(&file->header))
+    else if (region->kind == REGION_RUN)
         region->run = (struct run){size, key};
+    else if (region->kind == REGION_INBOX)
+        region->box = (struct emberq_box){(struct emberq_chunk *)region->data, (uint32_t)key, size};
     else
         region->tray = (struct tray){
             .entries = (struct emberq_entry *)region->data,
             .arena = region->data + EMBERQ_TRAY_ARENA(key),
             .size = size,
             .max_message = file->header.max_message,
+            .hidden = header_hidden(&file->header),
             .shared = region->shared,
             .slots = key,
             .index = region->index,
@@ -273,6 +294,9 @@ void file_condemn(struct file *file, uint32_t error)
     fetch_add(&file->shared->changes, 1ULL << 40);
     bell_wake(&file->shared->readable);
     bell_wake(&file->shared->writable);
+    for (uint32_t index = EMBERQ_RINGS; index < file_regions(file); index++)
+        if (region_is_inbox(file, load_relaxed(&file->shared->regions[index].key)))
+            bell_wake(inbox_bell(&file->shared->regions[index]));
 }
 
 void seat_set_port_status(struct emberq_seat *seat, uint32_t status)

@@ -16,13 +16,26 @@ struct run {
     uint64_t salt;
 };
 
-/* A mapped part of the file: a port's ring below EMBERQ_RINGS, and else a tray or a log's run. */
+/* Entries of the table below EMBERQ_RINGS are ports' rings. The others are any of the rest. */
+enum region_kind {
+    REGION_RING,
+    REGION_TRAY,
+    REGION_RUN,
+    REGION_INBOX,
+};
+
+/* In a region's key, beside the slots: it is no tray. See inbox.h. */
+#define INBOX_KEY (UINT64_C(1) << 63)
+
+/* A mapped part of the file. */
 struct region {
     union {
         struct ring ring;
         struct tray tray;
         struct run run;
+        struct emberq_box box;
     };
+    enum region_kind kind;
     struct emberq_region *shared;
     uint64_t state; /* as last seen */
     char *data;
@@ -72,6 +85,17 @@ static inline uint64_t region_state(uint32_t generation, uint32_t owner, uint32_
 {
     return (uint64_t)generation << 32 | (uint64_t)owner << 8 | phase;
 }
+
+static inline bool region_is_inbox(const struct file *file, uint64_t key)
+{
+    return header_takes_calls(&file->header) && key & INBOX_KEY;
+}
+
+/* The kind of a region that has that entry and that key. */
+enum region_kind region_kind(const struct file *file, uint32_t index, uint64_t key);
+
+/* The bytes of the file that it takes, or 0 if the file can have no such region. */
+uint64_t region_length(const struct file *file, uint32_t index, uint64_t size, uint64_t key);
 
 /* Maps the file, and owns `fd` only after a success. */
 int file_open(struct file *file, int fd);
@@ -142,7 +166,7 @@ static inline int file_tray(struct file *file, uint32_t index, const struct tray
     struct region *region;
     int error = file_visit_region(file, index, &region);
 
-    *tray = region && !header_is_log(&file->header) ? &region->tray : NULL;
+    *tray = region && region->kind == REGION_TRAY ? &region->tray : NULL;
     return error;
 }
 

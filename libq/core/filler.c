@@ -23,11 +23,14 @@ struct filler *filler_new(const struct tray *tray)
     return filler;
 }
 
-bool filler_add_cells(struct filler *filler)
+bool filler_add_cells(struct filler *filler, uint32_t room)
 {
     /* So that the feeder meets no page fault. Registering does that for the tray and the cells. */
     memset(filler->blocks, 0, filler->slots * sizeof *filler->blocks);
-    filler->cells = cells_new(filler->slots);
+    filler->cells = cells_new(filler->slots, room);
+    if (filler->cells && room)
+        filler->outbox = (struct emberq_box){filler->cells + EMBERQ_OUTBOX_AT(filler->slots),
+                                             filler->slots, room};
     return filler->cells;
 }
 
@@ -68,15 +71,16 @@ static void note_size(struct filler *filler, uint64_t size)
     }
 }
 
-ALWAYS_INLINE void entry_write(struct emberq_entry *entry, struct block block, uint64_t owner)
+ALWAYS_INLINE void entry_write(struct emberq_entry *entry, struct block block, uint64_t owner,
+                               uint32_t hidden)
 {
     /* With the last ticket still in it, an owned entry would look committed to recovery. */
     if (GUARD(ticket_is_cleared_first))
         store_relaxed(&entry->ticket, 0);
     store_release(&entry->owner, owner); /* [owner] */
     STEP(entry_begun);
-    store_relaxed(&entry->offset, block.offset);
-    store_relaxed(&entry->size, block.size);
+    store_relaxed(&entry->offset, block.offset + hidden);
+    store_relaxed(&entry->size, block.size - hidden);
     store_release(&entry->ticket, block.ticket); /* [entry] */
     STEP(entry_staged);
 }
@@ -91,6 +95,7 @@ static size_t fill_gap(struct filler *filler, emberq_message *messages, size_t c
     const uint32_t mask = filler->slots - 1;
     const uint32_t region =
         message_form(filler->tray->index, owner_serial(owner), 0).private_region;
+    const uint32_t hidden = filler->tray->hidden;
     struct emberq_entry *entries = filler->tray->entries;
     char *arena = filler->tray->arena;
     struct block block = {
@@ -113,10 +118,10 @@ static size_t fill_gap(struct filler *filler, emberq_message *messages, size_t c
 
         uint32_t slot = block.ticket & mask;
 
-        note_size(filler, block.size);
+        note_size(filler, block.size - hidden);
         if (from != payload)
             emberq_short_copy(payload, from, block.size);
-        entry_write(&entries[slot], block, owner);
+        entry_write(&entries[slot], block, owner, hidden);
         messages[done].data = payload;
         messages[done].private_region = region;
         messages[done].private_position = block.ticket;
@@ -157,8 +162,7 @@ size_t filler_stage(struct filler *filler, emberq_message *messages, size_t coun
     while (done < count && filler_find_gap(filler, messages[done].size) >= 0)
         done += fill_gap(filler, &messages[done], count - done, owner);
     if (filler->cells)
-        cells_write(filler->cells, filler->slots, filler->tray->arena, messages, done,
-                    owner_earlier(owner));
+        cells_write(filler->cells, filler->tray, messages, done, owner_earlier(owner));
     return done;
 }
 

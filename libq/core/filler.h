@@ -22,6 +22,7 @@ struct filler {
     struct filler *next; /* of the same handle */
     const struct tray *tray;
     struct emberq_chunk *cells; /* of a pop port, else NULL */
+    struct emberq_box outbox;   /* of one that serves calls, else zeros */
     uint64_t next_ticket;
     uint64_t largest;
     uint64_t smallest;
@@ -47,8 +48,11 @@ static inline bool filler_has(const struct filler *filler, uint64_t ticket)
 /* For a region that the daemon has just made. Free it with free(3). */
 struct filler *filler_new(const struct tray *tray);
 
-/* Makes a new tray a pop port's. False if there is no memory. The caller frees the cells. */
-bool filler_add_cells(struct filler *filler);
+/*
+ * Makes a new tray a pop port's, with an outbox unless `room` is 0. False if there is no memory.
+ * The caller frees the cells.
+ */
+bool filler_add_cells(struct filler *filler, uint32_t room);
 
 /* The size of the gap at the cursor. */
 uint64_t filler_gap(const struct filler *filler);

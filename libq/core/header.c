@@ -20,7 +20,7 @@ uint64_t tray_length(uint64_t size, uint64_t slots)
 
 uint64_t header_type_offset(const struct emberq_header *header)
 {
-    return EMBERQ_SHARED_SIZE + ring_length(header_host_ring_size(header), header->max_message);
+    return EMBERQ_SHARED_SIZE + ring_length(header_host_ring_size(header), header_largest(header));
 }
 
 uint64_t header_file_length(const struct emberq_header *header)
@@ -32,12 +32,19 @@ uint64_t header_file_length(const struct emberq_header *header)
 bool ring_size_is_valid(uint64_t size, uint64_t max_message)
 {
     return is_power_of_two(size) && size >= RING_SIZE_MIN && size <= RING_SIZE_MAX &&
-           max_message <= MESSAGE_SIZE_MAX && EMBERQ_SPAN(max_message) <= size;
+           max_message <= MESSAGE_SIZE_MAX + EMBERQ_ENVELOPE_BYTES &&
+           EMBERQ_SPAN(max_message) <= size;
 }
 
 bool log_size_is_valid(uint64_t size)
 {
     return ring_size_is_valid(size, 0) && size <= LOG_SIZE_MAX;
+}
+
+bool box_size_is_valid(uint64_t room, uint64_t slots)
+{
+    return is_power_of_two(room) && room >= ROOM_MIN && room <= MESSAGE_SIZE_MAX &&
+           is_power_of_two(slots) && slots <= TRAY_SLOTS_MAX && room * slots <= RING_SIZE_MAX;
 }
 
 static uint64_t mix(uint64_t sum, const emberq_u64 *words, size_t count)
@@ -134,9 +141,10 @@ int header_read(struct emberq_header *header, int fd)
     if (header_has(header, FEATURE_RECORD_TYPE) &&
         (!header->max_message || header->type_length > RECORD_TYPE_MAX))
         return -EBADMSG;
-    if (header_is_log(header) && (header->max_message || !log_size_is_valid(header->ring_size)))
+    if (header_is_log(header) && (header_largest(header) || !log_size_is_valid(header->ring_size)))
         return -EBADMSG;
-    if (!ring_size_is_valid(header->ring_size, header->max_message) ||
+    if (header->max_message > MESSAGE_SIZE_MAX ||
+        !ring_size_is_valid(header->ring_size, header_largest(header)) ||
         !extent_exists(fd, 0, header_file_length(header)))
         return -EBADMSG;
     return 0;

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include <emberq/detail/layout.h>
+#include <emberq/detail/box.h>
 
 /* A queue has the lowest version that will do, so that older programs can use it. */
 #define LAYOUT_PLAIN 1U
@@ -16,13 +16,17 @@
 /* The regions are runs, `ring_size` is that of their rings, and the host ring stays empty. */
 #define FEATURE_LOG UINT64_C(2)
 
-#define FEATURES_KNOWN (FEATURE_RECORD_TYPE | FEATURE_LOG)
+/* Every message is a request, with an envelope that `max_message` does not count. */
+#define FEATURE_CALLS UINT64_C(4)
+
+#define FEATURES_KNOWN (FEATURE_RECORD_TYPE | FEATURE_LOG | FEATURE_CALLS)
 
 #define RING_SIZE_MIN (4ULL << 10)
 #define RING_SIZE_MAX (64ULL << 30)
 #define LOG_SIZE_MAX (256ULL << 20)
 #define MESSAGE_SIZE_MAX (1ULL << 30)
 #define TRAY_SLOTS_MAX (1ULL << 21)
+#define ROOM_MIN 64ULL /* of a slot in a box */
 
 static inline bool is_power_of_two(uint64_t value)
 {
@@ -62,6 +66,29 @@ static inline bool header_is_log(const struct emberq_header *header)
     return header_has(header, FEATURE_LOG);
 }
 
+static inline bool header_takes_calls(const struct emberq_header *header)
+{
+    return header_has(header, FEATURE_CALLS);
+}
+
+/* The bytes before each message that no program sees. */
+static inline uint32_t header_hidden(const struct emberq_header *header)
+{
+    return header_takes_calls(header) ? EMBERQ_ENVELOPE_BYTES : 0;
+}
+
+/* The largest message as it lies in the file. */
+static inline uint64_t header_largest(const struct emberq_header *header)
+{
+    return header->max_message + header_hidden(header);
+}
+
+/* What `emberq create` needs to make a queue of this kind. */
+static inline const char *header_kind_option(const struct emberq_header *header)
+{
+    return header_is_log(header) ? " --log" : header_takes_calls(header) ? " --calls" : "";
+}
+
 static inline uint64_t header_host_ring_size(const struct emberq_header *header)
 {
     return header_is_log(header) ? RING_SIZE_MIN : header->ring_size;
@@ -74,6 +101,7 @@ uint64_t header_file_length(const struct emberq_header *header);
 
 bool ring_size_is_valid(uint64_t size, uint64_t max_message);
 bool log_size_is_valid(uint64_t size);
+bool box_size_is_valid(uint64_t room, uint64_t slots);
 
 /* For a new queue, before header_file_length() is asked. */
 void header_set_record_type(struct emberq_header *header, uint64_t size, const char *text);

@@ -259,7 +259,9 @@ static struct hold *find_hold(struct holdings *holdings, const emberq_message *m
 /* Any other tray may have been punched out, and reading it would need memory. */
 static const struct tray *tray_in_use(const struct holdings *holdings, uint32_t index)
 {
-    return holdings->file->users[index] ? &holdings->file->regions[index]->tray : NULL;
+    const struct region *region = holdings->file->regions[index];
+
+    return holdings->file->users[index] && region->kind == REGION_TRAY ? &region->tray : NULL;
 }
 
 /* The tray in which the seat has that message, or NULL. */
@@ -292,6 +294,25 @@ ALWAYS_INLINE bool hold_step(const struct hold *hold, const emberq_message *mess
            message_serial(message) == hold->serial &&
            ring_read(hold->ring, position, record) == RECORD_MESSAGE &&
            !position_before(hold->end, record->next);
+}
+
+const char *holdings_bytes(struct holdings *holdings, const emberq_message *message, size_t *size)
+{
+    uint64_t position = message->private_position;
+
+    if (message_region(message) >= EMBERQ_RINGS) {
+        const struct tray *tray = find_tray(holdings, message);
+
+        return tray ? tray_payload(tray, tray_entry(tray, position), size) : NULL;
+    }
+
+    const struct hold *hold = find_hold(holdings, message);
+    struct record record;
+
+    if (!hold || !hold_step(hold, message, position_of(position), &record))
+        return NULL;
+    *size = record.size;
+    return ring_payload(hold->ring, position);
 }
 
 /* Finds a message's hold, and splits off whatever comes before the message in it. */

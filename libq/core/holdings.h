@@ -70,6 +70,9 @@ void holdings_consume(struct holdings *holdings, struct hold *hold, uint64_t pos
 
 bool holdings_has(struct holdings *holdings, const emberq_message *message);
 
+/* A held message as it lies in the file, whatever its caller has done to `data`; or NULL. */
+const char *holdings_bytes(struct holdings *holdings, const emberq_message *message, size_t *size);
+
 /* -EINVAL for a message that is not held. Those before it are settled. */
 int holdings_settle(struct holdings *holdings, const emberq_message *messages, size_t count,
                     int verdict);

@@ -130,8 +130,9 @@ struct peek {
 static int show_copy(void *context, const struct sighting *seen)
 {
     struct peek *peek = context;
+    uint32_t hidden = header_hidden(&peek->file->header);
 
-    if (seen->owner && owner_who(seen->owner) != EMBERQ_OWNER_ORPHAN)
+    if ((seen->owner && owner_who(seen->owner) != EMBERQ_OWNER_ORPHAN) || seen->size < hidden)
         return 0;
     if (seen->size >= peek->capacity) {
         free(peek->copy);
@@ -144,7 +145,8 @@ static int show_copy(void *context, const struct sighting *seen)
     memcpy(peek->copy, seen->data, seen->size);
     speculation_end();
 
-    emberq_message message = {peek->copy, seen->size, owner_earlier(seen->owner) + 1, 0, 0};
+    emberq_message message = {peek->copy + hidden, seen->size - hidden,
+                              owner_earlier(seen->owner) + 1, 0, 0};
 
     if (sighting_stands(peek->file, seen))
         peek->verdict = peek->show(peek->context, &message);

@@ -1,6 +1,7 @@
 /* The layouts, pinned. Files and compiled kernels depend on every number here. */
 #include <stddef.h>
 
+#include "core/inbox.h"
 #include "core/run.h"
 
 #define AT(type, field, offset) EMBERQ_STATIC_ASSERT(offsetof(struct type, field) == (offset))
@@ -36,6 +37,14 @@ AT(run_entry, salt, 24);
 AT(run_entry, serial, 32);
 AT(run_entry, pid, 40);
 AT(run_entry, command, 44);
+
+AT(inbox_entry, room, 16);
+AT(inbox_entry, key, 24);
+AT(inbox_entry, bell, 32);
+
+SIZE(envelope, EMBERQ_ENVELOPE_BYTES);
+AT(envelope, address, 0);
+AT(envelope, number, 8);
 
 SIZE(emberq_log_entry, 512);
 AT(emberq_log_entry, check, 0);

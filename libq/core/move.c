@@ -16,7 +16,8 @@ static uint64_t *move_target(struct file *file, uint64_t end, bool source)
 
         return source ? &hold->start : &hold->claim;
     }
-    if (table < EMBERQ_RINGS || file_region(file, table, &region) < 0 || !region)
+    if (table < EMBERQ_RINGS || file_region(file, table, &region) < 0 || !region ||
+        region->kind != REGION_TRAY)
         return NULL;
     return source ? &tray_entry(&region->tray, index)->owner : &region->shared->committed;
 }

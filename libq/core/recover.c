@@ -76,7 +76,7 @@ int recover_holdings(struct file *file, uint32_t seat)
         if (!file_has_used(file, index))
             continue;
         error = file_region(file, index, &region);
-        if (region && index >= EMBERQ_RINGS && may_have_entries(file, seat))
+        if (region && region->kind == REGION_TRAY && may_have_entries(file, seat))
             recover_entries(&region->tray, seat);
         if (region && region_phase(region->state) == EMBERQ_REGION_OPEN &&
             region_owner(region->state) == seat)

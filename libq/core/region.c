@@ -60,7 +60,7 @@ int region_open(struct file *file, uint32_t index, uint32_t owner, uint64_t offs
                        GUARD(counters_never_restart) && generation ? beyond : FIRST_POSITION);
         raise_high_water(&file->shared->rings_used, index + 1);
     } else {
-        if (!header_is_log(&file->header)) {
+        if (region_kind(file, index, key) == REGION_TRAY) {
             store_relaxed(&shared->committed, key);
             store_relaxed(&shared->largest, 0);
         }
@@ -190,7 +190,7 @@ static bool has_messages(struct file *file, const struct region *region)
 {
     if (region->index < EMBERQ_RINGS)
         return !ring_is_spent(file, &region->ring);
-    return !header_is_log(&file->header) && tray_is_used(&region->tray);
+    return region->kind == REGION_TRAY && tray_is_used(&region->tray);
 }
 
 bool region_retire(struct file *file, const struct region *region)

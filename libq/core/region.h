@@ -1,6 +1,7 @@
 /*
- * The life of port rings and trays: free, open, closed or abandoned, retired, and free again. Only
- * the daemon opens and retires one, so those two never race. Its owner closes it, or recovery does.
+ * The life of port rings, trays and inboxes: free, open, closed or abandoned, retired, and free
+ * again. Only the daemon opens and retires one, so those two never race. Its owner closes it, or
+ * recovery does.
  */
 #pragma once
 

@@ -5,9 +5,11 @@ const char *tray_payload(const struct tray *tray, const struct emberq_entry *ent
     uint64_t offset = load_relaxed(&entry->offset);
 
     *size = load_relaxed(&entry->size);
-    if (*size > tray->max_message || offset > tray->size || *size > tray->size - offset)
+    if (*size > tray->max_message || offset < tray->hidden || offset > tray->size ||
+        *size > tray->size - offset)
         return NULL;
-    return tray->arena + offset;
+    *size += tray->hidden;
+    return tray->arena + offset - tray->hidden;
 }
 
 bool tray_is_used(const struct tray *tray)

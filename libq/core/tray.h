@@ -18,6 +18,7 @@ struct tray {
     struct emberq_region *shared;
     uint32_t slots;
     uint32_t index;
+    uint32_t hidden; /* an envelope's bytes, which entries and cells leave out for kernels' sake */
 };
 
 static inline uint32_t tray_slot(const struct tray *tray, uint64_t ticket)
@@ -30,7 +31,7 @@ static inline struct emberq_entry *tray_entry(const struct tray *tray, uint64_t 
     return &tray->entries[tray_slot(tray, ticket)];
 }
 
-/* An entry's payload, or NULL if it is not inside the arena. */
+/* An entry's payload with any envelope, or NULL if it is not inside the arena. */
 const char *tray_payload(const struct tray *tray, const struct emberq_entry *entry, size_t *size);
 
 /* Whether any entry is in use. */

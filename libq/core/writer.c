@@ -6,11 +6,13 @@
 #define MILLISECOND 1000000
 #define MEASURE_BLOCK 32
 
+/* On a call queue the path stays closed, since what a program pushes has no envelope. */
 static void set_reserving(struct writer *writer, bool reserving)
 {
     writer->reserving = reserving;
-    writer->path->sizes =
-        reserving ? 0 : writer->file->host.max_message - writer->path->least_size + 1;
+    writer->path->sizes = reserving || header_takes_calls(&writer->file->header)
+                              ? 0
+                              : writer->file->host.max_message - writer->path->least_size + 1;
 }
 
 void writer_init(struct writer *writer, struct file *file, struct emberq_seat *seat,
@@ -25,7 +27,7 @@ void writer_init(struct writer *writer, struct file *file, struct emberq_seat *s
         .ring = ring_short(&file->host),
         .tail = tail,
         .limit = tail,
-        .least_size = header_record_size(&file->header),
+        .least_size = header_record_size(&file->header) + header_hidden(&file->header),
     };
     *writer = (struct writer){.file = file, .seat = seat, .path = path, .room = file->host.size};
     set_reserving(writer, false);

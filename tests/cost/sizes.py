@@ -19,6 +19,10 @@ CALLS = {
     "probe_acquire": "acquire and ack",
     "probe_for_each": "EMBERQ_FOR_EACH",
     "probe_push_block": "push_block",
+    "probe_call_value": "call, 16 B each way",
+    "probe_call": "call, any size",
+    "probe_reply_value": "a loop that replies, 16 B",
+    "probe_reply": "reply, any size",
     "probe_fifo_push": "fifo_push, 16 B",
     "probe_fifo_pop": "fifo_pop, 16 B",
     "probe_fifo_both": "both of these",
@@ -93,11 +97,11 @@ def main(probes: list[Path]) -> None:
     for probe in probes:
         by_kernel = costs(probe)
         memories = ("stack", "shared") if probe.suffix == ".cubin" else ("scratch", "LDS")
-        print(f"{probe.stem.replace('-', ' for '):<26}",
+        print(f"{probe.stem.replace('-', ' for '):<28}",
               *(f"{title:>10}" for title in ("registers", "code", *memories)))
         for kernel, call in CALLS.items():
             registers, *sizes = by_kernel[kernel]
-            print(f"  {call:<24}", f"{registers:>10}", *(f"{size:>8,} B" for size in sizes))
+            print(f"  {call:<26}", f"{registers:>10}", *(f"{size:>8,} B" for size in sizes))
         print()
 
 

@@ -252,7 +252,7 @@ static void do_feed(struct client *client)
         handle_attach(feeder.queue, RING_SIZE, 8, &region) == 0) {
         struct filler *filler = filler_new(&region->tray);
 
-        REQUIRE(filler && filler_add_cells(filler) &&
+        REQUIRE(filler && filler_add_cells(filler, 0) &&
                 feed_init(&feed, &feeder.queue->reader, filler, 4));
         fairness = (struct fairness){0};
         fairness_join(&fairness, &feed);
@@ -359,7 +359,7 @@ static void clean_up(void)
     if (feed.filler) {
         feed_finish(&feed);
         feed_free(&feed);
-        cells_free(feed.filler->cells, feed.filler->slots);
+        cells_free(feed.filler->cells, feed.filler->slots, 0);
     }
     free(feed.filler);
     feed.filler = NULL;

@@ -101,6 +101,42 @@ PROBE probe_for_each(emberq_gpu queue, emberq_i64 *results)
     results[emberq_grid_thread()] = sum + result;
 }
 
+PROBE probe_call_value(emberq_gpu queue, emberq_i64 timeout, emberq_i64 *results)
+{
+    struct pair request = {emberq_grid_thread(), (emberq_u64)timeout}, reply;
+    int result = emberq_gpu_call(queue, &request, sizeof request, &reply, sizeof reply, 0, timeout);
+
+    results[emberq_grid_thread()] = result ? result : (emberq_i64)(reply.first + reply.second);
+}
+
+PROBE probe_call(emberq_gpu queue, emberq_i64 timeout, char *buffers, emberq_u32 capacity,
+                 emberq_u32 *sizes)
+{
+    emberq_u64 me = emberq_grid_thread();
+    char *buffer = buffers + me * capacity;
+
+    emberq_gpu_call(queue, buffer, sizes[me], buffer, capacity, &sizes[me], timeout);
+}
+
+PROBE probe_reply_value(emberq_gpu queue, emberq_i64 timeout, int *results)
+{
+    emberq_gpu_message request;
+
+    EMBERQ_FOR_EACH (queue, &request, &results[emberq_grid_thread()]) {
+        struct pair reply = {*(const emberq_u64 *)request.data, request.size};
+
+        emberq_gpu_reply(queue, &request, &reply, sizeof reply, timeout);
+    }
+}
+
+PROBE probe_reply(emberq_gpu queue, emberq_i64 timeout, const emberq_gpu_message *requests,
+                  const char *buffers, int *sizes)
+{
+    emberq_u64 me = emberq_grid_thread();
+
+    sizes[me] = emberq_gpu_reply(queue, &requests[me], buffers + me * 4096, sizes[me], timeout);
+}
+
 PROBE probe_fifo_push(emberq_fifo fifo, emberq_i64 timeout, int *results)
 {
     struct pair pair = {emberq_grid_thread(), (emberq_u64)timeout};

@@ -25,7 +25,7 @@ static inline struct hand_feed *hand_feed_open(uint32_t prefetch, uint64_t arena
 
     struct filler *filler = filler_new(&region->tray);
 
-    assert_true(filler && filler_add_cells(filler));
+    assert_true(filler && filler_add_cells(filler, 0));
     assert_true(feed_init(&port->feed, &port->queue->reader, filler, prefetch));
     port->device.next = filler->next_ticket;
     port->device.gpu = (emberq_gpu){
@@ -43,7 +43,7 @@ static inline void hand_feed_close(struct hand_feed *port)
 
     feed_finish(&port->feed);
     feed_free(&port->feed);
-    cells_free(filler->cells, filler->slots);
+    cells_free(filler->cells, filler->slots, 0);
     port->queue->fillers = filler; /* which closes and frees it */
     emberq_close(port->queue);
     free(port);

@@ -23,7 +23,8 @@
  *   -EDQUOT        a limit of the daemon was reached
  *   -ENOSPC        the daemon's folder is full
  *   -EPROTO        another layout version
- *   -EPROTOTYPE    it is a log and not a queue, or the reverse
+ *   -EPROTOTYPE    it is of another kind: a queue, a call queue or a log
+ *   -ECONNABORTED  a call's request left the queue with no reply
  *   -EINVAL        a bad argument
  */
 #ifndef EMBERQ_EMBERQ_H
@@ -45,10 +46,11 @@ extern "C" {
 
 typedef struct emberq emberq;
 
-#define EMBERQ_NO_CREATE 1U /* emberq_open: fail with -ENOENT instead of creating the queue */
-#define EMBERQ_FRESH 2U     /* emberq_create: replace the queue with a new, empty one */
-#define EMBERQ_BUSY_POLL 4U /* emberq_open, and ports: waits spin, and never sleep or pause */
-#define EMBERQ_KIND_LOG 8U  /* emberq_create: make a log; see <emberq/log.h> */
+#define EMBERQ_NO_CREATE 1U   /* emberq_open: fail with -ENOENT instead of creating the queue */
+#define EMBERQ_FRESH 2U       /* emberq_create: replace the queue with a new, empty one */
+#define EMBERQ_BUSY_POLL 4U   /* emberq_open, and ports: waits spin, and never sleep or pause */
+#define EMBERQ_KIND_LOG 8U    /* emberq_create: make a log; see <emberq/log.h> */
+#define EMBERQ_KIND_CALLS 16U /* make a call queue; emberq_open then opens no other kind */
 
 /* Start from EMBERQ_OPTIONS_INIT. A field left at zero takes its default. */
 typedef struct emberq_options {
@@ -181,6 +183,30 @@ EMBERQ_API int emberq_nack(emberq *queue, const emberq_message *message);
  */
 EMBERQ_API int emberq_keep(emberq *queue, emberq_message *messages, size_t count);
 
+/* Calls: requests that are answered, on a call queue */
+
+/*
+ * Sends a request, and waits for its own reply. A reply over `capacity` is lost, and gives
+ * -EMSGSIZE with its size in `*reply_size`, which may be NULL. The daemon is needed for a handle's
+ * first call, for a larger `capacity` than before, and after a call that got no answer.
+ */
+EMBERQ_API int emberq_call(emberq *queue, const void *request, size_t size, void *reply,
+                           size_t capacity, size_t *reply_size, int64_t timeout_ns);
+
+/*
+ * Goes on waiting for the handle's last call, after -EAGAIN, -ETIMEDOUT or -EINTR. It is -ENOMSG if
+ * that call never found room in the queue, or has had its answer.
+ */
+EMBERQ_API int emberq_resume_call(emberq *queue, void *reply, size_t capacity, size_t *reply_size,
+                                  int64_t timeout_ns);
+
+/*
+ * Answers a request that was acquired, and acknowledges it. It never waits, and succeeds also if
+ * the caller has gone. After a failure the request is still held.
+ */
+EMBERQ_API int emberq_reply(emberq *queue, const emberq_message *request, const void *reply,
+                            size_t size);
+
 /* Looking and waiting */
 
 /*
@@ -220,6 +246,7 @@ typedef struct emberq_info {
     const char *record_type; /* its JSON, valid until the handle is closed; or NULL */
     const char *dir;         /* the daemon's folder, absolute; valid for as long */
     uint64_t id;             /* differs from that of any queue that replaces this one */
+    uint32_t kind;           /* 0, or EMBERQ_KIND_CALLS */
 } emberq_info;
 
 EMBERQ_API int emberq_get_info(emberq *queue, emberq_info *info);
@@ -319,7 +346,9 @@ typedef struct emberq_stats {
         *refusal; /* emberq_list: as `damage`, for a sound queue that the daemon cannot serve */
     uint64_t record_size;    /* of the queue's record type; 0 if it has none */
     const char *record_type; /* emberq_stat: its JSON, or NULL */
-    uint32_t kind;           /* 0, or EMBERQ_KIND_LOG; a log's lines count as messages */
+    uint32_t kind;           /* 0 or an EMBERQ_KIND_*; a log's lines count as messages */
+    uint64_t calls;          /* in flight: requests that are waiting or held, and have a caller */
+    uint64_t inboxes;        /* one for each handle that has called, and each call port */
 } emberq_stats;
 
 EMBERQ_API int emberq_stat(emberq_stats **stats, const char *name, const emberq_options *options);

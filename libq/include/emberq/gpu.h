@@ -1,7 +1,7 @@
 /*
- * Pushing and popping inside kernels. One source builds with hipcc, with nvcc, and with a host
- * compiler, for which libemberq runs the waves on the CPU. Under NVRTC and hipRTC this header is
- * its device half alone, and includes no system header.
+ * Pushing, popping and calling inside kernels. One source builds with hipcc, with nvcc, and with a
+ * host compiler, for which libemberq runs the waves on the CPU. Under NVRTC and hipRTC this header
+ * is its device half alone, and includes no system header.
  *
  * Any thread may make the device calls, also in divergent code, and the lanes of a wave may bring
  * different queues and timeouts. Results are per lane: 0, or a negative errno.
@@ -13,15 +13,17 @@
  *   -ECANCELED   emberq_port_stop()
  *   -EIDRM       the queue was deleted
  *   -EBADMSG     the queue's memory is damaged
- *   -EINVAL      the port is of the other direction
+ *   -EINVAL      the port is of another direction
  *   -EPROTO      the port is of another layout version
  */
 #ifndef EMBERQ_GPU_H
 #define EMBERQ_GPU_H
 
+#include <emberq/detail/ask.h>
 #include <emberq/detail/each.h>
 #include <emberq/detail/pop.h>
 #include <emberq/detail/push.h>
+#include <emberq/detail/reply.h>
 #include <emberq/wave.h>
 
 /* Device: messages */
@@ -107,6 +109,32 @@ EMBERQ_INLINE void emberq_gpu_nack(emberq_gpu queue, const emberq_gpu_message *m
         emberq_pop_mark(&queue, message->private_ticket, EMBERQ_MARK_NACK,
                         EMBERQ_RELEASE); /* [mark] */
 }
+
+/*
+ * int emberq_gpu_call(emberq_gpu queue, const void *request, uint32_t size, void *reply,
+ *                     uint32_t capacity, uint32_t *reply_size, int64_t timeout_ns);
+ *
+ * On a port of direction EMBERQ_CALL: sends a request, and waits for its own reply. It gives
+ * -ECONNABORTED if the request leaves the queue with none. A reply over `capacity` or the port's
+ * `max_reply` gives -EMSGSIZE and its size. `reply_size` may be NULL.
+ *
+ * Lanes that call together return together, so no reply may depend on the caller's own wave. Sizes
+ * that are constants of up to 48 cost least, and zeros then fill `reply` up to its capacity.
+ */
+#define emberq_gpu_call(queue, request, size, reply, capacity, reply_size, timeout_ns)             \
+    emberq_call_among(emberq_wave_active(), queue, EMBERQ_BYTES_AT(request, size),                 \
+                      EMBERQ_BYTES_AT(reply, capacity), reply_size, timeout_ns)
+
+/*
+ * int emberq_gpu_reply(emberq_gpu queue, const emberq_gpu_message *request, const void *reply,
+ *                      uint32_t size, int64_t timeout_ns);
+ *
+ * On a pop port: answers a request that was acquired, and acknowledges it. Each has room for
+ * `max_reply` bytes, so the timeout never passes. After a failure the request is still held.
+ */
+#define emberq_gpu_reply(queue, request, reply, size, timeout_ns)                                  \
+    emberq_reply_among(emberq_wave_active(), queue, request, EMBERQ_BYTES_AT(reply, size),         \
+                       timeout_ns)
 
 /* The host back end tells branches apart by where the mask is read, so read it in the caller. */
 #ifndef EMBERQ_GPU_COMPILER

@@ -21,14 +21,15 @@ typedef struct emberq_port emberq_port;
 typedef struct emberq_port_options {
     size_t size;                 /* sizeof(emberq_port_options) */
     const emberq_options *queue; /* how to open the queue */
-    uint64_t ring_size; /* bytes of a push port's ring or a pop port's tray; default: the queue's */
+    uint64_t ring_size; /* bytes of the port's ring, or a pop port's tray; default: the queue's */
     int32_t device;     /* EMBERQ_DEVICE(index); default: the current one */
-    uint32_t prefetch;  /* messages that a pop port may hold at once; default: 1024 */
+    uint32_t prefetch;  /* a pop port's messages at once, or a call port's calls; default: 1024 */
+    uint64_t max_reply; /* on a call queue, bytes of a reply to or from a kernel; default: 8 KiB */
 } emberq_port_options;
 
 #define EMBERQ_PORT_OPTIONS_INIT                                                                   \
     {                                                                                              \
-        sizeof(emberq_port_options), NULL, 0, 0, 0                                                 \
+        sizeof(emberq_port_options), NULL, 0, 0, 0, 0                                              \
     }
 
 /*
@@ -56,7 +57,7 @@ typedef struct emberq_runtime {
     const char *(*download)(void *context, uint64_t address, void *to, size_t size);
 } emberq_runtime;
 
-/* Fails with -ENODEV when the runtime does, and with -EPIPE for a push port on a sealed queue. */
+/* Fails with -ENODEV when the runtime does, and with -EPIPE for a push or call port once sealed. */
 EMBERQ_API int emberq_port_open_with(emberq_port **port, const char *name, int direction,
                                      const emberq_port_options *options,
                                      const emberq_runtime *runtime);

@@ -15,6 +15,7 @@ typedef long emberq_i64;
 
 #define EMBERQ_PUSH 1
 #define EMBERQ_POP 2
+#define EMBERQ_CALL 16 /* a port's direction, and no role */
 
 #define EMBERQ_API __attribute__((visibility("default")))
 

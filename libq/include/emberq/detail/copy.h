@@ -37,12 +37,28 @@
 EMBERQ_INLINE void emberq_value_copy(void *to, const void *from, emberq_u32 size,
                                      emberq_u32 alignment)
 {
+    if (size == 0) /* and then an address may be NULL */
+        return;
     if (alignment >= 16)
         EMBERQ_MEMCPY((struct emberq_chunk *)to, (const struct emberq_chunk *)from, size);
     else if (alignment >= 4)
         EMBERQ_MEMCPY((emberq_u32 *)to, (const emberq_u32 *)from, size);
     else
         EMBERQ_MEMCPY(to, from, size);
+}
+
+/*
+ * The same into chunks, of which there are up to four. The pins keep AMD's compiler from waiting
+ * for the value's loads, and so for stores, between the stores of the chunks.
+ */
+EMBERQ_INLINE void emberq_value_take(struct emberq_chunk *chunks, const void *value,
+                                     emberq_u32 size, emberq_u32 alignment)
+{
+    emberq_value_copy(chunks, value, size, alignment);
+    EMBERQ_UNROLL
+    for (emberq_u32 i = 0; i < 4; i++)
+        if (i * 16 < size)
+            EMBERQ_PIN_CHUNK(chunks[i]);
 }
 
 /* By words, since a choice between whole structs puts them in LDS or scratch on AMD. */

@@ -28,6 +28,8 @@ struct emberq_port_state {
     emberq_u64 status;  /* the port's, at the last look */
     emberq_u64 unused3[13];
     struct emberq_chunk blank; /* never written: it stands for the cells of a port that has none */
+    emberq_u64 unused4[14];
+    emberq_u64 next_slot; /* call: counts the slots of the inbox that lanes have tried */
 };
 
 EMBERQ_STATIC_ASSERT(sizeof(struct emberq_port_state) <= EMBERQ_GPU_STATE_SIZE);

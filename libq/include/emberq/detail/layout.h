@@ -20,7 +20,7 @@
 #define EMBERQ_SEATS 512U
 #define EMBERQ_HOLDS 1024U  /* hold 0 is never used: it stands for "none" */
 #define EMBERQ_RINGS 64U    /* region 0 is the host ring, the rest are for push ports */
-#define EMBERQ_REGIONS 256U /* the regions past the rings are trays */
+#define EMBERQ_REGIONS 256U /* the regions past the rings are trays, or inboxes */
 
 /* Regions start on multiples of this, which suits every page size. */
 #define EMBERQ_REGION_ALIGN 65536UL
@@ -207,11 +207,12 @@ struct emberq_shared {
 
 /*
  * A kernel's argument. Addresses are the device's. `state` is EMBERQ_GPU_STATE_SIZE zeroed bytes of
- * the device's own memory, for the counters that it changes with read-modify-writes.
+ * the device's own memory, for the counters that it changes with read-modify-writes. A call port's
+ * has a word more for each slot of its inbox.
  */
 typedef struct emberq_gpu {
     emberq_u32 layout;    /* EMBERQ_LAYOUT_VERSION */
-    emberq_u32 direction; /* EMBERQ_PUSH or EMBERQ_POP */
+    emberq_u32 direction; /* EMBERQ_PUSH, EMBERQ_POP or EMBERQ_CALL */
     emberq_u64 data;      /* address of the ring or the tray */
     emberq_u64 state;
     emberq_u64 level;  /* address of the ring's `freed`, or the tray's `committed` and `largest` */
@@ -219,17 +220,19 @@ typedef struct emberq_gpu {
     emberq_u64 base;   /* the port's first position, or its first ticket */
     emberq_u64 size;   /* the ring's bytes, or the tray's slots */
     emberq_u64 salt;   /* the ring's; of a pop port, its extras */
-    emberq_u64 max_message;
-    emberq_u64 arena; /* the bytes of a tray's arena; of a push port, its extras */
+    emberq_u64 max_message; /* of a call port, in the slot's place of its inbox's address */
+    emberq_u64 arena;       /* the bytes of a tray's arena; of a push or call port, its extras */
 } emberq_gpu;
 
 /*
- * A port's extras are these flags and, for a pop port, the address of its cells. Kernels may ignore
- * them, and they are 0 from a library that has none.
+ * A port's extras are these flags, and the address of a pop port's cells or of a call port's inbox.
+ * Kernels that only push or pop may ignore them, and they are 0 from a library that has none.
  */
 #define EMBERQ_EXTRA_BUSY_POLL 1UL
 #define EMBERQ_EXTRA_ONE_SIZE 2UL /* a push port takes no message under `max_message` either */
-#define EMBERQ_EXTRA_FLAGS 63UL
+#define EMBERQ_EXTRA_ROOM_AT 2    /* 5 bits: log2 of the room in its box, or 0 if it has no box */
+#define EMBERQ_EXTRA_SLOTS_AT 7   /* and of an inbox's slots */
+#define EMBERQ_EXTRA_FLAGS 4095UL
 
 #define EMBERQ_GPU_STATE_SIZE 1024U
 

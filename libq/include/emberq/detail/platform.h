@@ -36,6 +36,8 @@
 #define EPROTO 71
 #define EBADMSG 74
 #define EMSGSIZE 90
+#define EPROTOTYPE 91
+#define ECONNABORTED 103
 #define ETIMEDOUT 110
 #define ECANCELED 125
 #endif

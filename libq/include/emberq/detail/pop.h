@@ -3,6 +3,7 @@
 #define EMBERQ_DETAIL_POP_H
 
 #include <emberq/detail/copy.h>
+#include <emberq/detail/share.h>
 #include <emberq/detail/take.h>
 
 typedef struct emberq_gpu_message {
@@ -89,26 +90,15 @@ EMBERQ_INLINE void emberq_read_among(emberq_lanes lanes, unsigned char *buffer,
     emberq_u32 messages = emberq_raw_count(emberq_group_vote(&group, size > EMBERQ_READ_BYTES));
     int shares = size > (messages + 1) * EMBERQ_READ_BYTES && !emberq_raw_is_private(buffer);
     emberq_lanes owners = emberq_group_vote(&group, shares);
-    const unsigned char *from = payload;
-    unsigned char *to = buffer;
-    emberq_u32 bytes = shares ? 0 : size;
-    emberq_u32 offset = 0;
-    emberq_u32 step = 16;
+    struct emberq_share own = {buffer, payload, size, 0, 16};
+    struct emberq_share share = {buffer, payload, shares ? 0 : size, 0, 16};
 
     emberq_raw_sync(lanes); /* [cell] for the helpers too */
     for (;;) {
-        emberq_read_chunks(to, from, bytes, offset, step);
+        emberq_read_chunks(share.to, share.from, share.size, share.offset, share.step);
         if (!owners)
             break;
-
-        emberq_u32 owner = emberq_raw_highest(owners);
-
-        owners = emberq_lanes_below(owners, owner);
-        to = (unsigned char *)emberq_raw_shuffle(lanes, (emberq_u64)buffer, owner);
-        from = (const unsigned char *)emberq_raw_shuffle(lanes, (emberq_u64)payload, owner);
-        bytes = emberq_raw_shuffle32(lanes, size, owner);
-        offset = emberq_group_rank(&group) * 16;
-        step = emberq_group_size(&group) * 16;
+        share = emberq_share_next(&group, &owners, &own);
     }
     emberq_raw_sync(lanes); /* [mark] */
 }

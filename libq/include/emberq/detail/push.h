@@ -139,12 +139,16 @@ EMBERQ_INLINE int emberq_push_round(struct emberq_group group, const emberq_gpu 
     return emberq_push_refusal(queue, length, credit);
 }
 
+EMBERQ_INLINE int emberq_push_misfits(const emberq_gpu *queue, emberq_u64 size, emberq_u64 most)
+{
+    return queue->arena & EMBERQ_EXTRA_ONE_SIZE ? size != most : size > most;
+}
+
 /* EMBERQ_ROUND_AGAIN, or why a message of `size` bytes can never go. */
 EMBERQ_INLINE int emberq_push_check(const emberq_gpu *queue, emberq_u64 size)
 {
     int result = emberq_port_check(queue, EMBERQ_PUSH);
-    int misfits = queue->arena & EMBERQ_EXTRA_ONE_SIZE ? size != queue->max_message
-                                                       : size > queue->max_message;
+    int misfits = emberq_push_misfits(queue, size, queue->max_message);
 
     return result > 0 && misfits ? -EMSGSIZE : result;
 }
@@ -179,7 +183,7 @@ EMBERQ_INLINE int emberq_push_among(emberq_lanes lanes, const emberq_gpu *queue,
 EMBERQ_INLINE struct emberq_outgoing emberq_outgoing_of(enum emberq_source source, const void *body,
                                                         emberq_u32 size)
 {
-    struct emberq_outgoing message = {source, 0, (const unsigned char *)body, 0, size};
+    struct emberq_outgoing message = {source, 0, (const unsigned char *)body, 0, size, {0, 0}};
 
     return message;
 }
@@ -195,9 +199,9 @@ EMBERQ_INLINE int emberq_push_gather_among(emberq_lanes lanes, emberq_gpu queue,
                                            emberq_u32 prefix_size, const void *body,
                                            emberq_u32 body_size, emberq_i64 timeout_ns)
 {
-    struct emberq_outgoing message = {EMBERQ_FROM_PARTS, (const unsigned char *)prefix,
+    struct emberq_outgoing message = {EMBERQ_FROM_PARTS,           (const unsigned char *)prefix,
                                       (const unsigned char *)body, prefix_size,
-                                      prefix_size + body_size};
+                                      prefix_size + body_size,     {0, 0}};
 
     return emberq_push_among(lanes, &queue, message, (emberq_u64)prefix_size + body_size,
                              timeout_ns);
@@ -212,13 +216,7 @@ EMBERQ_INLINE int emberq_push_value_among(emberq_lanes lanes, emberq_gpu queue, 
     lanes = emberq_raw_alike(lanes, size);
     if (size > EMBERQ_SHORT_BYTES)
         return emberq_push_bytes_among(lanes, queue, value, size, timeout_ns);
-    emberq_value_copy(chunks, value, size, alignment);
-
-    /* Or AMD's compiler would wait for the value's loads, and so for stores, between the stores. */
-    EMBERQ_UNROLL
-    for (emberq_u32 i = 0; i < EMBERQ_SHORT_CHUNKS; i++)
-        if (i * 16 < size)
-            EMBERQ_PIN_CHUNK(chunks[i]);
+    emberq_value_take(chunks, value, size, alignment);
     return emberq_push_among(lanes, &queue, emberq_outgoing_of(EMBERQ_FROM_VALUE, chunks, size),
                              size, timeout_ns);
 }

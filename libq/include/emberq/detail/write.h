@@ -18,8 +18,9 @@
 /* It is a constant, so a call has only the code for its own. */
 enum emberq_source {
     EMBERQ_FROM_BODY,
-    EMBERQ_FROM_PARTS, /* a prefix and a body */
-    EMBERQ_FROM_VALUE  /* `body` is whole chunks, and the size is a short constant */
+    EMBERQ_FROM_PARTS,   /* a prefix and a body */
+    EMBERQ_FROM_REQUEST, /* `envelope` as the prefix, and a body */
+    EMBERQ_FROM_VALUE    /* `body` is whole chunks, and the size is a short constant */
 };
 
 struct emberq_outgoing {
@@ -28,6 +29,7 @@ struct emberq_outgoing {
     const unsigned char *body;
     emberq_u32 prefix_size;
     emberq_u32 size; /* of both */
+    struct emberq_chunk envelope;
 };
 
 /* The records that a group writes in one round. Its places and lengths are in chunks. */
@@ -80,6 +82,8 @@ EMBERQ_INLINE struct emberq_chunk emberq_outgoing_read(const struct emberq_outgo
         chunk.low |= front.low;
         chunk.high |= front.high;
     }
+    if (message->source == EMBERQ_FROM_REQUEST)
+        emberq_chunk_choose(&chunk, message->envelope, offset == 0);
     return chunk;
 }
 
@@ -137,7 +141,7 @@ EMBERQ_INLINE struct emberq_outgoing emberq_outgoing_borrow(const struct emberq_
                                                             const struct emberq_outgoing *mine,
                                                             emberq_u32 owner)
 {
-    struct emberq_outgoing theirs = {mine->source, 0, 0, 0, mine->size};
+    struct emberq_outgoing theirs = {mine->source, 0, 0, 0, mine->size, {0, 0}};
 
     if (mine->source == EMBERQ_FROM_VALUE)
         return theirs;
@@ -146,6 +150,8 @@ EMBERQ_INLINE struct emberq_outgoing emberq_outgoing_borrow(const struct emberq_
         group->members, emberq_raw_is_private(mine->body) ? 0 : (emberq_u64)mine->body, owner);
     if (mine->source == EMBERQ_FROM_PARTS)
         theirs.prefix_size = emberq_raw_shuffle32(group->members, mine->prefix_size, owner);
+    if (mine->source == EMBERQ_FROM_REQUEST)
+        theirs.prefix_size = mine->prefix_size;
     return theirs;
 }
 

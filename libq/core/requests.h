@@ -1,0 +1,27 @@
+/*
+ * The messages of a call queue, for whoever takes them. Here a message still has its envelope.
+ *
+ * A request is answered first and acknowledged second, so one that has left the queue has had its
+ * answer, and a death between the two only has it handled again.
+ */
+#pragma once
+
+#include "core/inbox.h"
+#include "core/reader.h"
+
+/* As reader_take() in place, but it drops the leading requests whose callers have gone. */
+int requests_take(struct reader *reader, struct want *want);
+
+/* Answers a request that is held, and leaves it so. -EINVAL if it is not held. */
+int request_answer(struct holdings *holdings, const emberq_message *request, const void *reply,
+                   uint32_t size);
+
+/* As holdings_settle(). A request that is acknowledged here is answered with EMBERQ_NO_REPLY. */
+int requests_settle(struct holdings *holdings, const emberq_message *requests, size_t count,
+                    int verdict);
+
+/*
+ * For the daemon: drops some of the requests at the front of a ring whose callers have gone.
+ * Returns how many, or an error.
+ */
+int requests_drop_stale(struct file *file, uint32_t ring);

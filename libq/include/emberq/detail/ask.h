@@ -37,6 +37,9 @@ struct emberq_asking {
     enum emberq_stage stage;
     emberq_u32 slot;
     emberq_u32 number; /* of the slot's last request */
+
+    /* A request that is a value; and in the same registers, later, such a reply. */
+    struct emberq_chunk chunks[EMBERQ_SHORT_CHUNKS];
 };
 
 EMBERQ_INLINE emberq_u64 *emberq_slot_word(const emberq_gpu *queue, emberq_u32 slot)
@@ -78,23 +81,19 @@ EMBERQ_INLINE void emberq_ask_give_back(const emberq_gpu *queue, struct emberq_a
     asking->stage = EMBERQ_STAGE_NO_SLOT;
 }
 
-/* A round of the push. `chunks` has a short request, behind the envelope's place. */
+/* A round of the push. */
 EMBERQ_INLINE int emberq_ask_send(struct emberq_group group, const emberq_gpu *queue,
                                   const struct emberq_asking *asking,
-                                  const struct emberq_bytes *request, struct emberq_chunk *chunks,
-                                  emberq_lanes unsent, int looks, emberq_u32 *awaited)
+                                  const struct emberq_bytes *request, emberq_lanes unsent,
+                                  int looks, emberq_u32 *awaited)
 {
     struct emberq_outgoing message =
-        emberq_outgoing_of(request->alignment ? EMBERQ_FROM_VALUE : EMBERQ_FROM_REQUEST,
-                           request->alignment ? (const void *)chunks : request->data,
-                           EMBERQ_ENVELOPE_BYTES + request->size);
+        request->alignment ? emberq_outgoing_of(EMBERQ_FROM_VALUE, asking->chunks, request->size)
+                           : emberq_outgoing_of(EMBERQ_FROM_BODY, request->data, request->size);
 
-    message.envelope.low = (queue->max_message & ~EMBERQ_ADDRESS_SLOT) | asking->slot;
-    message.envelope.high = asking->number + 1U;
-    if (request->alignment)
-        chunks[0] = message.envelope;
-    else
-        message.prefix_size = EMBERQ_ENVELOPE_BYTES;
+    message.hidden = EMBERQ_ENVELOPE_BYTES;
+    message.slot = asking->slot;
+    message.number = asking->number + 1;
     return emberq_push_round(group, queue, &message, unsent, looks, awaited);
 }
 
@@ -118,21 +117,20 @@ EMBERQ_INLINE void emberq_ask_poll(const struct emberq_box *inbox, emberq_u32 sl
             EMBERQ_PIN_CHUNK(answer->chunks[i]);
 }
 
-/* Behind a reply, the rest of a value becomes zeros. */
+/* A value stays in `kept` until the call ends, with zeros behind the reply. */
 EMBERQ_INLINE void emberq_ask_copy_short(const struct emberq_bytes *reply,
-                                         struct emberq_cell *answer, emberq_u32 size)
+                                         struct emberq_chunk *kept,
+                                         const struct emberq_cell *answer, emberq_u32 size)
 {
-    const struct emberq_chunk zeros = {0, 0};
-
     EMBERQ_UNROLL
     for (emberq_u32 i = 0; i < EMBERQ_CELL_CHUNKS; i++) {
-        if (reply->alignment)
-            emberq_chunk_choose(&answer->chunks[i], zeros, i * 16 >= size);
-        else if (i * 16 < size)
+        if (reply->alignment && i * 16 < reply->size) {
+            kept[i].low = i * 16 < size ? answer->chunks[i].low : 0;
+            kept[i].high = i * 16 < size ? answer->chunks[i].high : 0;
+        } else if (!reply->alignment && i * 16 < size) {
             emberq_chunk_write(reply->data + i * 16, size - i * 16, answer->chunks[i]);
+        }
     }
-    if (reply->alignment)
-        emberq_value_copy(reply->data, answer->chunks, reply->size, reply->alignment);
 }
 
 /*
@@ -156,7 +154,7 @@ EMBERQ_INLINE int emberq_ask_receive(const struct emberq_box *inbox, struct embe
         return EMBERQ_ROUND_BLOCKED;
     asking->stage = EMBERQ_STAGE_UNSENT;
     if (is_short)
-        emberq_ask_copy_short(reply, &answer, *size);
+        emberq_ask_copy_short(reply, asking->chunks, &answer, *size);
     if (!is_mine)
         return EMBERQ_ROUND_AGAIN;
     return fits ? 0 : *size == EMBERQ_NO_REPLY ? -ECONNABORTED : -EMSGSIZE;
@@ -190,8 +188,7 @@ EMBERQ_INLINE int emberq_ask_check(const emberq_gpu *queue, emberq_u32 size)
 /* The borrowing and the sending of one round. Members whose `result` is final only help. */
 EMBERQ_INLINE int emberq_ask_begin(struct emberq_group group, const emberq_gpu *queue,
                                    struct emberq_asking *asking, const struct emberq_bytes *request,
-                                   struct emberq_chunk *chunks, int result, int is_late,
-                                   emberq_u32 *awaited)
+                                   int result, int is_late, emberq_u32 *awaited)
 {
     int looks = is_late || emberq_group_vote(&group, asking->stage == EMBERQ_STAGE_UNSENT);
     emberq_lanes seeking =
@@ -204,7 +201,7 @@ EMBERQ_INLINE int emberq_ask_begin(struct emberq_group group, const emberq_gpu *
     int outcome = EMBERQ_ROUND_BLOCKED;
 
     if (unsent || looks)
-        outcome = emberq_ask_send(group, queue, asking, request, chunks, unsent, looks, awaited);
+        outcome = emberq_ask_send(group, queue, asking, request, unsent, looks, awaited);
     if (asking->stage != EMBERQ_STAGE_UNSENT)
         return result > 0 ? EMBERQ_ROUND_BLOCKED : result;
     if (outcome)
@@ -245,8 +242,7 @@ EMBERQ_INLINE int emberq_call_among(emberq_lanes lanes, emberq_gpu queue,
 {
     lanes = emberq_raw_alike(lanes, emberq_bytes_form(&request) << 8 | emberq_bytes_form(&reply));
 
-    struct emberq_chunk chunks[EMBERQ_SHORT_CHUNKS] = {{0, 0}};
-    struct emberq_asking asking = {EMBERQ_STAGE_NO_SLOT, 0, 0};
+    struct emberq_asking asking = {EMBERQ_STAGE_NO_SLOT, 0, 0, {{0, 0}}};
     struct emberq_wait wait = emberq_wait_begin(timeout_ns);
     int result = emberq_ask_check(&queue, request.size);
     emberq_lanes peers =
@@ -255,7 +251,7 @@ EMBERQ_INLINE int emberq_call_among(emberq_lanes lanes, emberq_gpu queue,
     emberq_u32 awaited = 0;
 
     if (request.alignment)
-        emberq_value_take(chunks + 1, request.data, request.size, request.alignment);
+        emberq_value_take(asking.chunks, request.data, request.size, request.alignment);
     if (reply_size)
         *reply_size = 0;
     EMBERQ_NO_UNROLL
@@ -264,8 +260,7 @@ EMBERQ_INLINE int emberq_call_among(emberq_lanes lanes, emberq_gpu queue,
             struct emberq_group group = emberq_group_of(peers);
             int is_late = wait.pauses >= EMBERQ_PAUSES_TO_LOOK;
 
-            result = emberq_ask_begin(group, &queue, &asking, &request, chunks, result, is_late,
-                                      &awaited);
+            result = emberq_ask_begin(group, &queue, &asking, &request, result, is_late, &awaited);
             result = emberq_ask_end(group, &queue, &asking, &reply, reply_size, result, is_late);
             result = emberq_round_expire(result, &wait);
             if (asking.stage == EMBERQ_STAGE_OWED ||
@@ -276,6 +271,8 @@ EMBERQ_INLINE int emberq_call_among(emberq_lanes lanes, emberq_gpu queue,
         if (going)
             emberq_wait_pause(&wait, emberq_port_longest_pause(queue.arena));
     }
+    if (reply.alignment && result == 0)
+        emberq_value_copy(reply.data, asking.chunks, reply.size, reply.alignment);
     return result;
 }
 

@@ -107,7 +107,7 @@ EMBERQ_INLINE int emberq_push_round(struct emberq_group group, const emberq_gpu 
                                     const struct emberq_outgoing *message, emberq_lanes pending,
                                     int has_tried, emberq_u32 *awaited)
 {
-    emberq_u32 length = emberq_record_length(message->size);
+    emberq_u32 length = emberq_record_length(message->hidden + message->size);
     emberq_u32 credit =
         emberq_group_led_by_me(&group) ? emberq_push_credit(queue, has_tried, awaited) : 0;
 
@@ -183,7 +183,7 @@ EMBERQ_INLINE int emberq_push_among(emberq_lanes lanes, const emberq_gpu *queue,
 EMBERQ_INLINE struct emberq_outgoing emberq_outgoing_of(enum emberq_source source, const void *body,
                                                         emberq_u32 size)
 {
-    struct emberq_outgoing message = {source, 0, (const unsigned char *)body, 0, size, {0, 0}};
+    struct emberq_outgoing message = {source, 0, (const unsigned char *)body, 0, size, 0, 0, 0};
 
     return message;
 }
@@ -199,9 +199,14 @@ EMBERQ_INLINE int emberq_push_gather_among(emberq_lanes lanes, emberq_gpu queue,
                                            emberq_u32 prefix_size, const void *body,
                                            emberq_u32 body_size, emberq_i64 timeout_ns)
 {
-    struct emberq_outgoing message = {EMBERQ_FROM_PARTS,           (const unsigned char *)prefix,
-                                      (const unsigned char *)body, prefix_size,
-                                      prefix_size + body_size,     {0, 0}};
+    struct emberq_outgoing message = {EMBERQ_FROM_PARTS,
+                                      (const unsigned char *)prefix,
+                                      (const unsigned char *)body,
+                                      prefix_size,
+                                      prefix_size + body_size,
+                                      0,
+                                      0,
+                                      0};
 
     return emberq_push_among(lanes, &queue, message, (emberq_u64)prefix_size + body_size,
                              timeout_ns);

@@ -7,9 +7,9 @@
 #ifndef EMBERQ_DETAIL_WRITE_H
 #define EMBERQ_DETAIL_WRITE_H
 
+#include <emberq/detail/box.h>
 #include <emberq/detail/copy.h>
 #include <emberq/detail/group.h>
-#include <emberq/detail/layout.h>
 
 /* Lanes pass on this much of a message. With more than that out of reach, each writes its own. */
 #define EMBERQ_SHORT_CHUNKS 4U
@@ -18,9 +18,8 @@
 /* It is a constant, so a call has only the code for its own. */
 enum emberq_source {
     EMBERQ_FROM_BODY,
-    EMBERQ_FROM_PARTS,   /* a prefix and a body */
-    EMBERQ_FROM_REQUEST, /* `envelope` as the prefix, and a body */
-    EMBERQ_FROM_VALUE    /* `body` is whole chunks, and the size is a short constant */
+    EMBERQ_FROM_PARTS, /* a prefix and a body */
+    EMBERQ_FROM_VALUE  /* `body` is whole chunks, and the size is a short constant */
 };
 
 struct emberq_outgoing {
@@ -28,8 +27,9 @@ struct emberq_outgoing {
     const unsigned char *prefix;
     const unsigned char *body;
     emberq_u32 prefix_size;
-    emberq_u32 size; /* of both */
-    struct emberq_chunk envelope;
+    emberq_u32 size;   /* of both */
+    emberq_u32 hidden; /* a constant: the bytes of an envelope before them, made of these, or 0 */
+    emberq_u32 slot, number;
 };
 
 /* The records that a group writes in one round. Its places and lengths are in chunks. */
@@ -82,8 +82,6 @@ EMBERQ_INLINE struct emberq_chunk emberq_outgoing_read(const struct emberq_outgo
         chunk.low |= front.low;
         chunk.high |= front.high;
     }
-    if (message->source == EMBERQ_FROM_REQUEST)
-        emberq_chunk_choose(&chunk, message->envelope, offset == 0);
     return chunk;
 }
 
@@ -92,7 +90,7 @@ EMBERQ_INLINE emberq_u64 emberq_batch_measure(const struct emberq_group *group,
                                               const struct emberq_outgoing *message,
                                               emberq_lanes pending, int offered)
 {
-    emberq_u32 length = emberq_record_length(message->size);
+    emberq_u32 length = emberq_record_length(message->hidden + message->size);
     emberq_u64 end = length;
 
     if (message->source == EMBERQ_FROM_VALUE)
@@ -115,7 +113,7 @@ EMBERQ_INLINE emberq_u32 emberq_batch_find(const struct emberq_group *group,
                                            const struct emberq_outgoing *message, emberq_u32 at,
                                            emberq_u32 *first)
 {
-    emberq_u32 length = emberq_record_length(message->size);
+    emberq_u32 length = emberq_record_length(message->hidden + message->size);
     emberq_u32 last = emberq_raw_highest(batch->writers);
     emberq_u32 lane = 0;
 
@@ -141,7 +139,7 @@ EMBERQ_INLINE struct emberq_outgoing emberq_outgoing_borrow(const struct emberq_
                                                             const struct emberq_outgoing *mine,
                                                             emberq_u32 owner)
 {
-    struct emberq_outgoing theirs = {mine->source, 0, 0, 0, mine->size, {0, 0}};
+    struct emberq_outgoing theirs = {mine->source, 0, 0, 0, mine->size, mine->hidden, 0, 0};
 
     if (mine->source == EMBERQ_FROM_VALUE)
         return theirs;
@@ -150,9 +148,20 @@ EMBERQ_INLINE struct emberq_outgoing emberq_outgoing_borrow(const struct emberq_
         group->members, emberq_raw_is_private(mine->body) ? 0 : (emberq_u64)mine->body, owner);
     if (mine->source == EMBERQ_FROM_PARTS)
         theirs.prefix_size = emberq_raw_shuffle32(group->members, mine->prefix_size, owner);
-    if (mine->source == EMBERQ_FROM_REQUEST)
-        theirs.prefix_size = mine->prefix_size;
     return theirs;
+}
+
+/* The envelope of the owner's request. */
+EMBERQ_INLINE struct emberq_chunk emberq_outgoing_envelope(const struct emberq_group *group,
+                                                           const emberq_gpu *queue,
+                                                           const struct emberq_outgoing *mine,
+                                                           emberq_u32 owner)
+{
+    struct emberq_chunk envelope = {(queue->max_message & ~EMBERQ_ADDRESS_SLOT) |
+                                        emberq_raw_shuffle32(group->members, mine->slot, owner),
+                                    emberq_raw_shuffle32(group->members, mine->number, owner)};
+
+    return envelope;
 }
 
 /*
@@ -201,16 +210,16 @@ EMBERQ_INLINE void emberq_batch_write(const struct emberq_group *group,
 {
     int is_value = mine->source == EMBERQ_FROM_VALUE;
     int writes = is_value || (batch->writers >> group->lane & 1);
-    emberq_u32 length = emberq_record_length(mine->size);
+    emberq_u32 length = emberq_record_length(mine->hidden + mine->size);
     emberq_u32 at = emberq_group_rank(group);
     emberq_u32 step = emberq_group_size(group);
     emberq_u32 end = length * emberq_raw_count(batch->writers);
 
     if (!is_value) {
-        emberq_u32 hidden = emberq_raw_is_private(mine->body) ? mine->size : mine->prefix_size;
+        emberq_u32 unreachable = emberq_raw_is_private(mine->body) ? mine->size : mine->prefix_size;
 
         end = emberq_raw_shuffle32(group->members, batch->end, emberq_raw_highest(batch->writers));
-        if (emberq_group_vote(group, writes && hidden > EMBERQ_SHORT_BYTES)) {
+        if (emberq_group_vote(group, writes && unreachable > EMBERQ_SHORT_BYTES)) {
             end = writes ? batch->end : 0;
             at = batch->end - length;
             step = 1;
@@ -223,10 +232,15 @@ EMBERQ_INLINE void emberq_batch_write(const struct emberq_group *group,
         emberq_u32 owner = emberq_batch_find(group, batch, mine, at < end ? at : 0, &first);
         struct emberq_outgoing theirs = emberq_outgoing_borrow(group, mine, owner);
         emberq_u64 position = batch->position + EMBERQ_POSITION(16) * first;
-        struct emberq_chunk chunk = emberq_record_header(queue, position, theirs.size, first == 0);
+        struct emberq_chunk chunk =
+            emberq_record_header(queue, position, mine->hidden + theirs.size, first == 0);
 
-        emberq_batch_read(group, mine, writes, theirs, owner, (int)(at - first) * 16 - 16,
-                          at < end && at != first, &chunk);
+        if (mine->hidden)
+            emberq_chunk_choose(&chunk, emberq_outgoing_envelope(group, queue, mine, owner),
+                                at != first);
+        emberq_batch_read(group, mine, writes, theirs, owner,
+                          (int)(at - first) * 16 - 16 - (int)mine->hidden,
+                          at < end && at != first && (!mine->hidden || at != first + 1), &chunk);
         if (at < end)
             emberq_raw_store_chunk(emberq_record_at(queue, position) + (at - first), chunk);
         at += step;

@@ -9,7 +9,8 @@ from kernels.toolchains import PROBES, each_probe
 @each_probe("sm_90")
 @pytest.mark.parametrize("kernel, registers, code", [
     ("probe_push_value", 32, 8 << 10), ("probe_pop_value", 32, 9600),
-    ("probe_push", 48, 12 << 10), ("probe_log", 32, 6 << 10), ("probe_log_text", 32, 9 << 10)])
+    ("probe_push", 48, 12 << 10), ("probe_call_value", 40, 13 << 10),
+    ("probe_log", 32, 6 << 10), ("probe_log_text", 32, 9 << 10)])
 def test_a_call_keeps_its_budget(probe, kernel, registers, code):
     """The pop's target is 8 KiB too. It is held to what it has reached."""
     cost = sizes.costs(probe)[kernel]

@@ -46,6 +46,9 @@ static struct meter {
     unsigned loads, byte_loads, releases; /* of all the lanes */
 } meter;
 
+/* If it is set, what the host does while a lane's loads are on their way. */
+static void (*meter_meanwhile)(void);
+
 static struct meter_lane *meter_lane(void)
 {
     return &meter.lanes[emberq_raw_place().lane];
@@ -91,6 +94,8 @@ static void meter_arrive(void)
     struct meter_lane *lane = meter_lane();
     unsigned waits = 0;
 
+    if (meter_meanwhile)
+        meter_meanwhile();
     for (const struct meter_load *load = lane->batch; load < lane->batch + lane->in_flight;
          load++) {
         unsigned place = 1; /* in the line for its sector */

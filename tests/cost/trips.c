@@ -20,6 +20,9 @@ enum call {
     PUSH_RAGGED,
     PUSH_VALUE,
     LOG,
+    CALL,
+    CALL_LONG,
+    REPLY,
     RELAY
 };
 
@@ -87,6 +90,14 @@ static int make_call(const struct job *job, unsigned char *buffer, uint32_t lane
         return emberq_gpu_push_value(job->out, &pair, 0);
     case LOG:
         return write_line(&job->out, lane);
+    case CALL:
+        return emberq_gpu_call(job->out, &pair, sizeof pair, &pair, sizeof pair, NULL, 0);
+    case CALL_LONG:
+        return emberq_gpu_call(job->out, buffer, job->size, buffer, job->size, NULL, 0);
+    case REPLY:
+        result = emberq_gpu_acquire(job->in, &message, PATIENCE);
+        meter_lane()->waits = 0;
+        return result ? result : emberq_gpu_reply(job->in, &message, &pair, sizeof pair, 0);
     default:
         result = emberq_gpu_acquire(job->in, &message, 0);
         return result ? result
@@ -190,6 +201,48 @@ static void report_log(void)
     emberq_port_close(port);
 }
 
+static emberq *server;
+
+static void echo_requests(void)
+{
+    emberq_message request;
+
+    while (emberq_acquire(server, &request, 0) == 0)
+        check(!emberq_reply(server, &request, request.data, request.size), "cannot reply");
+}
+
+/* The server is so quick that a call's first poll finds the reply. The port has been used. */
+static void report_calls(void)
+{
+    emberq_port *port = NULL;
+
+    check(!emberq_port_open(&port, "calls", EMBERQ_CALL, NULL) &&
+              !emberq_open(&server, "calls", NULL),
+          "cannot open the call queue");
+
+    struct job job = {.out = emberq_port_gpu(port), .call = CALL, .size = 64};
+
+    meter_meanwhile = echo_requests;
+    launch(job, 1);
+    launch(job, 1);
+    report("a kernel's call of 16 B each way", meter_waits(1) + 0.5, 2, 2.5);
+    launch(job, LANES);
+    report("a wave's", meter_waits(~0UL) + 0.5, 2, 2.5);
+    job.call = CALL_LONG;
+    launch(job, LANES);
+    report("a wave's, of 64 B each way", meter_waits(~0UL) + 0.5, 2, 3.5);
+    meter_meanwhile = NULL;
+    emberq_port_close(port);
+
+    check(emberq_call(server, NULL, 0, NULL, 0, NULL, 0) == -EAGAIN &&
+              !emberq_port_open(&port, "calls", EMBERQ_POP, NULL),
+          "cannot call a kernel");
+    launch((struct job){.in = emberq_port_gpu(port), .call = REPLY}, 1);
+    report("a kernel's reply", meter_waits(1), 1, 1);
+    emberq_port_close(port);
+    emberq_close(server);
+}
+
 int main(void)
 {
     setenv("EMBERQ_WAVE_WIDTH", "32", 1);
@@ -210,6 +263,7 @@ int main(void)
     report("host to kernel and back, by pop and push", meter_waits(1) + 0.5, 2, 2.5);
     measure(POP, 48, 1, false);
     report("a pop of 48 B from a port without cells", meter_waits(1), 4, 6);
+    report_calls();
     report_log();
 
     puts("Store instructions of a wave's push that are not contiguous");

@@ -67,7 +67,7 @@ def test_a_word_that_fails_the_checksum_is_damage(daemon, path, offset):
 
 
 def test_the_library_asks_twice_and_refuses_what_only_a_later_daemon_knows(daemon, path):
-    convert(path, 4)
+    convert(path, 8)
     before = path.read_bytes()
     with socket.socket(socket.AF_UNIX) as listener, open(path, "r+b") as file:
         listener.bind(str(daemon.dir / "socket"))
@@ -80,5 +80,5 @@ def test_the_library_asks_twice_and_refuses_what_only_a_later_daemon_knows(daemo
                 assert json.loads(lines.readline())["layout"] == layout
                 socket.send_fds(connection, [reply], fds)
         said = push.communicate(timeout=PATIENCE)[1]
-    assert b"needs features (0x4)" in said and b"upgrade the library" in said
+    assert b"needs features (0x8)" in said and b"upgrade the library" in said
     assert push.returncode == 1 and path.read_bytes() == before

@@ -1,7 +1,8 @@
 /*
  * A queue file as the daemon and the library read it. Each input starts from a valid queue that has
  * one of everything, and is a program: overwrite this word, pop, restart the daemon, overwrite that
- * one. Any call may fail. None may crash, leave its mapping or hang. After an 'L' it is a log.
+ * one. Any call may fail. None may crash, leave its mapping or hang. After an 'L' it is a log,
+ * and after a 'C' a call queue.
  */
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -33,7 +34,7 @@ struct client {
 static struct original {
     char bytes[3 << 20];
     ssize_t size;
-} original_queue, original_log;
+} original_queue, original_log, original_calls;
 
 static struct client clients[2];
 static struct client feeder;
@@ -252,7 +253,9 @@ static void do_feed(struct client *client)
         handle_attach(feeder.queue, RING_SIZE, 8, &region) == 0) {
         struct filler *filler = filler_new(&region->tray);
 
-        REQUIRE(filler && filler_add_cells(filler, 0) &&
+        REQUIRE(filler &&
+                filler_add_cells(filler,
+                                 header_takes_calls(&feeder.queue->file.header) ? ROOM_MIN : 0) &&
                 feed_init(&feed, &feeder.queue->reader, filler, 4));
         fairness = (struct fairness){0};
         fairness_join(&fairness, &feed);
@@ -269,6 +272,30 @@ static void do_feed(struct client *client)
     int offered = feed_offer(&feed, fairness_limit(&fairness));
 
     fairness_review(&fairness, offered, now += FAIRNESS_PERIOD_NS);
+}
+
+/* Calls */
+
+static void do_call(struct client *client)
+{
+    uint8_t way = next_byte();
+    size_t capacity = way % 128;
+    char *exact = malloc(capacity + 1);
+
+    if (way < 128)
+        emberq_call(client->queue, buffer, way, exact, capacity, NULL, 0);
+    else
+        emberq_resume_call(client->queue, exact, capacity, NULL, 0);
+    free(exact);
+}
+
+static void do_reply(struct client *client)
+{
+    size_t size = next_byte();
+
+    if (client->count &&
+        emberq_reply(client->queue, &client->held[client->count - 1], buffer, size) == 0)
+        client->count--;
 }
 
 /* Logs */
@@ -347,6 +374,14 @@ static const struct step log_steps[] = {
     {do_purge, false},     {do_look, true},
 };
 
+static const struct step call_steps[] = {
+    {do_overwrite, false}, {do_overwrite, false}, {do_overwrite, false}, {do_overwrite, false},
+    {do_call, true},       {do_call, true},       {do_reply, true},      {do_pop, true},
+    {do_acquire, true},    {do_settle, true},     {do_keep, true},       {do_look, true},
+    {do_close, true},      {do_die, true},        {do_feed, false},      {do_restart, false},
+    {do_sweep, false},     {do_stat, false},      {do_purge, false},
+};
+
 static void open_file(int flags)
 {
     stage_start();
@@ -359,7 +394,7 @@ static void clean_up(void)
     if (feed.filler) {
         feed_finish(&feed);
         feed_free(&feed);
-        cells_free(feed.filler->cells, feed.filler->slots, 0);
+        cells_free(feed.filler->cells, feed.filler->slots, feed.filler->outbox.room);
     }
     free(feed.filler);
     feed.filler = NULL;
@@ -381,16 +416,21 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     is_log = size && *data == 'L';
 
-    const struct original *original = is_log ? &original_log : &original_queue;
+    bool takes_calls = size && *data == 'C';
+    const struct original *original = is_log        ? &original_log
+                                      : takes_calls ? &original_calls
+                                                    : &original_queue;
 
-    program_start(data + is_log, size - is_log);
+    program_start(data + (is_log || takes_calls), size - (is_log || takes_calls));
     open_file(O_CREAT);
     stage_stop();
     REQUIRE(write(file, original->bytes, original->size) == original->size);
     while (program.at < program.end) {
         uint8_t byte = next_byte();
         struct client *client = &clients[byte % 2];
-        const struct step *step = is_log ? &PICK(log_steps, byte / 2) : &PICK(steps, byte / 2);
+        const struct step *step = is_log        ? &PICK(log_steps, byte / 2)
+                                  : takes_calls ? &PICK(call_steps, byte / 2)
+                                                : &PICK(steps, byte / 2);
 
         if (!step->needs_handle || client->queue ||
             emberq_open(&client->queue, NAME, &existing) == 0)
@@ -420,6 +460,20 @@ static void make_original_log(void)
     keep_original(&original_log);
 }
 
+/* With a request that is kept and one that waits, whose callers die. */
+static void make_original_calls(void)
+{
+    emberq_options options = {sizeof options, .flags = EMBERQ_KIND_CALLS, .ring_size = RING_SIZE};
+
+    for (int i = 0; i < 2; i++) {
+        REQUIRE(emberq_open(&clients[i].queue, NAME, &options) == 0);
+        REQUIRE(emberq_call(clients[i].queue, "request", 7, NULL, 0, NULL, 0) == -EAGAIN);
+    }
+    REQUIRE(emberq_acquire(clients[0].queue, clients[0].held, 0) == 0);
+    REQUIRE(emberq_keep(clients[0].queue, clients[0].held, 1) == 0);
+    keep_original(&original_calls);
+}
+
 /*
  * The original is copied with its clients at work, so a daemon that takes it over finds them dead:
  * one with a tray and holds, one in mid-push, and a port. Another port has closed.
@@ -447,5 +501,6 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
     bare_port_push(&port, "from a port that dies");
     keep_original(&original_queue);
     make_original_log();
+    make_original_calls();
     return 0;
 }

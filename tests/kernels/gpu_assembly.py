@@ -67,7 +67,9 @@ FAMILIES = {
 WITH_WRITE_BACK = ("gfx9", "gfx12")
 WITH_SCOPES = ("gfx94", "gfx95", "gfx12", "sm_")  # spelt into each access
 
-PUSHES = ("probe_push_value", "probe_push", "probe_gather", "probe_push_block")
+CALLS = ("probe_call_value", "probe_call")
+REPLIES = ("probe_reply_value", "probe_reply")
+PUSHES = ("probe_push_value", "probe_push", "probe_gather", "probe_push_block", *CALLS)
 POPS = ("probe_pop_value", "probe_pop", "probe_acquire", "probe_for_each")
 FIFO_CALLS = ("probe_fifo_push", "probe_fifo_pop", "probe_fifo_any")
 
@@ -158,8 +160,10 @@ def nvidia_flights(probe, kernel):
 @each_probe()
 def test_a_push_acquires_freed_and_publishes_with_one_release(probe):
     for kernel in PUSHES:
+        # On RDNA 2 and 3 the release of a long reply's slot, at device scope, looks the same.
+        releases = 1 + (kernel == "probe_call" and target_of(probe)[:5] in ("gfx10", "gfx11"))
         if (kernel, target_of(probe)[:5]) != ("probe_push_block", "gfx11"):  # see the next test
-            assert count(probe, kernel, "release", "store") == 1, kernel
+            assert count(probe, kernel, "release", "store") == releases, kernel
         assert count(probe, kernel, "acquire") >= 1, kernel
         assert count(probe, kernel, r"_store_(dwordx4|b128)|st(\.global)?\.v2\.[ub]64") >= 1, kernel
 
@@ -210,8 +214,8 @@ def test_a_release_after_loads_alone_is_whole(probe):
 
 @each_probe(*WITH_WRITE_BACK)
 def test_every_write_back_is_waited_for(probe):
-    for kernel in (*PUSHES, *POPS, *FIFO_CALLS, "probe_fifo_for_each", "probe_ack", "probe_counter",
-                   "probe_releasing_modifies"):
+    for kernel in (*PUSHES, *POPS, *REPLIES, *FIFO_CALLS, "probe_fifo_for_each", "probe_ack",
+                   "probe_counter", "probe_releasing_modifies"):
         waited = count(probe, kernel, "release") + count(probe, kernel, "device release")
         assert waited == count(probe, kernel, "write-back"), kernel
 
@@ -255,6 +259,20 @@ def test_a_poll_s_loads_cross_the_bus_together(probe, kernel, size):
         polls = [sum(sizes) for sizes in amd_flights(probe, kernel) if 4 in sizes]
 
     assert polls and min(polls) >= size
+
+
+@each_probe()
+@pytest.mark.parametrize("kernel, size", [("probe_call_value", 32), ("probe_call", 64)])
+def test_a_call_polls_its_head_and_chunks_together(probe, kernel, size):
+    flights = nvidia_flights if probe.suffix == ".cubin" else amd_flights
+    assert max(map(sum, flights(probe, kernel))) >= size
+
+
+@each_probe()
+def test_a_long_reply_is_acquired_and_a_kernel_s_own_is_released(probe):
+    assert count(probe, "probe_call", "acquire") > count(probe, "probe_call_value", "acquire")
+    for kernel in REPLIES:
+        assert count(probe, kernel, "release", "store") == 1, kernel
 
 
 @each_probe()

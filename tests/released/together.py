@@ -310,7 +310,7 @@ def test_the_release_refuses_a_record_type_and_leaves_it_alone(serve):
 
 
 def test_the_release_refuses_a_log_and_leaves_it_alone(serve):
-    upgrade = "release 0.1.0, which has no logs; upgrade emberqd"
+    upgrade = "release 0.1.0, which has no logs or call queues; upgrade emberqd"
     daemon = serve("old")
     for arguments in ("create", "l", "--log"), ("log", "l"), ("log", "l", "--follow"):
         assert upgrade.encode() in refusal(daemon, "new", *arguments)
@@ -333,6 +333,20 @@ def test_the_release_refuses_a_log_and_leaves_it_alone(serve):
     daemon.start(program=BUILDS["new"] / "bin/emberqd")
     assert retell(command(daemon, "new", "log", "l", "--json")) == ["closed", "ended", "killed",
                                                                     "died"]
+
+
+def test_the_release_refuses_a_call_queue_and_leaves_it_alone(serve):
+    daemon = serve("old")
+    for arguments in ("create", "c", "--calls"), ("call", "c", "x"):
+        assert b"no logs or call queues; upgrade emberqd" in refusal(daemon, "new", *arguments)
+    daemon.stop()
+    daemon.start(program=BUILDS["new"] / "bin/emberqd")
+    command(daemon, "new", "create", "c", "--calls", "--size", "4k")
+    for arguments in ("pop", "c"), ("push", "c", "x"):
+        assert b"upgrade the client" in refusal(daemon, "old", *arguments)
+    assert b"\nc " in command(daemon, "old", "list")
+    daemon.stop()
+    assert_the_old_daemon_leaves_alone(daemon, "c")
 
 
 def test_a_soak_of_both_is_clean():

@@ -202,6 +202,7 @@ EMBERQ_INLINE int emberq_ask_begin(struct emberq_group group, const emberq_gpu *
 
     if (unsent || looks)
         outcome = emberq_ask_send(group, queue, asking, request, unsent, looks, awaited);
+    emberq_raw_sync(group.members); /* a poll before the leader has published is a trip in vain */
     if (asking->stage != EMBERQ_STAGE_UNSENT)
         return result > 0 ? EMBERQ_ROUND_BLOCKED : result;
     if (outcome)

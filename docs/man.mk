@@ -5,14 +5,16 @@ LOWDOWN := $(LOWDOWN)
 
 # FILE=PAGE. A page's first paragraph is its summary, unless it has a MAN_SUMMARY.
 MAN_TABLE := docs/cli.md=emberq.1 docs/bridge.md=emberq-bridge.1 docs/overview.md=emberq.7 \
+	docs/calls.md=emberq-calls.7 \
 	docs/formats.md=emberq-formats.7 docs/install.md=emberq-install.7 docs/daemon.md=emberqd.8 \
 	docs/library.md=libemberq.3 docs/kernels.md=emberq_gpu.3 docs/primitives.md=emberq_primitives.3 \
 	docs/fifo.md=emberq_fifo.3 docs/log.md=emberq_log.3 docs/cpp.md=embq.3 \
 	$(foreach file,$(wildcard docs/library/*.md),$(file)=$(notdir $(file:.md=.3)))
 
 $(BUILD)/man/emberq-bridge.1: MAN_SUMMARY := carry messages between queues and NATS
+$(BUILD)/man/emberq-calls.7: MAN_SUMMARY := requests that get their own replies
 $(BUILD)/man/emberqd.8: MAN_SUMMARY := the daemon that owns the queues of emberq
-$(BUILD)/man/emberq_gpu.3: MAN_SUMMARY := push and pop inside GPU kernels
+$(BUILD)/man/emberq_gpu.3: MAN_SUMMARY := push, pop and call inside GPU kernels
 $(BUILD)/man/emberq_fifo.3: MAN_SUMMARY := a queue between the threads of one GPU, or of a CPU
 $(BUILD)/man/emberq_log.3: MAN_SUMMARY := lines from kernels that outlast a hang or a crash
 $(BUILD)/man/embq.3: MAN_SUMMARY := emberq for C++

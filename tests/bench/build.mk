@@ -5,6 +5,7 @@
 #                      BENCH='--only NAME' runs one row, and BENCH=--list names them
 #   make bench-release the same for emberq beside release 0.1.0 alone, which is quicker
 #   make bench-docs    puts those results into docs/performance.md and docs/performance.svg
+#                      BENCH=--add puts in only the rows of the last run with --only
 #
 # A row that needs a program of its own adds it to BENCH_PROGRAMS.
 
@@ -53,7 +54,7 @@ bench-release:
 	@$(BENCH_DRIVER) --against 0.1.0 $(BENCH)
 
 bench-docs:
-	@$(BENCH_DRIVER) --docs docs
+	@$(BENCH_DRIVER) --docs docs $(BENCH)
 
 $(QUEUE_OBJECTS): $(BUILD)/flags/c $(BUILD)/flags/peers
 $(QUEUE_OBJECTS): ALL_CFLAGS += $(PEER_CFLAGS) $(PEER_CPPFLAGS)
@@ -63,8 +64,8 @@ $(BUILD)/obj/tests/bench/queues/boost_queue.o: tests/bench/queues/boost_queue.cp
 	$(call quiet,CXX) mkdir -p $(@D) && $(CC) -x c++ -std=c++17 $(ALL_CPPFLAGS) $(WARNINGS) \
 		$(CFLAGS) $(PEER_CFLAGS) -DNDEBUG -MMD -MP -c -o $@ $<
 
-# The release's trial is the same objects, but for those with calls that are headers.
-INLINING := $(addprefix tests/bench/,trial/sender.o queues/emberq_values.o queues/emberq_waves.o)
+# The release's trial is the same objects, but for those with calls that are headers, or are newer.
+INLINING := $(addprefix tests/bench/,trial/sender.o $(patsubst %,queues/emberq_%.o,values waves calls))
 
 $(RELEASED_OBJ)/tests/bench/queues/%.o: ALL_CFLAGS += $(PEER_CFLAGS)
 $(TRIAL): $(TRIAL_OBJECTS) $(SHARED_LIB)

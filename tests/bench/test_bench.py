@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import pytest
 
 from bench.driver.builds import RELEASE, outcome, with_builds
-from bench.driver.manual import markdown
+from bench.driver.manual import amended, markdown
 from bench.driver.model import RATE, TODAY, Contender, Failed, Goal, Metric, Row, Run, Unavailable
 from bench.driver.pairing import verdicts
 from bench.driver.results import results_gather, row_result
@@ -18,7 +18,7 @@ from bench.driver.schedule import Record, Sample, placement_of, round_order, row
 from bench.driver.tables import number, text_row
 from bench.driver.tools import TRIAL, run_json
 from bench.driver.topup import top_up
-from bench.rows import log
+from bench.rows import calls, log
 from support.harness import BUILD, PATIENCE, ROOT
 
 pytestmark = pytest.mark.plain_only
@@ -47,6 +47,10 @@ def trial(arguments):
     "stream emberq --backlog 100 --handles 3 --queues 3",
     "roundtrip emberq --wait spin",
     "roundtrip emberq --count 32",
+    "roundtrip emberq-calls --wait spin",
+    "roundtrip emberq-calls --size 16",
+    "roundtrip emberq-calls --size 1k --gap 0.1ms",
+    "roundtrip zeromq-req --wait yield",
     "roundtrip futex --gap 0.1ms",
     "waiter emberq --rate 200",
     "waiter emberq --rate 200 --port",
@@ -97,7 +101,8 @@ def test_a_stalled_run_is_cut_off():
 
 
 @pytest.mark.parametrize("arguments", ["stream nobody", "stream pipe --size 20", "stream --size",
-                                       "stream baseline --wait block", "stream pipe --zero-copy"])
+                                       "stream baseline --wait block", "stream pipe --zero-copy",
+                                       "stream emberq-calls", "roundtrip emberq-calls --count 2"])
 def test_wrong_usage_gets_one_line(arguments):
     done = subprocess.run([TRIAL, *arguments.split()], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
@@ -215,6 +220,33 @@ def test_the_manual_has_each_figure_once_and_no_verdict():
                                             "met", "missed"]] == [1, 1, 1, 1, 1, 0, 0]
 
 
+def test_added_rows_leave_the_rest_of_the_manual_as_it_was():
+    def results(command, **rates):
+        return results_gather(command, [row_result(
+            Row(title, f"{title} | x", contender("us"), [Goal(RATE, 1)],
+                checked="" if title == "d" else "every byte"),
+            Record(samples(("us", 0, "near", rate), ("us", 1, "far", rate)), {"peer": str(rate)}))
+            for title, rate in rates.items()])
+
+    order = [f"{title} | x" for title in "abcd"]
+    part = results("part", b=5e6, c=6e6)
+    text = amended(markdown(results("all", a=1e6, c=2e6, d=3e6)), part, order)
+    whole = markdown(results("all", a=1e6, b=5e6, c=6e6, d=3e6))
+    assert text.split("\n\n")[1:-1] == whole.split("\n\n")[1:-1]
+    assert text.startswith("Measured with `all`") and text.count("`part`") == 1
+    assert text.count("peer skipped") == 4 and "2000000" not in text
+    assert amended(text, part, order) == text
+
+
+def test_a_call_is_judged_against_two_queues_and_zeromq_s_best():
+    row = calls.ROWS[0]
+    figures = {"emberq": 600, "two queues (spin)": 400, "zeromq (req, yield)": 6000}
+    runs = [Sample(one.label, round, 0, "far", {"p50_ns": figures.get(one.label, 9000)})
+            for round in range(5) for one in [row.subject, *row.rivals]]
+    assert [(one["rival"], one["ratio"], one["met"]) for one in verdicts(row, Record(runs))] == [
+        ("two queues (spin)", 1.5, False), ("zeromq (req, yield)", 0.1, True)]
+
+
 @pytest.mark.parametrize("count", range(6))
 def test_every_rival_runs_once_a_round_and_next_to_the_subject(count):
     row = Row("row", "Row", contender("us"), [], [contender(str(n)) for n in range(count)])
@@ -272,6 +304,10 @@ def test_the_driver_measures_and_fills_in_the_manual(tmp_path):
 
     page = tmp_path / "performance.md"
     shutil.copy(ROOT / "docs" / page.name, page)
+    before = page.read_text().splitlines()
+    driver("--docs", tmp_path, "--add")
+    gone = [line for line in before if line not in page.read_text().splitlines()]
+    assert 0 < len(gone) < 10 and not (tmp_path / "performance.svg").exists()
     driver("--docs", tmp_path)
     filled = page.read_text()
     driver("--docs", tmp_path)

@@ -17,7 +17,7 @@ from typing import Sequence
 from bench.driver import tables
 from bench.driver.builds import RELEASE, only_builds, with_builds, without
 from bench.driver.chart import chart
-from bench.driver.manual import markdown
+from bench.driver.manual import amended, markdown
 from bench.driver.model import Build, Row
 from bench.driver.results import Results, results_gather, row_result
 from bench.driver.schedule import row_run
@@ -25,7 +25,7 @@ from bench.driver.tools import ALLOWED, TRIAL, probe
 from bench.driver.topup import top_up
 
 ROWS_FOLDER = Path(__file__).parent.parent / "rows"
-FIRST_ROWS = ("peers", "scale", "shell", "waiting")  # other files follow, by name
+FIRST_ROWS = ("peers", "calls", "scale", "shell", "waiting")  # other files follow, by name
 BEGIN = "<!-- make bench-docs writes from here -->"
 END = "<!-- to here -->"
 
@@ -53,19 +53,23 @@ def arguments_parse(rows: Sequence[Row]) -> argparse.Namespace:
                         help="default: build/bench/results.json, or partial.json for a part")
     parser.add_argument("--docs", type=Path, metavar="FOLDER",
                         help="measure nothing; write the results into the manual there")
+    parser.add_argument("--add", action="store_true",
+                        help="with --docs: put in the rows of partial.json, and keep all others")
     arguments = parser.parse_args()
     for pattern in arguments.only:
         if not any(fnmatchcase(row.name, pattern) for row in rows):
             parser.error(f"no row is called '{pattern}'; --list names them")
     if arguments.rounds is not None and arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
+    if arguments.add and not arguments.docs:
+        parser.error("--add is for make bench-docs")
     if arguments.json is None:
-        partial = arguments.only or arguments.against
+        partial = arguments.only or arguments.against or arguments.add
         arguments.json = TRIAL.parent / ("partial.json" if partial else "results.json")
     return arguments
 
 
-def docs_write(source: Path, folder: Path) -> None:
+def docs_write(rows: Sequence[Row], source: Path, folder: Path, adds: bool) -> None:
     page = folder / "performance.md"
     try:
         results: Results = json.loads(source.read_text())
@@ -73,13 +77,17 @@ def docs_write(source: Path, folder: Path) -> None:
         sys.exit(f"bench: no results in {source} ({error}); run make bench first")
     if any(row["failed"] for row in results["rows"]):
         sys.exit(f"bench: {source} has failed runs; mend them and run make bench again")
+    if not all(row["verdicts"] for row in results["rows"]):
+        sys.exit(f"bench: {source} only compares builds; run make bench without --against")
     head, _, rest = page.read_text().partition(BEGIN)
-    _, end, tail = rest.partition(END)
+    old, end, tail = rest.partition(END)
     if not end:
         sys.exit(f"bench: {page} needs the lines {BEGIN} and {END}")
-    page.write_text(f"{head}{BEGIN}\n\n{markdown(results)}\n\n{END}{tail}")
-    page.with_suffix(".svg").write_text(chart(results))
-    print(f"Wrote {page} and {page.with_suffix('.svg')}.")
+    new = amended(old, results, [row.title for row in rows]) if adds else markdown(results)
+    page.write_text(f"{head}{BEGIN}\n\n{new}\n\n{END}{tail}")
+    if not adds:
+        page.with_suffix(".svg").write_text(chart(results))
+    print(f"Wrote {page}." if adds else f"Wrote {page} and {page.with_suffix('.svg')}.")
 
 
 def build_named(name: str) -> Build:
@@ -118,10 +126,10 @@ def measure(rows: Sequence[Row], arguments: argparse.Namespace) -> int:
         if arguments.against:
             result["verdicts"] = []
         print(tables.text_row(result))
-    options = f" BENCH={shlex.quote(shlex.join(sys.argv[1:]))}" if sys.argv[1:] else ""
+    options = f' BENCH="{shlex.join(sys.argv[1:])}"' if sys.argv[1:] else ""
     results = results_gather(f"make bench{options}", done)
     arguments.json.write_text(json.dumps(results, indent=1) + "\n")
-    if builds:
+    if any(row["comparisons"] for row in done):
         print(f"\n{tables.text_builds(results)}")
     print(f"\n{tables.text_summary(results)} Every run is in {arguments.json}.")
     return int(any(row["failed"] for row in done))
@@ -133,7 +141,7 @@ def main() -> int:
     if arguments.list:
         print("\n".join(f"{row.name:18}{row.title}" for row in rows))
     elif arguments.docs:
-        docs_write(arguments.json, arguments.docs)
+        docs_write(rows, arguments.json, arguments.docs, arguments.add)
     else:
         patterns = arguments.only or ["*"]
         return measure([row for row in rows

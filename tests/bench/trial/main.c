@@ -22,13 +22,9 @@ struct settings settings = {
 };
 
 static const struct contender *const families[] = {
-    emberq_contenders, value_contenders,
-    wave_contenders,   baseline_contenders,
-    ck_contenders,     rte_contenders,
-    boost_contenders,  iceoryx_contenders,
-    zeromq_contenders, mq_contenders,
-    pipe_contenders,   futex_contenders,
-    faulty_contenders, NULL,
+    emberq_contenders, value_contenders, call_contenders,  wave_contenders,    baseline_contenders,
+    ck_contenders,     rte_contenders,   boost_contenders, iceoryx_contenders, zeromq_contenders,
+    mq_contenders,     pipe_contenders,  futex_contenders, faulty_contenders,  NULL,
 };
 
 static const struct workload {
@@ -187,6 +183,8 @@ static void settings_check(const struct workload *workload)
          "--batch, --backlog, --producers and --consumers are for a stream"},
         {!workload->any_contender && s->contender != emberq_contenders,
          "this workload takes no contender"},
+        {abilities & ONLY_CALLS && (workload->run != roundtrip_run || s->count > 1),
+         "this contender takes only round trips of one message"},
         {s->wait == WAIT_BLOCK && !(abilities & CAN_BLOCK), "this contender cannot block"},
         {s->zero_copy && !(abilities & CAN_LEND), "this contender has no zero-copy calls"},
         {crowd && !(abilities & CAN_SHARE), "this contender takes one producer and one consumer"},

@@ -27,14 +27,25 @@ static void daemon_start(void)
         fail("cannot start %s/bin/emberqd: run make", getenv("EMBERQ_BUILD"));
 }
 
-void private_create(const char *name, uint64_t ring_size)
+static void create(const char *name, uint64_t ring_size, uint32_t flags)
 {
     emberq_options options = EMBERQ_OPTIONS_INIT;
 
     if (!test_daemon_pid())
         daemon_start();
     options.ring_size = ring_size;
+    options.flags = flags;
     granted(emberq_create(name, &options));
+}
+
+void private_create(const char *name, uint64_t ring_size)
+{
+    create(name, ring_size, 0);
+}
+
+void private_create_calls(const char *name, uint64_t ring_size)
+{
+    create(name, ring_size, EMBERQ_KIND_CALLS);
 }
 
 emberq *private_open(const char *name, uint32_t role)

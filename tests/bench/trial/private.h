@@ -7,6 +7,7 @@
 
 /* Starts the daemon if need be, and creates a queue. */
 void private_create(const char *name, uint64_t ring_size);
+void private_create_calls(const char *name, uint64_t ring_size);
 
 /* Adds the settings' idle queues to the daemon, and idle handles to the named queue. */
 void private_crowd(const char *name);

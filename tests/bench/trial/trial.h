@@ -47,9 +47,10 @@ struct settings {
 
 extern struct settings settings;
 
-#define CAN_BLOCK 1U /* has a waiting call of its own */
-#define CAN_SHARE 2U /* takes several producers and consumers */
-#define CAN_LEND 4U  /* writes and reads in place */
+#define CAN_BLOCK 1U  /* has a waiting call of its own */
+#define CAN_SHARE 2U  /* takes several producers and consumers */
+#define CAN_LEND 4U   /* writes and reads in place */
+#define ONLY_CALLS 8U /* each request has its reply before the next goes */
 
 struct worker;
 
@@ -70,7 +71,7 @@ struct contender {
 
 /* Each file in queues/ defines one of these lists, which end with a NULL name. */
 extern const struct contender emberq_contenders[], value_contenders[], wave_contenders[],
-    baseline_contenders[], ck_contenders[], rte_contenders[], boost_contenders[],
+    call_contenders[], baseline_contenders[], ck_contenders[], rte_contenders[], boost_contenders[],
     iceoryx_contenders[], zeromq_contenders[], mq_contenders[], pipe_contenders[],
     futex_contenders[], faulty_contenders[];
 

@@ -40,6 +40,14 @@ EMBERQ_DEVICE_FN bool label_is_whole(struct label label)
     return label.check == label_make(label.sender, label.sequence).check;
 }
 
+/* The reply to a call. Each bit of the request has a say in it. */
+EMBERQ_DEVICE_FN struct label label_answer(struct label request)
+{
+    struct label reply = {~request.sender, ~request.sequence, ~request.check};
+
+    return reply;
+}
+
 /* Where in the pattern a large message's body starts. */
 EMBERQ_DEVICE_FN size_t label_body(struct label label)
 {
@@ -92,7 +100,9 @@ struct fifo {
 enum source {
     FROM_QUEUE,
     FROM_QUEUE_LARGE,
-    FROM_FIFO
+    FROM_FIFO,
+    FROM_CALLER, /* it replies to these two */
+    FROM_CALLERS
 };
 
 struct fifo *reader_start(void);
@@ -110,17 +120,12 @@ static inline void bench_check(const char *failure)
 
 void bench_check_queue(int result);
 
-/* For qsort(3), on doubles. */
-static inline int bench_compare(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 /* A run moves `laps` messages for each of its threads, or `laps` batches, and checks them all. */
 struct timing {
     double seconds;
     double messages;
     double p50, p99; /* of one round trip, in seconds */
+    bool is_mean;    /* both are, since the device has no clock */
 };
 
 static inline double bench_now(void)
@@ -130,10 +135,13 @@ static inline double bench_now(void)
 
 static inline struct timing bench_timed(double started, uint64_t messages)
 {
-    struct timing timing = {bench_now() - started, (double)messages, 0, 0};
+    struct timing timing = {bench_now() - started, (double)messages, 0, 0, false};
 
     return timing;
 }
+
+/* Sets the two percentiles, and sorts `times` on the way. */
+void bench_rank(struct timing *timing, double *times, uint32_t count);
 
 void bench_verify(struct receipt receipt, uint32_t senders, uint32_t laps);
 
@@ -147,6 +155,8 @@ run_function trickle_by_queue, trickle_by_fifo, trickle_by_launch;
 run_function feed_by_queue, feed_by_launch;
 run_function echo_by_queue, echo_by_default, echo_by_holding, echo_by_flags, echo_by_launch;
 run_function wake_by_queue, wake_by_default, wake_by_launch;
+run_function call_by_port, call_by_flags;
+run_function calls_by_port, calls_by_default, calls_by_launch;
 run_function bulk_by_queue, bulk_by_copy;
 run_function within_by_fifo, within_by_cas, within_by_tickets;
 run_function lines_by_log, lines_by_printf, lines_by_reader;

@@ -1,7 +1,7 @@
 # `make gpu-bench`. Only GPU_BENCH_RUNS hold kernels, so only they go through a GPU compiler.
 
 GPU_BENCH := $(BUILD)/tests/bench/gpu/gpu-bench
-GPU_BENCH_RUNS := $(addprefix $(BUILD)/obj/tests/bench/gpu/,runs within lines)
+GPU_BENCH_RUNS := $(addprefix $(BUILD)/obj/tests/bench/gpu/,runs within lines calls)
 GPU_BENCH_REST := $(call objects,$(addprefix tests/,bench/gpu/main.c bench/gpu/reader.c \
 	support/daemon.c)) $(STATIC_LIB)
 

@@ -85,6 +85,13 @@ static const struct row rows[] = {
     {"log_lines", "A kernel's lines: logged unformatted, or printed to /dev/null", "M lines/s",
      million_a_second, false, "10 x printf",
      {{"emberq", lines_by_log}, {"printf", lines_by_printf}, {"log and print", lines_by_reader}}},
+    {"one_call", "One GPU thread calls another process, 16 B each way", "us at p50",
+     median_microseconds, true, "under 6",
+     {{"emberq", call_by_port}, {"bare flags", call_by_flags}}},
+    {"many_calls", "A full grid calls another process, 16 B each way", "M calls/s",
+     million_a_second, false, "5",
+     {{"emberq", calls_by_port}, {"default prefetch", calls_by_default},
+      {"launch and copy", calls_by_launch}}},
 };
 /* clang-format on */
 
@@ -120,6 +127,18 @@ void bench_verify(struct receipt receipt, uint32_t senders, uint32_t laps)
         bench_fail("messages were lost, repeated, damaged or out of order");
 }
 
+static int compare(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+void bench_rank(struct timing *timing, double *times, uint32_t count)
+{
+    qsort(times, count, sizeof *times, compare);
+    timing->p50 = times[count / 2];
+    timing->p99 = times[(uint64_t)count * 99 / 100];
+}
+
 static void interrupt(int number)
 {
     interrupted = number;
@@ -148,7 +167,7 @@ static uint32_t calibrate(run_function *run)
 /* Sorts `values` on the way. */
 static double median(double *values, int count)
 {
-    qsort(values, (size_t)count, sizeof *values, bench_compare);
+    qsort(values, (size_t)count, sizeof *values, compare);
     return values[count / 2];
 }
 
@@ -170,7 +189,10 @@ static cJSON *report_contender(const struct row *row, int which,
     cJSON_AddItemToObject(result, "runs", cJSON_CreateDoubleArray(figures, rounds));
     cJSON_AddNumberToObject(result, "median", median(figures, rounds));
     printf("  %-16s %10.2f %s", row->contenders[which].name, median(figures, rounds), row->unit);
-    if (tails[0] > 0) {
+    if (timings[which][0].is_mean) {
+        cJSON_AddTrueToObject(result, "is_mean");
+        printf(", but a mean: the device has no clock");
+    } else if (tails[0] > 0) {
         cJSON_AddNumberToObject(result, "p99_us", median(tails, rounds));
         printf(", %.2f at p99", median(tails, rounds));
     }

@@ -1,4 +1,5 @@
-/* The process at the far end of the kernel's pushes. It checks every byte that it receives. */
+/* The process at the far end of a kernel's pushes and calls. It checks every byte that it receives.
+ */
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -16,6 +17,7 @@
 
 #define BATCH 1024
 #define LARGE_BATCH 32
+#define CALL_BATCH 256
 #define MAX_THREADS 8 /* one core cannot read as fast as PCIe writes */
 #define TURN_NS 100000
 
@@ -91,6 +93,31 @@ static void *read_large(void *argument)
     return NULL;
 }
 
+static void answer_calls(struct reader *reader)
+{
+    emberq_message requests[CALL_BATCH];
+    struct label labels[CALL_BATCH];
+
+    while (reader->checker.receipt.count < order.count) {
+        int count = 1;
+
+        if (order.source == FROM_CALLER)
+            bench_check_queue(emberq_acquire(reader->queue, requests, PATIENCE));
+        else
+            count = emberq_acquire_batch(reader->queue, requests, CALL_BATCH, PATIENCE);
+        bench_check_queue(count);
+        for (int i = 0; i < count; i++) {
+            bench_check(requests[i].size == sizeof *labels ? NULL : "a request has the wrong size");
+            labels[i] = *(const struct label *)requests[i].data;
+
+            struct label reply = label_answer(labels[i]);
+
+            bench_check_queue(emberq_reply(reader->queue, &requests[i], &reply, sizeof reply));
+        }
+        checker_take(&reader->checker, labels, (size_t)count);
+    }
+}
+
 static bool fifo_is_filled(uint64_t ticket)
 {
     return emberq_atomic_load(&fifo->slots[ticket % FIFO_SLOTS].filled, EMBERQ_ACQUIRE,
@@ -138,11 +165,14 @@ static void serve_order(void)
 {
     struct receipt total = {0};
     size_t threads = threads_for(order.source);
+    bool answers = order.source == FROM_CALLER || order.source == FROM_CALLERS;
+    emberq_options options = EMBERQ_OPTIONS_INIT;
 
+    options.flags = answers ? EMBERQ_BUSY_POLL : 0;
     emberq_counter_reset(&large_received, EMBERQ_SCOPE_SYSTEM);
     for (size_t i = 0; i < threads; i++) {
         memset(&readers[i], 0, sizeof readers[i]);
-        bench_check_queue(emberq_open(&readers[i].queue, "out", NULL));
+        bench_check_queue(emberq_open(&readers[i].queue, "out", &options));
         if (i > 0 && pthread_create(&readers[i].thread, NULL, read_large, &readers[i]) != 0)
             bench_fail("cannot start a reader thread");
     }
@@ -150,6 +180,8 @@ static void serve_order(void)
 
     if (order.source == FROM_QUEUE_LARGE)
         read_large(&readers[0]);
+    else if (answers)
+        answer_calls(&readers[0]);
     else
         (order.source == FROM_FIFO ? read_fifo : read_small)(&readers[0]);
 

@@ -302,9 +302,7 @@ static struct timing time_trips(void (*trip)(void), uint32_t laps, uint32_t gap_
 
     struct timing timing = bench_timed(started, laps);
 
-    qsort(times, laps, sizeof *times, bench_compare);
-    timing.p50 = times[laps / 2];
-    timing.p99 = times[(uint64_t)laps * 99 / 100];
+    bench_rank(&timing, times, laps);
     free(times);
     bench_verify(checker.receipt, 1, laps);
     return timing;

@@ -17,11 +17,13 @@ def test_every_row_runs_and_none_passes_for_a_gpu_s(make_daemon, tmp_path, width
 
     assert "NOT A GPU'S FIGURES" in table and "target" not in table
     assert (report["gpu"], report["wave_width"]) == (False, width)
-    assert [len(row["results"]) for row in report["rows"]] == [3, 3, 3, 2, 5, 3, 2, 3, 3]
+    assert [len(row["results"]) for row in report["rows"]] == [3, 3, 3, 2, 5, 3, 2, 3, 3, 2, 3]
     for row in report["rows"]:
         assert row["work"] in table and row["results"][0]["name"] == "emberq"
         assert all(result["messages_per_run"] > 0 for result in row["results"])
         assert all("emberq_speed_ratio" in result for result in row["results"][1:])
+    [call] = (row for row in report["rows"] if row["id"] == "one_call")
+    assert all(0 < result["median"] <= result["p99_us"] for result in call["results"])
 
 
 def test_one_row_can_be_run_alone(daemon, tmp_path):

@@ -41,7 +41,7 @@ HOT size_t queue_send(void *end, const void *messages, size_t size, size_t count
     if (!is_caller)
         return checked(emberq_reply(end, &request, messages, size)) == 0;
 
-    size_t actual;
+    size_t actual = 0;
     int64_t patience = *(const uint64_t *)messages == TAG_END ? 0 : timeout; /* it gets no reply */
     int result = emberq_call(end, messages, size, (void *)messages, size, &actual, patience);
 
@@ -51,7 +51,7 @@ HOT size_t queue_send(void *end, const void *messages, size_t size, size_t count
 
 HOT size_t queue_receive(void *end, void *messages, size_t size, size_t count)
 {
-    size_t actual;
+    size_t actual = 0;
 
     (void)count;
     if (is_answered)

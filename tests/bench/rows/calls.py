@@ -13,7 +13,8 @@ def call(name: str, title: str, wait: str, options: str, zeromq_waits: Sequence[
          bounds: Sequence[Optional[float]] = (None, None)) -> Row:
     """Both of emberq's contenders wait in the same way."""
     return Row(name, title, trial("emberq", f"roundtrip emberq-calls --wait {wait} {options}"),
-               [Goal(P50, bound, [rival], "p50") for bound, rival in zip(bounds, [PLAIN, "zeromq"])],
+               [Goal(P50, bound, [rival], "p50")
+                for bound, rival in zip(bounds, [PLAIN, "zeromq"])],
                [trial(PLAIN, f"roundtrip emberq --wait {wait} {options}", wait),
                 *(trial("zeromq", f"roundtrip zeromq-req --wait {each} {options}", f"req, {each}")
                   for each in zeromq_waits)],

@@ -6,12 +6,12 @@
 #include "cli/suggest.h"
 
 const struct command *const command_table[] = {
-    &push_command,     &pop_command,   &peek_command,    &work_command,
-    &move_command,     &log_command,   &create_command,  &seal_command,
-    &wait_command,     &purge_command, &delete_command,  &list_command,
-    &stat_command,     &top_command,   &metrics_command, &doctor_command,
-    &run_command,      &stop_command,  &bridge_command,  &help_command,
-    &complete_command, NULL,
+    &push_command,   &pop_command,      &peek_command,  &call_command,
+    &work_command,   &move_command,     &log_command,   &create_command,
+    &seal_command,   &wait_command,     &purge_command, &delete_command,
+    &list_command,   &stat_command,     &top_command,   &metrics_command,
+    &doctor_command, &run_command,      &stop_command,  &bridge_command,
+    &help_command,   &complete_command, NULL,
 };
 
 /* What other tools call the same thing. */
@@ -19,7 +19,8 @@ static const char *const synonyms[][2] = {
     {"send", "push"},   {"put", "push"},     {"get", "pop"},    {"receive", "pop"},
     {"recv", "pop"},    {"ls", "list"},      {"rm", "delete"},  {"remove", "delete"},
     {"clear", "purge"}, {"info", "stat"},    {"close", "seal"}, {"version", "--version"},
-    {"mv", "move"},     {"requeue", "move"}, {"tail", "log"},
+    {"mv", "move"},     {"requeue", "move"}, {"tail", "log"},   {"request", "call"},
+    {"rpc", "call"},    {"serve", "work"},   {"reply", "work"},
 };
 
 const struct command *command_find(const char *name)

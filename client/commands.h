@@ -3,10 +3,10 @@
 
 #include "cli/command.h"
 
-extern const struct command push_command, pop_command, peek_command, work_command, move_command,
-    log_command, create_command, seal_command, wait_command, purge_command, delete_command,
-    list_command, stat_command, top_command, metrics_command, doctor_command, run_command,
-    stop_command, help_command, complete_command;
+extern const struct command push_command, pop_command, peek_command, call_command, work_command,
+    move_command, log_command, create_command, seal_command, wait_command, purge_command,
+    delete_command, list_command, stat_command, top_command, metrics_command, doctor_command,
+    run_command, stop_command, help_command, complete_command;
 
 /* Ended by NULL. */
 extern const struct command *const command_table[];

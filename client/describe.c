@@ -49,7 +49,9 @@ const char *describe_state(const emberq_stats *queue)
         return "log";
     if (queue->ended)
         return "ended";
-    return queue->sealed ? "sealed" : "open";
+    if (queue->sealed)
+        return "sealed";
+    return queue->kind == EMBERQ_KIND_CALLS ? "calls" : "open";
 }
 
 const char *describe_fault(const emberq_stats *queue)
@@ -57,14 +59,29 @@ const char *describe_fault(const emberq_stats *queue)
     return queue->damage ? queue->damage : queue->refusal;
 }
 
-const char *describe_role(const emberq_client *client)
+const char *describe_kind_option(uint32_t kind)
 {
-    static const char *const roles[2][4] = {
+    return kind == EMBERQ_KIND_LOG ? " --log" : kind == EMBERQ_KIND_CALLS ? " --calls" : "";
+}
+
+bool has_call_queue(const emberq_stats *queues)
+{
+    while (queues && queues->kind != EMBERQ_KIND_CALLS)
+        queues = queues->next;
+    return queues != NULL;
+}
+
+const char *describe_role(const emberq_stats *queue, const emberq_client *client)
+{
+    static const char *const roles[4][4] = {
         {"observer", "producer", "consumer", "both"},
         {"GPU port", "GPU producer", "GPU consumer", "GPU port"},
+        {"observer", "caller", "server", "both"},
+        {"GPU port", "GPU caller", "GPU server", "GPU port"},
     };
+    int row = 2 * (queue->kind == EMBERQ_KIND_CALLS) + (client->gpu != 0);
 
-    return roles[client->gpu != 0][client->role & (EMBERQ_PUSH | EMBERQ_POP)];
+    return roles[row][client->role & (EMBERQ_PUSH | EMBERQ_POP)];
 }
 
 struct phrase describe_command(const emberq_client *client)

@@ -1,6 +1,8 @@
 /* Figures and states in words, the same in every command that shows them. */
 #pragma once
 
+#include <stdbool.h>
+
 #include <emberq/emberq.h>
 
 struct phrase {
@@ -13,14 +15,20 @@ struct phrase describe_duration(int64_t nanoseconds);
 /* In at most five characters, and in powers of 1000: "7", "0.5", "12.3k", "450M". */
 struct phrase describe_amount(double amount);
 
-/* "open", "sealed", "ended", "log", "damaged" or "refused". */
+/* "open", "calls" (an open call queue), "sealed", "ended", "log", "damaged" or "refused". */
 const char *describe_state(const emberq_stats *queue);
 
 /* Why it is one of the last two, or NULL. */
 const char *describe_fault(const emberq_stats *queue);
 
-/* "producer", "GPU consumer" and so on. */
-const char *describe_role(const emberq_client *client);
+/* What `create` needs to make that kind, behind a space; or "". */
+const char *describe_kind_option(uint32_t kind);
+
+/* Whether any in the chain is a call queue. Tables then have a column for calls in flight. */
+bool has_call_queue(const emberq_stats *queues);
+
+/* "producer", "GPU consumer", "caller" and so on. */
+const char *describe_role(const emberq_stats *queue, const emberq_client *client);
 
 /* Its command, safe to print: a client can write anything there. */
 struct phrase describe_command(const emberq_client *client);

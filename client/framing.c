@@ -26,17 +26,22 @@ static int use_layout(struct framing *framing, const struct layout *layout, bool
     return STATUS_DONE;
 }
 
-int framing_choose(struct settings *settings)
+static int use_source(struct framing *framing, const char *source, bool is_csv)
 {
     struct problem problem;
 
+    if (!source)
+        return STATUS_DONE;
+    if (!description_or_source_read(&given, source, &problem))
+        return report(STATUS_USAGE, "--struct: %s", problem.text);
+    return use_layout(framing, &given, is_csv);
+}
+
+int framing_choose(struct settings *settings)
+{
     if (GIVEN(settings, NUL))
         settings->framing.format = FORMAT_NUL;
-    if (!settings->layout)
-        return STATUS_DONE;
-    if (!description_or_source_read(&given, settings->layout, &problem))
-        return report(STATUS_USAGE, "--struct: %s", problem.text);
-    return use_layout(&settings->framing, &given, GIVEN(settings, CSV));
+    return use_source(&settings->framing, settings->layout, GIVEN(settings, CSV));
 }
 
 void framing_free(void)
@@ -44,18 +49,26 @@ void framing_free(void)
     layout_free(&given);
 }
 
-int framing_adopt(struct session *session)
+static int use_record_type(struct session *session, bool is_csv)
 {
-    const struct settings *settings = session->settings;
     const char *type = session->opening.record_type;
     struct problem problem;
 
-    if (!type || settings->given & (WITH(FORMAT) | WITH(JOB_FORMAT) | WITH(NUL)))
+    if (!type)
         return STATUS_DONE;
     if (!description_read(&session->layout, type, &problem))
         return report(STATUS_FAILED, "cannot use the record type of '%s': %s", session->name,
                       problem.text);
-    return use_layout(&session->framing, &session->layout, GIVEN(settings, CSV));
+    return use_layout(&session->framing, &session->layout, is_csv);
+}
+
+int framing_adopt(struct session *session)
+{
+    const struct settings *settings = session->settings;
+
+    if (settings->given & (WITH(FORMAT) | WITH(JOB_FORMAT) | WITH(NUL)))
+        return STATUS_DONE;
+    return use_record_type(session, GIVEN(settings, CSV));
 }
 
 static int refuse_csv(const struct settings *settings)
@@ -100,6 +113,38 @@ int framing_open(struct session *session, const struct settings *settings, uint3
     int status = session_open(session, settings, role);
 
     if (!status && (status = settle_framing(session)))
+        session_close(session, status);
+    return status;
+}
+
+static int settle_requests(struct session *session, bool needs_type)
+{
+    const struct settings *settings = session->settings;
+
+    if (*settings->operands)
+        return use_record_type(session, false);
+    if (needs_type && !session->opening.record_type)
+        return refuse_csv(settings);
+    session->framing = settings->framing;
+    return framing_adopt(session);
+}
+
+int framing_open_calls(struct session *session, const struct settings *settings,
+                       struct framing *replies)
+{
+    bool needs_type = GIVEN(settings, CSV) && !settings->reply_layout;
+
+    if (needs_type && *settings->operands)
+        return report(STATUS_USAGE, "--csv needs --struct for the reply, or requests from stdin");
+    if (needs_type && is_missing(settings))
+        return refuse_csv(settings);
+    *replies = settings->framing;
+
+    int status = use_source(replies, settings->reply_layout, GIVEN(settings, CSV));
+
+    if (!status)
+        status = session_open(session, settings, EMBERQ_PUSH);
+    if (!status && (status = settle_requests(session, needs_type)))
         session_close(session, status);
     return status;
 }

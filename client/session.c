@@ -9,6 +9,7 @@
 #include "describe.h"
 
 #define TRAY_PATIENCE (100 * MILLISECOND)
+#define USUAL_MAX_REPLY (1 << 20)
 
 emberq_info session_info(const struct session *session)
 {
@@ -16,6 +17,15 @@ emberq_info session_info(const struct session *session)
 
     emberq_get_info(session->queue, &info);
     return info;
+}
+
+size_t session_max_reply(const struct session *session)
+{
+    uint64_t largest = session->opening.max_message;
+
+    if (session->settings->max_reply)
+        return session->settings->max_reply;
+    return largest > USUAL_MAX_REPLY ? largest : USUAL_MAX_REPLY;
 }
 
 /*
@@ -51,6 +61,8 @@ static int open_named(struct session *session, const struct settings *settings, 
     if (status)
         return status;
     session->opening = session_info(session);
+    if (role == EMBERQ_PUSH && session->opening.kind & ~options.flags & EMBERQ_KIND_CALLS)
+        return session_close(session, report(STATUS_FAILED, REFUSED_PUSH, name, name));
     if (role)
         signals_catch(session->queue);
     return STATUS_DONE;
@@ -121,12 +133,15 @@ void session_follow(struct session *session)
     const char *name = session->name;
 
     session->polls = true;
-    session->reports_deaths = !session->opening.ended;
+
+    /* A caller that dies takes only its own call with it. */
+    session->reports_deaths = !session->opening.ended && session->opening.kind != EMBERQ_KIND_CALLS;
     report_deaths(session);
     if (session->opening.ended)
-        report(STATUS_DONE,
-               "the stream of '%s' had already ended; 'emberq create %s --fresh' starts a new one",
-               name, name);
+        report(
+            STATUS_DONE,
+            "the stream of '%s' had already ended; 'emberq create %s --fresh%s' starts a new one",
+            name, name, describe_kind_option(session->opening.kind));
 }
 
 int session_close(struct session *session, int status)
@@ -206,8 +221,8 @@ int session_report_empty(const struct session *session, int result)
         return STATUS_FAILED;
     if (result == -EPIPE)
         return report(STATUS_ENDED,
-                      "the stream of '%s' has ended; 'emberq create %s --fresh' starts a new one",
-                      name, name);
+                      "the stream of '%s' has ended; 'emberq create %s --fresh%s' starts a new one",
+                      name, name, describe_kind_option(session->opening.kind));
     if (result != -ETIMEDOUT)
         return report_result(result);
     if (timeout <= 0)

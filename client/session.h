@@ -23,7 +23,8 @@ struct session {
 
 /*
  * Opens the settings' queue, and returns a status. A role of 0 is for commands that never have a
- * message in hand: they create no queue and catch no signal.
+ * message in hand: they create no queue and catch no signal. One who would push to a call queue
+ * is refused, unless the settings ask for that kind.
  */
 int session_open(struct session *session, const struct settings *settings, uint32_t role);
 
@@ -72,5 +73,8 @@ void session_follow(struct session *session);
 
 /* Reports why a consumer's wait failed, and returns the status. */
 int session_report_empty(const struct session *session, int result);
+
+/* --max-reply, or its default for this queue. */
+size_t session_max_reply(const struct session *session);
 
 emberq_info session_info(const struct session *session);

@@ -26,6 +26,18 @@ static int run_on_queue(struct bridge *bridge)
     return status;
 }
 
+static int check_kind(const struct bridge *bridge)
+{
+    const struct plan *plan = bridge->plan;
+    emberq_info info = {.size = sizeof info};
+
+    emberq_get_info(bridge->queue, &info);
+    if (info.kind != EMBERQ_KIND_CALLS)
+        return STATUS_DONE;
+    return report(STATUS_FAILED, plan->outward ? REFUSED_TAKING : REFUSED_PUSH, plan->queue,
+                  plan->queue);
+}
+
 static int run(struct plan *plan)
 {
     struct bridge bridge = {.plan = plan};
@@ -38,6 +50,8 @@ static int run(struct plan *plan)
                                    plan->outward ? ".dead" : NULL);
     if (!status)
         status = ASK_DAEMON(emberq_open(&bridge.queue, plan->queue, &options));
+    if (!status)
+        status = check_kind(&bridge);
     if (!status)
         status = run_on_queue(&bridge);
     emberq_close(bridge.queue);

@@ -8,13 +8,23 @@
 
 #include "cli/report.h"
 
+static int look_up(emberq_stats **stats, const struct settings *settings)
+{
+    int result = emberq_stat(stats, settings->dead_letter, &settings->library);
+
+    return result == -ENOENT ? 0 : result;
+}
+
 static int check_name(const struct settings *settings)
 {
     emberq_stats *stats = NULL;
-    int result = emberq_stat(&stats, settings->dead_letter, &settings->library);
+    int status = ASK_DAEMON(look_up(&stats, settings));
 
+    if (stats && stats->kind == EMBERQ_KIND_CALLS)
+        status = report(STATUS_FAILED, "--dead-letter names '%s', a call queue; choose a plain one",
+                        stats->name);
     emberq_stats_free(stats);
-    return result == -ENOENT ? 0 : result;
+    return status;
 }
 
 int dead_letters_init(struct dead_letters *dead, const struct settings *settings,
@@ -25,7 +35,7 @@ int dead_letters_init(struct dead_letters *dead, const struct settings *settings
         snprintf(dead->name, sizeof dead->name, "%s", settings->dead_letter);
         if (!strcmp(dead->name, source))
             return report(STATUS_USAGE, "--dead-letter names the queue itself; choose another");
-        return ASK_DAEMON(check_name(settings));
+        return check_name(settings);
     }
     if (suffix)
         snprintf(dead->name, sizeof dead->name, "%s%s", source, suffix);

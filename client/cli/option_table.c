@@ -8,6 +8,7 @@
 
 #define MOST_REPLICAS 5
 #define WIDEST_WINDOW 16384
+#define LARGEST_REPLY (1 << 30)
 
 /* In the order of `enum format`. */
 static const char *const format_names[] = {"lines", "nul", "raw", "framed", "jsonl", NULL};
@@ -76,6 +77,11 @@ static bool parse_size(const char *text, void *value)
     return units_parse_size(text, value) && *(uint64_t *)value > 0;
 }
 
+static bool parse_reply_size(const char *text, void *value)
+{
+    return parse_size(text, value) && *(uint64_t *)value <= LARGEST_REPLY;
+}
+
 static bool parse_mode(const char *text, void *value)
 {
     unsigned long mode = strtoul(text, NULL, 8);
@@ -113,6 +119,7 @@ static const struct value_kind
     a_window = {parse_window, "a whole number from 1 to 16384", NULL},
     an_ack_wait = {parse_ack_wait, "a time from 100ms to 1h", NULL},
     a_size = {parse_size, "a size above 0, such as 4096, 64k or 8M", NULL},
+    a_reply_size = {parse_reply_size, "a size from 1 to 1G, such as 4096, 64k or 8M", NULL},
     a_mode = {parse_mode, "octal permissions, such as 0600 or 0660", NULL},
     a_duration = {parse_duration, "a time such as 0, 1.5, 250ms, 2s or 5m", NULL},
     a_period = {parse_period, "a time above 0, such as 1.5, 250ms, 2s or 5m", NULL};
@@ -145,6 +152,7 @@ const struct option_row option_table[OPTIONS] = {
                             INTO(a_period, job_timeout)},
     [OPTION_JOBLOG] = {"--joblog", NULL, "FILE", "add a line of JSON to this file for each try",
                        INTO(a_file, joblog)},
+    [OPTION_REPLY] = {"--reply", NULL, NULL, "serve calls: a job's stdout is the reply", NO_VALUE},
     [OPTION_OUTPUT] = {"--output", NULL, "QUEUE", "push each job's stdout there, as one message",
                        INTO(a_name, output)},
     [OPTION_SEAL_OUTPUT] = {"--seal", NULL, NULL, "seal the output queue when the work is done",
@@ -158,9 +166,17 @@ const struct option_row option_table[OPTIONS] = {
     [OPTION_NUL] = {"--null", "-0", NULL, "the same as --format nul", NO_VALUE},
     [OPTION_STRUCT] = {"--struct", NULL, "LAYOUT", "messages are this C struct, written as JSON",
                        INTO(a_layout, layout)},
+    [OPTION_REPLY_STRUCT] = {"--struct", NULL, "LAYOUT",
+                             "replies are this C struct, printed as JSON",
+                             INTO(a_layout, reply_layout)},
     [OPTION_CSV] = {"--csv", NULL, NULL, "structs are rows of CSV, under a header", NO_VALUE},
     [OPTION_SKIP_EMPTY] = {"--skip-empty", NULL, NULL, "drop empty messages", NO_VALUE},
     [OPTION_SEAL] = {"--seal", NULL, NULL, "seal the queue after the last message", NO_VALUE},
+    [OPTION_MAX_REPLY] = {"--max-reply", NULL, "SIZE",
+                          "the largest reply (1M, or the queue's limit if more)",
+                          INTO(a_reply_size, max_reply)},
+    [OPTION_CALLS] = {"--calls", NULL, NULL, "make a call queue, whose requests get replies",
+                      NO_VALUE},
     [OPTION_LOG] = {"--log", NULL, NULL, "make a log, which keeps the newest lines", NO_VALUE},
     [OPTION_RECORD_TYPE] = {"--struct", NULL, "LAYOUT", "every message is this C struct",
                             INTO(a_layout, layout)},

@@ -19,6 +19,7 @@ static const enum option_id conflicts[][2] = {
     {OPTION_JOB_FORMAT, OPTION_STRUCT}, {OPTION_FORMAT, OPTION_CSV},
     {OPTION_NUL, OPTION_CSV},           {OPTION_LOG, OPTION_RECORD_TYPE},
     {OPTION_LOG, OPTION_MAX_MESSAGE},   {OPTION_LOG, OPTION_PRODUCERS},
+    {OPTION_LOG, OPTION_CALLS},         {OPTION_REPLY, OPTION_OUTPUT},
 };
 
 /* Pairs of which the first needs the second. */
@@ -162,6 +163,8 @@ static void apply_flags(struct settings *settings)
         settings->library.flags |= EMBERQ_FRESH;
     if (GIVEN(settings, LOG))
         settings->library.flags |= EMBERQ_KIND_LOG;
+    if (GIVEN(settings, CALLS) || GIVEN(settings, REPLY))
+        settings->library.flags |= EMBERQ_KIND_CALLS;
 }
 
 int settings_parse(struct settings *settings, const struct command *command, char **words)

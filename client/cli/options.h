@@ -23,6 +23,7 @@ enum option_id {
     OPTION_FAIL_ON_DEAD,
     OPTION_JOB_TIMEOUT,
     OPTION_JOBLOG,
+    OPTION_REPLY,
     OPTION_OUTPUT,
     OPTION_SEAL_OUTPUT,
     OPTION_UNTIL_EMPTY,
@@ -30,9 +31,12 @@ enum option_id {
     OPTION_FORMAT,
     OPTION_NUL,
     OPTION_STRUCT,
+    OPTION_REPLY_STRUCT,
     OPTION_CSV,
     OPTION_SKIP_EMPTY,
     OPTION_SEAL,
+    OPTION_MAX_REPLY,
+    OPTION_CALLS,
     OPTION_LOG,
     OPTION_RECORD_TYPE,
     OPTION_SIZE,
@@ -86,6 +90,8 @@ struct settings {
     emberq_options library;
     struct framing framing;
     const char *layout; /* the source of a struct */
+    const char *reply_layout;
+    uint64_t max_reply; /* 0 if not given */
     uint64_t count;
     int64_t timeout;
     int64_t interval;

@@ -41,7 +41,7 @@ static int print_reply(const struct settings *settings, const char *request, con
 
 static int list_run(const struct settings *settings)
 {
-    struct table table = {.alignment = "llrrrrrrr"};
+    struct table table = {.alignment = "llrrrrrrrr"};
     emberq_stats *queues = NULL;
 
     if (GIVEN(settings, JSON))
@@ -51,18 +51,26 @@ static int list_run(const struct settings *settings)
 
     if (status)
         return status;
+
+    bool shows_calls = has_call_queue(queues);
+
     buffer_printf(&table.cells,
-                  "NAME\tSTATE\tMESSAGES\tHELD\tPUSHED\tPOPPED\tFILL\tSIZE\tCLIENTS\n");
+                  "NAME\tSTATE\tMESSAGES\tHELD\tPUSHED\tPOPPED\tFILL\tSIZE\tCLIENTS%s\n",
+                  shows_calls ? "\tCALLS" : "");
     for (const emberq_stats *queue = queues; queue; queue = queue->next) {
         unsigned clients = 0;
 
         for (const emberq_client *client = queue->clients; client; client = client->next)
             clients++;
         buffer_printf(&table.cells,
-                      "%s\t%s\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64 "\t%u%%\t%s\t%u\n",
+                      "%s\t%s\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64 "\t%u%%\t%s\t%u",
                       queue->name, describe_state(queue), queue->messages, queue->held,
                       queue->pushed, queue->popped, queue->fill, units_size(queue->ring_size).text,
                       clients);
+        if (queue->kind == EMBERQ_KIND_CALLS)
+            buffer_printf(&table.cells, "\t%" PRIu64 "\n", queue->calls);
+        else
+            buffer_printf(&table.cells, "%s\n", shows_calls ? "\t-" : "");
     }
     table_print(&table);
     emberq_stats_free(queues);
@@ -73,7 +81,8 @@ const struct command list_command = {
     .name = "list",
     .usage = "[--json]",
     .summary = "show the queues",
-    .details = "One row for each queue that you may open.\n",
+    .details =
+        "One row for each queue that you may open. CALLS are a call queue's calls in flight.\n",
     .examples = "  emberq list\n"
                 "  emberq list --json | jq -r '.[] | select(.messages > 0) | .name'\n",
     .options = WITH(JSON),
@@ -115,6 +124,10 @@ static void print_queue(const emberq_stats *queue)
     else if (queue->producers > 1)
         output_printf(" (%" PRIu32 " of %" PRIu32 " seals)", queue->seals, queue->producers);
     output_printf("\n");
+    if (queue->kind == EMBERQ_KIND_CALLS) {
+        PRINT_COUNT(calls, "calls in flight", )
+        PRINT_COUNT(inboxes, "inboxes", )
+    }
     QUEUE_FIGURES(PRINT_COUNT, SKIP, SKIP)
     output_printf(
         queue->capacity > queue->ring_size ? "%-16s %u%% (the fullest ring; %s of %s in all)\n"
@@ -171,7 +184,7 @@ static void print_clients(const emberq_stats *queue)
     buffer_printf(&table.cells, "PID\tUSER\tROLE\tHELD\tCOMMAND\n");
     for (const emberq_client *client = queue->clients; client; client = client->next)
         buffer_printf(&table.cells, "%" PRId32 "\t%s\t%s\t%" PRIu64 "\t%s\n", client->pid,
-                      user_name(client->uid).text, describe_role(client), client->held,
+                      user_name(client->uid).text, describe_role(queue, client), client->held,
                       describe_command(client).text);
     table_print(&table);
 

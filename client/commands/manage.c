@@ -7,21 +7,31 @@
 #include "cstruct/description.h"
 #include "session.h"
 
-/* Messages advise a bare `create --fresh`, so it says when that has dropped a record type, or a
- * log. */
+/* A bare `create --fresh` is an easy slip, so it says when that has dropped a type or a kind. */
+static void report_losses(const emberq_stats *old, const emberq_options *options)
+{
+    if (old->record_type && !options->record_type)
+        report(STATUS_DONE, "'%s' has no record type any more; add --struct to give it one",
+               old->name);
+    if (old->kind == EMBERQ_KIND_LOG && !(options->flags & (EMBERQ_KIND_LOG | EMBERQ_KIND_CALLS)))
+        report(STATUS_DONE, "'%s' is a queue now; add --log to make it a log again", old->name);
+    if (old->kind == EMBERQ_KIND_CALLS && !(options->flags & (EMBERQ_KIND_LOG | EMBERQ_KIND_CALLS)))
+        report(STATUS_DONE,
+               "'%s' takes no calls any more; add --calls to make it a call queue again",
+               old->name);
+}
+
 static int create_queue(const char *name, const emberq_options *options)
 {
     emberq_stats *old = NULL;
     int result = 0;
 
-    if (options->flags & EMBERQ_FRESH && !options->record_type)
+    if (options->flags & EMBERQ_FRESH)
         result = emberq_stat(&old, name, options);
     if (result != -ECONNREFUSED && result != -ETIMEDOUT)
         result = emberq_create(name, options);
-    if (!result && old && old->record_type)
-        report(STATUS_DONE, "'%s' has no record type any more; add --struct to give it one", name);
-    if (!result && old && old->kind && !(options->flags & EMBERQ_KIND_LOG))
-        report(STATUS_DONE, "'%s' is a queue now; add --log to make it a log again", name);
+    if (!result && old)
+        report_losses(old, options);
     emberq_stats_free(old);
     return result;
 }
@@ -45,17 +55,19 @@ static int create_run(const struct settings *settings)
 const struct command create_command = {
     .name = "create",
     .usage = "QUEUE",
-    .summary = "make a queue or a log with chosen settings",
+    .summary = "make a queue, a call queue or a log with chosen settings",
     .details = "Succeeds if the queue exists with the same settings, and fails if they differ.\n"
                "With --struct it has a record type, which push, pop, peek and work use unless\n"
-               "they are given another or a --format. It refuses messages of any other size.\n",
+               "they are given another or a --format. It refuses messages of any other size.\n"
+               "In a call queue it describes the requests, and not the replies.\n",
     .examples = "  emberq create frames --size 256M --max-message 16M\n"
                 "  emberq create hits --struct 'uint32_t id; float score;'\n"
                 "  emberq create shared --mode 0660 --group research\n"
                 "  emberq create results --fresh --producers 3\n"
+                "  emberq create lookups --calls\n"
                 "  emberq create solver --log --size 64M\n",
-    .options = WITH(LOG) | WITH(RECORD_TYPE) | WITH(SIZE) | WITH(MAX_MESSAGE) | WITH(MODE) |
-               WITH(GROUP) | WITH(PRODUCERS) | WITH(FRESH),
+    .options = WITH(CALLS) | WITH(LOG) | WITH(RECORD_TYPE) | WITH(SIZE) | WITH(MAX_MESSAGE) |
+               WITH(MODE) | WITH(GROUP) | WITH(PRODUCERS) | WITH(FRESH),
     .operands = ONE_QUEUE,
     .run = create_run,
 };
@@ -72,7 +84,7 @@ const struct command seal_command = {
     .name = "seal",
     .usage = "QUEUE",
     .summary = "end a queue's stream",
-    .details = "Later pushes are refused, while open GPU ports carry on until they finish.\n"
+    .details = "Later pushes and calls are refused, while open GPU ports carry on to their end.\n"
                "Consumers drain the queue and then see the end. A queue that was created with\n"
                "--producers N takes N seals.\n",
     .examples = "  emberq seal jobs\n",
@@ -132,7 +144,8 @@ const struct command purge_command = {
     .usage = "QUEUE",
     .summary = "drop the waiting messages",
     .details =
-        "Messages that consumers hold stay with them. A log loses the runs that have ended.\n",
+        "Messages that consumers hold stay with them. A log loses the runs that have ended.\n"
+        "In a call queue, the caller of each dropped request gets an error.\n",
     .examples = "  emberq purge jobs\n",
     .operands = ONE_QUEUE,
     .run = purge_run,

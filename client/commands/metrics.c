@@ -11,7 +11,8 @@
 /* A queue's own figures, and those that are worked out from them. */
 struct sample {
     emberq_stats queue;
-    uint64_t producers, consumers, ports, sealed, ended, damaged, log, fill, blocked_ms, full_ms;
+    uint64_t producers, consumers, ports, sealed, ended, damaged, log, calls, fill, blocked_ms,
+        full_ms;
 };
 
 struct metric {
@@ -25,6 +26,8 @@ struct metric {
 
 static const struct metric metrics[] = {
     QUEUE_FIGURES(COUNT_METRIC, SKIP, SKIP) /* and those that only this command has: */
+    {"calls_in_flight", AT(queue.calls), "Requests, waiting or held, that have a caller."},
+    {"inboxes", AT(queue.inboxes), "Handles that have called, and call ports."},
     {"used_bytes", AT(queue.used), "Bytes in use, in all rings."},
     {"capacity_bytes", AT(queue.capacity), "Bytes of all rings."},
     {"fill_ratio", AT(fill), "Share of the fullest ring that is in use."},
@@ -40,6 +43,8 @@ static const struct metric metrics[] = {
     {"damaged", AT(damaged), "1 if the queue cannot be used."},
     {"log", AT(log),
      "1 if it is a log, whose lines count as messages and whose rings may be full."},
+    {"call_queue", AT(calls),
+     "1 if it takes calls: its producers are callers, and its consumers servers."},
 };
 
 static struct sample take_sample(const emberq_stats *queue)
@@ -57,6 +62,7 @@ static struct sample take_sample(const emberq_stats *queue)
         .ended = queue->ended,
         .damaged = queue->damage != NULL,
         .log = queue->kind == EMBERQ_KIND_LOG,
+        .calls = queue->kind == EMBERQ_KIND_CALLS,
         .fill = queue->fill * 10UL,
         .blocked_ms = blocker ? blocker->blocking_ms : 0,
         .full_ms = full ? full->full_ms : 0,

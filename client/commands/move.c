@@ -124,6 +124,8 @@ static int move_run(const struct settings *settings)
     /* Signals interrupt the queue that is opened last, and only that one is ever waited for. */
     int status = session_open(&move.from, &source, EMBERQ_POP);
 
+    if (!status && move.from.opening.kind == EMBERQ_KIND_CALLS)
+        status = report(STATUS_FAILED, REFUSED_TAKING, move.from.name, move.from.name);
     if (!status)
         status = session_open_target(&move.to, settings, settings->operands[0],
                                      move.from.opening.record_type);

@@ -151,6 +151,11 @@ static int pop_run(const struct settings *settings)
 
     if (status)
         return status;
+    if (pop.session.opening.kind == EMBERQ_KIND_CALLS)
+        report(STATUS_DONE,
+               "'%s' is a call queue, so whoever sent a request that is popped gets an error; "
+               "'emberq peek' takes none",
+               settings->queue);
     pop.wanted = settings->count;
     if (GIVEN(settings, FOLLOW))
         session_follow(&pop.session);

@@ -1,7 +1,6 @@
 /* emberq push: whatever one read of stdin brings goes in at once, in as few batches as fit. */
 #include <errno.h>
 #include <inttypes.h>
-#include <poll.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -11,11 +10,10 @@
 #include "commands.h"
 #include "common/units.h"
 #include "describe.h"
-#include "format/decoder.h"
 #include "framing.h"
+#include "input.h"
 
 #define BATCH 2048
-#define MISFIT_ROOM (1 << 20) /* a message that is over a record's size is measured this far */
 #define PROGRESS_PERIOD (200 * MILLISECOND)
 
 struct push {
@@ -110,30 +108,12 @@ static int push_arguments(struct push *push, char **arguments)
     return status;
 }
 
-static bool await_input(int timeout_ms)
-{
-    return poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, timeout_ms) > 0;
-}
-
-/* Returns a count or a negative errno, which is -EINTR only if the session was stopped. */
 static ssize_t read_input(struct push *push, char *room, size_t size)
 {
-    while (!session_checkpoint(&push->session)) {
-        if (push->next_progress < INT64_MAX && !await_input(1000)) {
-            show_progress(push, "; waiting for stdin");
-            continue;
-        }
-
-        ssize_t count = read(STDIN_FILENO, room, size);
-
-        if (count >= 0)
-            return count;
-        if (errno == EAGAIN)
-            await_input(-1);
-        else if (errno != EINTR)
-            return -errno;
-    }
-    return -EINTR;
+    while (push->next_progress < INT64_MAX && !session_checkpoint(&push->session) &&
+           !input_await(1000))
+        show_progress(push, "; waiting for stdin");
+    return input_read(&push->session, room, size);
 }
 
 static void prepare_progress(struct push *push)
@@ -207,15 +187,7 @@ static int push_run(const struct settings *settings)
 
     if (status)
         return status;
-
-    uint64_t record_size = push.session.opening.record_size;
-
-    push.decoder = (struct decoder){
-        .framing = push.session.framing,
-        .limit = push.session.opening.max_message + (record_size ? MISFIT_ROOM : 0),
-        .record_size = record_size,
-        .skip_empty = GIVEN(settings, SKIP_EMPTY),
-    };
+    push.decoder = input_decoder(&push.session);
     status = *settings->operands ? push_arguments(&push, settings->operands) : push_input(&push);
     if (!status && GIVEN(settings, SEAL))
         status = seal(&push);

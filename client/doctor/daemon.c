@@ -15,6 +15,9 @@
 #include "describe.h"
 #include "doctor/doctor.h"
 
+#define MOST_INBOXES 192
+#define MANY_INBOXES 180
+
 static uint64_t number_in(const cJSON *object, const char *key)
 {
     double value = cJSON_GetNumberValue(member_of(object, key));
@@ -147,7 +150,7 @@ void check_daemon(struct doctor *doctor)
     free(reply);
 }
 
-/* Returns whether it found anything. */
+/* Returns whether it found anything wrong. */
 static bool check_queue(struct doctor *doctor, const emberq_stats *queue)
 {
     const emberq_client *blocker = find_lasting_blocker(queue);
@@ -160,8 +163,7 @@ static bool check_queue(struct doctor *doctor, const emberq_stats *queue)
 
     if (queue->damage) {
         find(doctor, VERDICT_FAIL, "'%s' is damaged: %s", queue->name, queue->damage);
-        prescribe("emberq create %s --fresh%s", queue->name,
-                  queue->kind == EMBERQ_KIND_LOG ? " --log" : "");
+        prescribe("emberq create %s --fresh%s", queue->name, describe_kind_option(queue->kind));
     } else if (queue->refusal) {
         find(doctor, VERDICT_FAIL, "'%s' is refused: %s", queue->name, queue->refusal);
         prescribe("see to that; its messages are kept meanwhile");
@@ -172,6 +174,15 @@ static bool check_queue(struct doctor *doctor, const emberq_stats *queue)
                   blocker->gpu && blocker->role & EMBERQ_PUSH
                       ? "what its other waves pushed is then delivered"
                       : "what it holds comes back");
+    } else if (queue->calls && !consumed) {
+        find(doctor, VERDICT_WARN, "'%s' has %" PRIu64 " call%s in flight and no server",
+             queue->name, queue->calls, plural(queue->calls));
+        prescribe("start one: emberq work %s --reply -- COMMAND", queue->name);
+    } else if (queue->inboxes >= MANY_INBOXES) {
+        find(doctor, VERDICT_WARN,
+             "'%s' has %" PRIu64 " inboxes, and room for %d inboxes and trays in all", queue->name,
+             queue->inboxes, MOST_INBOXES);
+        prescribe("call from fewer handles at once, or spread them over several queues");
     } else if (full) {
         find(doctor, VERDICT_WARN, "'%s' is %u%% full%s: %s", queue->name, queue->fill,
              consumed ? "" : " and has no consumer", describe_full_port(full).text);
@@ -182,6 +193,9 @@ static bool check_queue(struct doctor *doctor, const emberq_stats *queue)
              queue->fill);
         prescribe("start one, or drop the messages: emberq purge %s", queue->name);
     } else {
+        if (queue->kind == EMBERQ_KIND_CALLS)
+            find(doctor, VERDICT_OK, "'%s' takes calls, and has %" PRIu64 " in flight and %s",
+                 queue->name, queue->calls, consumed ? "a server" : "no server yet");
         return false;
     }
     return true;

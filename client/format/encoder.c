@@ -30,7 +30,8 @@ static char *put_jsonl(char *out, const emberq_message *message)
 
     if (!end)
         end = json_put_base64_member(out, message->data, message->size);
-    end = number_put_unsigned(stpcpy(end, ",\"deliveries\":"), message->deliveries);
+    if (message->deliveries) /* a reply has none */
+        end = number_put_unsigned(stpcpy(end, ",\"deliveries\":"), message->deliveries);
     return stpcpy(end, "}\n");
 }
 

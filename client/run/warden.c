@@ -136,10 +136,13 @@ static void report_unread(const emberq_stats *queues)
     for (const emberq_stats *queue = queues; queue; queue = queue->next) {
         uint64_t count = queue->messages + queue->held;
 
-        if (count && queue->kind != EMBERQ_KIND_LOG)
+        if (queue->calls)
+            report(STATUS_DONE, "the run is over, and ends %" PRIu64 " call%s in flight in '%s'",
+                   queue->calls, plural(queue->calls), queue->name);
+        else if (count && !queue->kind)
             report(STATUS_DONE, "the run is over, and drops %" PRIu64 " message%s left in '%s'",
                    count, plural(count), queue->name);
-        else if (count && strcmp(queue->name, RUN_LOG) != 0)
+        else if (count && queue->kind == EMBERQ_KIND_LOG && strcmp(queue->name, RUN_LOG) != 0)
             report(STATUS_DONE,
                    "the run is over, and drops the log '%s'; it prints only the one that it names "
                    "in $EMBERQ_LOG",

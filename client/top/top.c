@@ -114,7 +114,7 @@ const struct command top_command = {
     .usage = "[--interval TIME]",
     .summary = "watch every queue, live",
     .details = "Shows fill, messages waiting and held, rates in and out, producers, consumers and\n"
-               "GPU ports. q quits; the arrows scroll. Honours NO_COLOR.\n",
+               "GPU ports, and calls in flight. q quits; the arrows scroll. Honours NO_COLOR.\n",
     .examples = "  emberq top\n"
                 "  emberq top --interval 250ms\n",
     .options = WITH(INTERVAL),

@@ -6,10 +6,12 @@
 #define CHROME_LINES 4   /* the title, a gap, the headings and the footer */
 #define FIXED_COLUMNS 51 /* all but the name, the bar and the sparklines */
 #define WIDEST_BAR 20
+#define CALLS_COLUMNS 6
 
 /* The widths of what stretches. A bar or a sparkline comes with a gap of its own. */
 struct widths {
     int name, bar, spark;
+    bool shows_calls;
 };
 
 static int clamp(int value, int low, int high)
@@ -24,13 +26,15 @@ static int with_gap(int width)
 
 static struct widths share_width(const struct view *view, int width)
 {
-    int spare = width - FIXED_COLUMNS;
+    bool shows_calls = has_call_queue(view->queues);
+    int spare = width - FIXED_COLUMNS - shows_calls * CALLS_COLUMNS;
     int longest = 5;
 
     for (int i = 0; i < view->count; i++)
         longest = clamp((int)strlen(view->rows[i].queue->name), longest, 64);
 
-    struct widths widths = {.name = clamp(spare - 15, clamp(longest, 5, 12), longest)};
+    struct widths widths = {.name = clamp(spare - 15, clamp(longest, 5, 12), longest),
+                            .shows_calls = shows_calls};
 
     spare -= widths.name;
     if (spare >= 20)
@@ -132,6 +136,10 @@ static void draw_row(struct screen *screen, const struct row *row, struct widths
     draw_fill(screen, queue, widths.bar);
     screen_print(screen, PLAIN, " %5s %5s", describe_amount((double)queue->messages).text,
                  describe_amount((double)queue->held).text);
+    if (widths.shows_calls)
+        screen_print(screen, PLAIN, " %5s",
+                     queue->kind == EMBERQ_KIND_CALLS ? describe_amount((double)queue->calls).text
+                                                      : "-");
 
     /* One scale for both, so that a consumer that falls behind shows. */
     draw_trend(screen, &row->in, widths.spark, in > out ? in : out);
@@ -171,9 +179,10 @@ static void draw_remedy(struct screen *screen, const char *trouble)
 
 static void draw_headings(struct screen *screen, struct widths widths)
 {
-    screen_print(screen, FAINT, "%-*s STATE   FILL%*s  MSGS  HELD  IN/s%*s OUT/s%*s PROD CONS GPU",
-                 widths.name, "QUEUE", with_gap(widths.bar), "", with_gap(widths.spark), "",
-                 with_gap(widths.spark), "");
+    screen_print(screen, FAINT,
+                 "%-*s STATE   FILL%*s  MSGS  HELD%s  IN/s%*s OUT/s%*s PROD CONS GPU", widths.name,
+                 "QUEUE", with_gap(widths.bar), "", widths.shows_calls ? " CALLS" : "",
+                 with_gap(widths.spark), "", with_gap(widths.spark), "");
     screen_end_line(screen);
 }
 

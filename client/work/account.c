@@ -36,6 +36,8 @@ struct problem account_explain(const struct worker *worker, const struct job *jo
     if (job->overflowed && worker->output.opening.record_size)
         problem_set(&cause, "printed over %zu bytes for a record of %" PRIu64, job->output_limit,
                     worker->output.opening.record_size);
+    else if (job->overflowed && GIVEN(worker->session.settings, REPLY))
+        problem_set(&cause, "printed more than the --max-reply of %zu bytes", job->output_limit);
     else if (job->overflowed)
         problem_set(&cause, "printed more than the output queue's limit of %zu bytes",
                     job->output_limit);

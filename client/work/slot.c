@@ -40,6 +40,14 @@ static bool is_past_retries(const struct worker *worker, const struct slot *slot
     return count > margin && count - margin > worker->session.settings->retries;
 }
 
+static void vacate(struct worker *worker, struct slot *slot)
+{
+    buffer_free(&slot->job.output);
+    slot->state = SLOT_FREE;
+    slot->pins_ring = false;
+    worker->busy--;
+}
+
 static void settle(struct worker *worker, struct slot *slot, int verdict)
 {
     /* However often a living worker hands a message back, that alone must not bury it. */
@@ -50,10 +58,7 @@ static void settle(struct worker *worker, struct slot *slot, int verdict)
 
     if (!worker->status)
         worker_fail(worker, report_result(result));
-    buffer_free(&slot->job.output);
-    slot->state = SLOT_FREE;
-    slot->pins_ring = false;
-    worker->busy--;
+    vacate(worker, slot);
 }
 
 /* For what is wrong with the worker's set-up: no retry would help, and no message is to blame. */
@@ -132,6 +137,20 @@ static bool shape_result(const struct session *output, struct buffer *text, stru
     return is_read;
 }
 
+static void answer(struct worker *worker, struct slot *slot)
+{
+    const struct buffer *reply = &slot->job.output;
+    int result = emberq_reply(worker->session.queue, &slot->message, reply->data, reply->size);
+
+    if (result < 0)
+        give_up(worker, slot,
+                worker->status ? STATUS_DONE
+                               : report(STATUS_FAILED, "cannot reply: %s", emberq_error()),
+                EMBERQ_NACK);
+    else
+        vacate(worker, slot);
+}
+
 static void accept_result(struct worker *worker, struct slot *slot)
 {
     struct problem problem;
@@ -143,6 +162,8 @@ static void accept_result(struct worker *worker, struct slot *slot)
     account_done(worker, slot);
     if (worker->output.queue)
         enter(slot, SLOT_PUBLISHING, 0);
+    else if (GIVEN(worker->session.settings, REPLY))
+        answer(worker, slot);
     else
         settle(worker, slot, EMBERQ_ACK);
 }
@@ -164,7 +185,7 @@ static void judge(struct worker *worker, struct slot *slot)
     }
 
     /* Jobs that share the worker's stdout all fail when that does, through no fault of theirs. */
-    int lost_stdout = worker->output.queue ? 0 : output_probe();
+    int lost_stdout = job->output_limit ? 0 : output_probe();
 
     if (job->outcome.kind == OUTCOME_NOT_STARTED)
         judge_start(worker, slot, job->outcome.error);
@@ -282,6 +303,16 @@ static void await_target(struct worker *worker, struct slot *slot, const char *t
     }
 }
 
+/* A caller hears of the failure itself, and must not wait until somebody makes room. */
+static void skip_burial(struct worker *worker, struct slot *slot)
+{
+    report(STATUS_DONE,
+           "cannot push to '%s': %s; the caller gets its error, but the request is not kept",
+           worker->dead_letters.name, emberq_error());
+    worker->unburied++;
+    settle(worker, slot, EMBERQ_ACK);
+}
+
 static void forward(struct worker *worker, struct slot *slot)
 {
     bool burying = slot->state == SLOT_BURYING;
@@ -294,7 +325,10 @@ static void forward(struct worker *worker, struct slot *slot)
 
     /* A worker outlasts a restart of the daemon, as every open handle does. */
     if (result == -EAGAIN || result == -ECONNREFUSED || result == -ETIMEDOUT) {
-        await_target(worker, slot, target, result == -EAGAIN);
+        if (GIVEN(worker->session.settings, REPLY))
+            skip_burial(worker, slot);
+        else
+            await_target(worker, slot, target, result == -EAGAIN);
         return;
     }
     notice_clear();

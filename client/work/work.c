@@ -125,8 +125,12 @@ static void handle_events(struct worker *worker, struct pollfd *fds)
     }
 }
 
-static size_t output_limit(const struct session *output)
+static size_t output_limit(const struct worker *worker)
 {
+    const struct session *output = &worker->output;
+
+    if (GIVEN(worker->session.settings, REPLY))
+        return session_max_reply(&worker->session);
     return output->framing.layout ? record_longest_text(output->framing.layout)
                                   : output->opening.max_message;
 }
@@ -139,9 +143,7 @@ static void make_slots(struct worker *worker)
     for (unsigned i = 0; worker->slots && i < worker->slot_count; i++)
         worker->slots[i] = (struct slot){
             .gpu = gpus->count ? gpus->names[i % gpus->count] : NULL,
-            .job = {.outcome_fd = -1,
-                    .output_fd = -1,
-                    .output_limit = output_limit(&worker->output)},
+            .job = {.outcome_fd = -1, .output_fd = -1, .output_limit = output_limit(worker)},
         };
 }
 
@@ -175,7 +177,7 @@ static int work(struct worker *worker)
                worker->buried, plural(worker->buried), worker->dead_letters.name);
     if (GIVEN(settings, SEAL_OUTPUT) && !worker->status && !signals_stops())
         worker_fail(worker, report_result(emberq_seal(worker->output.queue)));
-    if (GIVEN(settings, FAIL_ON_DEAD) && worker->buried)
+    if (GIVEN(settings, FAIL_ON_DEAD) && (worker->buried || worker->unburied))
         worker_fail(worker, STATUS_FAILED);
 
     /* One signal asks for an orderly end, and it has had one. */
@@ -191,6 +193,17 @@ static int check_command(const struct settings *settings)
             return report(STATUS_USAGE, "unexpected '%s' before --; usage: emberq work %s",
                           settings->operands[0], work_command.usage);
     return STATUS_DONE;
+}
+
+/* The library has seen to the opposite case. */
+static int check_kind(const struct session *session)
+{
+    if (session->opening.kind != EMBERQ_KIND_CALLS || GIVEN(session->settings, REPLY))
+        return STATUS_DONE;
+    return report(STATUS_FAILED,
+                  "'%s' is a call queue, and its callers would all get errors; add --reply, to "
+                  "answer with each job's stdout",
+                  session->name);
 }
 
 static int prepare_signals(struct worker *worker)
@@ -214,6 +227,8 @@ static int prepare(struct worker *worker, const struct settings *settings)
 {
     int status = check_command(settings);
 
+    if (!status && GIVEN(settings, MAX_REPLY) && !GIVEN(settings, REPLY))
+        status = report(STATUS_USAGE, "--max-reply needs --reply; add it");
     if (!status)
         status = gpus_parse(&worker->gpus, settings->gpus);
     if (!status)
@@ -230,6 +245,8 @@ static int prepare(struct worker *worker, const struct settings *settings)
         GIVEN(settings, GPUS) && !GIVEN(settings, JOBS) ? worker->gpus.count : settings->jobs;
     if (!status)
         status = framing_open(&worker->session, settings, EMBERQ_POP);
+    if (!status)
+        status = check_kind(&worker->session);
     if (!status)
         status = dead_letters_set_type(&worker->dead_letters, worker->session.opening.record_type);
     return status;
@@ -256,15 +273,18 @@ const struct command work_command = {
         "acknowledges; anything else is retried, and then goes to the dead-letter queue.\n"
         "One SIGINT or SIGTERM lets running jobs finish; a second ends them. SIGUSR1 and\n"
         "SIGUSR2 are passed on to the jobs. Where a queue has a record type, jobs read and\n"
-        "print its messages as JSON, unless there is a --format.\n",
+        "print its messages as JSON, unless there is a --format. With --reply it serves a\n"
+        "call queue: a successful job's stdout, as it is, goes to the caller, and a dead\n"
+        "letter gives the caller an error.\n",
     .examples = "  emberq work images -j 8 -- convert {} {}.jpg\n"
                 "  emberq work runs --gpus 0,1,2,3 --joblog runs.jsonl -- ./train.py {}\n"
                 "  emberq work blobs --all --output sums -- sha256sum\n"
+                "  emberq work lookups --reply -j 8 -- ./fetch-row {}\n"
                 "  emberq work hits --struct 'int id; float score;' -- ./handle.sh\n",
     .options = WITH(JOBS) | WITH(GPUS) | WITH(FAIL_ON_DEAD) | WITH(JOBLOG) | WITH(RETRIES) |
-               WITH(BACKOFF) | WITH(DEAD_LETTER) | WITH(JOB_TIMEOUT) | WITH(OUTPUT) |
-               WITH(SEAL_OUTPUT) | WITH(UNTIL_EMPTY) | WITH(JOB_FORMAT) | WITH(STRUCT) |
-               WITH(TIMEOUT) | WITH(NO_CREATE),
+               WITH(BACKOFF) | WITH(DEAD_LETTER) | WITH(JOB_TIMEOUT) | WITH(REPLY) |
+               WITH(MAX_REPLY) | WITH(OUTPUT) | WITH(SEAL_OUTPUT) | WITH(UNTIL_EMPTY) |
+               WITH(JOB_FORMAT) | WITH(STRUCT) | WITH(TIMEOUT) | WITH(NO_CREATE),
     .operands = QUEUE_AND_COMMAND,
     .run = work_run,
 };

@@ -3,6 +3,7 @@
  *
  *   free -> running -> acknowledged                  the job succeeded
  *                   -> collecting -> publishing      ... and its stdout goes to --output first
+ *                   -> collecting -> answered        ... or is the --reply
  *                   -> resting -> handed back        it failed, and has tries left
  *                   -> burying -> acknowledged       it failed for good: to the dead letters first
  *
@@ -45,7 +46,8 @@ struct worker {
     struct session output;
     struct dead_letters dead_letters;
     uint64_t buried;
-    int joblog; /* or -1 */
+    uint64_t unburied; /* requests that failed, and for which the dead letters had no room */
+    int joblog;        /* or -1 */
 
     int status;    /* of the first failure */
     bool draining; /* takes no more messages */

@@ -7,7 +7,7 @@ import pytest
 
 from bridge.bridges import Bridge, failure, push
 from bridge.nats import BRIDGE, spare_port
-from support.harness import ROOT
+from support.harness import EMBERQ, ROOT, wait_until
 
 
 @pytest.mark.parametrize("arguments, complaint", [
@@ -65,6 +65,15 @@ def test_wrong_usage(daemon, arguments, complaint):
 def test_a_mistake_shows_with_no_server(daemon, make_server, options, complaint):
     said = failure(daemon, "out", make_server().url(), *options.split())
     assert complaint in said and "hunter2" not in said
+
+
+@pytest.mark.parametrize("direction, remedy", [("out", "--reply"), ("in", "emberq call q")])
+def test_a_call_queue_is_refused(daemon, make_server, direction, remedy):
+    daemon.emberq("create", "q", "--calls")
+    daemon.spawn(EMBERQ, "call", "q", "x")
+    wait_until(lambda: daemon.stat("q")["calls"])
+    assert remedy in failure(daemon, direction, make_server().url())
+    assert daemon.stat("q")["calls"] == 1
 
 
 def test_help_and_the_manual_have_the_same_options(daemon):

@@ -11,8 +11,8 @@ import pytest
 from cli.kit import PIPE, complaint, drain, hog, numbered, read_until, shell, start
 from support.harness import EMBERQ, PATIENCE, ROOT, wait_until
 
-COMMANDS = ("push pop peek work move create seal wait purge delete list stat top metrics doctor "
-            "run stop bridge").split()
+COMMANDS = ("push pop peek call work move create seal wait purge delete list stat top metrics "
+            "doctor run stop bridge").split()
 
 
 def test_pop_takes_no_more_than_asked(daemon):
@@ -207,6 +207,15 @@ def test_wrong_usage(make_daemon):
         "create q --group no-such-group": "no group",
         "push ../q a": "name",
         "push " + "q" * 65 + " a": "64",
+        "create q --log --calls": "exclude",
+        "call": "a queue's name",
+        "rpc q": "did you mean 'call'",
+        "call q a b": "quote the message",
+        "call q a --max-reply 2G": "to 1G",
+        "call q a --csv": "needs --struct",
+        "call q a --struct int": "a field's name",
+        "work q --reply --output r true": "exclude",
+        "work q --max-reply 1k true": "needs --reply",
         "move q": "two queues",
         "move a b c": "unexpected 'c'",
         "run": "a command to run",

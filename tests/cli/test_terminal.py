@@ -83,6 +83,7 @@ def test_blocked_commands_say_why_on_a_terminal_only(daemon, on_terminal):
              "work empty true": b"waiting for a message in 'empty'",
              "push full x": b"waiting for room in 'full'",
              "wait full": b"waiting for consumers to empty 'full'",
+             "call unserved x": b"waiting for a reply from 'unserved'",
              "push other": b"waiting for stdin"}
     piped = [start(daemon, *words.split(), stdin=PIPE, stderr=PIPE) for words in waits]
     shown = [on_terminal(*words.split(), stdin=PIPE) for words in waits]
@@ -91,6 +92,7 @@ def test_blocked_commands_say_why_on_a_terminal_only(daemon, on_terminal):
     for process in piped:
         process.kill()
         assert process.stderr.read() == b""
+    assert daemon.stat("unserved")["pushed"] == 2  # one each, though the wait was broken off
 
 
 def test_a_slow_daemon_is_named(daemon, on_terminal):
@@ -150,6 +152,16 @@ def test_top_shows_a_full_log_without_alarm(daemon, open_tmux):
     tmux.type("emberq top --interval 1h", "Enter")
     assert "full:" not in tmux.expect(rf"^l +log +100% █+ +{KEPT} ")
     assert re.search("\033\\[32m(\033\\[\\d+m)*█", tmux("capture-pane", "-p", "-e"))
+    tmux.quit_top()
+
+
+def test_top_shows_calls_in_flight(daemon, open_tmux):
+    daemon.emberq("create", "plain")
+    start(daemon, "call", "q", "x")
+    tmux = open_tmux()
+    tmux.type("emberq top --interval 100ms", "Enter")
+    screen = tmux.expect(r"^q +calls +1% █·+ +1 +0 +1 .* 1 +0 +0$")
+    assert re.search(r"HELD CALLS  IN/s .* GPU\nplain +open +0% ·+ +0 +0 +- ", screen)
     tmux.quit_top()
 
 

@@ -26,8 +26,7 @@ int report_output_error(int error);
 /* For a program's end: flushes stdout, and returns `status` unless that has failed. */
 int report_output(int status);
 
-/* Why a call queue is no place to push to, or to carry messages off from. Each takes its name
- * twice. */
+/* Why a call queue is no place to push to, or to take from. Each needs its name twice. */
 #define REFUSED_PUSH                                                                               \
     "'%s' is a call queue, where a pushed message could get no reply; use: emberq call %s"
 #define REFUSED_TAKING                                                                             \

@@ -114,19 +114,19 @@ static int print_text(struct caller *caller)
     return give_up(caller, STATUS_FAILED, cause.text);
 }
 
-static int call_one(struct caller *caller, emberq_slice request)
+static int print_reply(struct caller *caller, size_t size)
 {
-    struct session *session = &caller->session;
-    struct call call = {.caller = caller, .request = request};
+    const struct layout *layout = caller->replies.layout;
+    emberq_message reply = {.data = caller->reply, .size = size};
     struct problem problem;
-    int result =
-        session_wait(session, "a reply from", session->settings->timeout, attempt_call, &call);
 
-    if (result < 0)
-        return give_up_calling(caller, &call, result);
-
-    emberq_message reply = {.data = caller->reply, .size = call.reply_size};
-
+    if (layout && layout->size != size) {
+        problem_set(
+            &problem,
+            "the reply has %zu byte%s, and --struct has %zu; check the layout, or leave it out",
+            size, plural(size), layout->size);
+        return give_up(caller, STATUS_FAILED, problem.text);
+    }
     if (!encode_message(&caller->replies, &reply, &caller->text, &problem)) {
         problem_locate(&problem, "cannot print the reply");
         return give_up(caller, STATUS_FAILED, problem.text);
@@ -136,6 +136,17 @@ static int call_one(struct caller *caller, emberq_slice request)
 
     caller->printed++;
     return status;
+}
+
+static int call_one(struct caller *caller, emberq_slice request)
+{
+    struct session *session = &caller->session;
+    struct call call = {.caller = caller, .request = request};
+    int result =
+        session_wait(session, "a reply from", session->settings->timeout, attempt_call, &call);
+
+    return result < 0 ? give_up_calling(caller, &call, result)
+                      : print_reply(caller, call.reply_size);
 }
 
 static int call_argument(struct caller *caller, char *argument)

@@ -94,7 +94,7 @@ def test_the_record_type_is_for_requests_and_struct_for_replies(daemon):
     assert call(daemon, '{"key":65538}', *halves) == b'{"low":2,"high":1}\n'
     assert call(daemon, "--csv", *halves, input=b"key\n1\n2\n") == b"low,high\n1,0\n2,0\n"
     assert call(daemon, "--format", "raw", *halves, input=b"\3\0\0\0") == b'{"low":3,"high":0}\n'
-    assert "the reply" in complaint(daemon, "call", "q", '{"key":7}', "--struct", "char c;")
+    assert "reply has 4" in complaint(daemon, "call", "q", '{"key":7}', "--struct", "char c;")
     assert "key" in complaint(daemon, "call", "q", "{}")
     assert "have 4" in complaint(daemon, "call", "q", "--format", "raw", input=b"x")
 

@@ -10,19 +10,19 @@ import types as _types
 
 from . import _extension  # noqa: F401 (first, since the others import what it finds)
 from ._daemon import daemon
-from ._errors import EndOfStream
+from ._errors import EndOfStream, ReplyTooLarge
 from ._installation import compiler_options, include_dir
 from ._log import Log, LogRecord
 from ._manage import Stat, create, delete
 from ._message import Message
-from ._port import LOG, POP, PUSH, Port
+from ._port import CALL, LOG, POP, PUSH, Port
 from ._queue import Queue
 
 __version__ = "0.2.0"
 
 __all__ = [
-    "LOG", "POP", "PUSH", "EndOfStream", "Log", "LogRecord", "Message", "Port", "Queue", "Stat",
-    "compiler_options", "create", "daemon", "delete", "include_dir",
+    "CALL", "LOG", "POP", "PUSH", "EndOfStream", "Log", "LogRecord", "Message", "Port", "Queue",
+    "ReplyTooLarge", "Stat", "compiler_options", "create", "daemon", "delete", "include_dir",
 ]
 
 

@@ -11,18 +11,19 @@ from collections.abc import Callable
 from typing import Any, Optional, TypeVar
 
 from ._deadline import Deadline
-from ._errors import StillHolding
+from ._errors import StillHolding, call_timeout
 from ._message import Message
-from ._native import Pool
+from ._native import Pool, Request
 
 _T = TypeVar("_T")
 
 _TURN = 0.001  # how long calls that never have to wait may keep the event loop
 
-# No descriptor tells of room, or of a seal that does not end the stream, so those are polled for.
+# No descriptor tells of room, a reply, or a seal that does not end the stream, so those are polled.
 _FIRST_NAP = 0.001
 _LONGEST_NAP = 0.016
 
+_QUICK_REPLY = 0.0002  # an event loop cannot sleep for less than a millisecond
 _BRIEFLY = 1e-9  # only a call that may wait can find that it is StillHolding
 
 
@@ -100,6 +101,23 @@ class Waits:
     def _is_holding(self) -> bool:
         messages = self._acquired.get(asyncio.current_task(), weakref.WeakSet())
         return any(message._lease.is_held() for message in messages)
+
+    async def reply_to(self, request: Request, name: str, timeout: Optional[float]) -> bytes:
+        try:
+            deadline, nap, has_lingered = Deadline(timeout), _FIRST_NAP, False
+            await self._take_turns()
+            while (reply := request.await_reply(0)) is None:
+                if not (left := deadline.left()):
+                    raise call_timeout(name, request.is_sent())
+                if request.is_sent() and not has_lingered:
+                    if (reply := request.await_reply(min(left, _QUICK_REPLY))) is not None:
+                        break
+                    nap, has_lingered = _FIRST_NAP, True
+                await asyncio.sleep(min(left, nap))
+                nap = min(2 * nap, _LONGEST_NAP)
+            return reply
+        finally:
+            request.end()
 
     async def call(self, attempt: Callable[[float], _T], timeout: Optional[float]) -> _T:
         """Tries until `attempt`, which is given a timeout, raises neither Empty nor Full."""

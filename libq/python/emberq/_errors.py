@@ -9,6 +9,11 @@ import re
 # The library's remedies are written for the shell.
 _IN_PYTHON = [
     (r"emberq create (\S+) --fresh$", r"emberq.create('\1', fresh=True)"),
+    (r"emberq create (\S+) --fresh --calls$", r"emberq.create('\1', calls=True, fresh=True)"),
+    (r"emberq create (\S+) --calls --fresh$",
+     r"emberq.create('\1', calls=True, fresh=True), or in a shell: \g<0>"),
+    (r"(add|leave out) --calls", r"\1 calls=True"),
+    (r"use emberq_call, or: .*", "use call(), or for a kernel a Port of direction emberq.CALL"),
     (r"(?<=with )--fresh", "fresh=True"),
     (r"('\S+'); create the queue with a larger --max-message",
      r"\1; give a larger max_message where it is created, or replace it with an empty one: "
@@ -31,6 +36,20 @@ class StillHolding(queue.Empty):
     """Nothing more can come, and the stream cannot end before the caller settles what it holds."""
 
 
+class ReplyTooLarge(ValueError):
+    """A reply was over the call's max_reply, and is lost. It had `size` bytes."""
+
+    size: int
+
+
+class Unsent(TimeoutError, queue.Full):
+    """A call timed out, and no server will see its request."""
+
+
+class Unanswered(TimeoutError, queue.Empty):
+    """A call timed out, and its request may yet be served."""
+
+
 def error(result: int, said: bytes) -> Exception:
     """For a negative errno, and the library's sentence about it."""
     if result == -errno.ESTALE:
@@ -46,6 +65,33 @@ def error(result: int, said: bytes) -> Exception:
 
 def push_error(result: int, said: bytes) -> Exception:
     return queue.Full() if result == -errno.ETIMEDOUT else error(result, said)
+
+
+def call_error(result: int, said: bytes) -> Exception:
+    failure = error(result, said)
+    if result == -errno.EMSGSIZE:  # the remedy must leave a call queue
+        return ValueError(str(failure).replace("fresh=True", "calls=True, fresh=True"))
+    return failure
+
+
+def call_timeout(name: str, is_sent: bool) -> Exception:
+    if is_sent:
+        return Unanswered(errno.ETIMEDOUT, f"no reply from queue {name!r} in time; the clients in "
+                          "its stat() show whether it has a server")
+    return Unsent(errno.ETIMEDOUT, f"the request was not sent in time: queue {name!r} is full, "
+                  "this Queue has too many calls in flight, or the daemon does not answer")
+
+
+def no_reply(result: int, name: bytes) -> Exception:
+    return OSError(-result, f"the request left queue {name.decode()!r} with no reply: a server "
+                   "popped it, acknowledged it or made it a dead letter, or it was purged")
+
+
+def reply_too_large(size: int, name: bytes) -> Exception:
+    failure = ReplyTooLarge(f"a reply of {size} bytes from queue {name.decode()!r} was too large, "
+                            f"and is lost; call with max_reply={size} or more")
+    failure.size = size
+    return failure
 
 
 def take_error(result: int, said: bytes) -> Exception:

@@ -14,6 +14,7 @@ LAYOUT_VERSION = 1
 NO_CREATE = 1
 FRESH = 2
 BUSY_POLL = 4
+KIND_CALLS = 16
 ACK, NACK, UNREAD = range(3)
 
 Folder = Union[str, "os.PathLike[str]", None]
@@ -31,7 +32,7 @@ class Options(ctypes.Structure):
 class PortOptions(ctypes.Structure):
     _fields_ = [
         ("size", c_size_t), ("queue", ctypes.POINTER(Options)), ("ring_size", c_uint64),
-        ("device", c_int32), ("prefetch", c_uint32),
+        ("device", c_int32), ("prefetch", c_uint32), ("max_reply", c_uint64),
     ]
 
 
@@ -84,6 +85,12 @@ def unsigned(name: str, value: Optional[int], bits: int) -> int:
     if value is not None and not 0 < value < 1 << bits:
         raise ValueError(f"{name} must be above 0 and below 2**{bits}, not {value}")
     return value or 0
+
+
+def plain(data: object) -> object:
+    if getattr(getattr(data, "dtype", None), "hasobject", False):
+        raise TypeError("an array of Python objects holds only pointers; use a plain dtype")
+    return data
 
 
 def options_for(dir: Folder, flags: int = 0) -> Options:

@@ -7,7 +7,7 @@ import json
 import types
 from typing import Any, Optional
 
-from ._library import FRESH, Folder, c_string, check, lib, options_for, unsigned
+from ._library import FRESH, KIND_CALLS, Folder, c_string, check, lib, options_for, unsigned
 
 _free = ctypes.CDLL(None).free
 
@@ -15,6 +15,9 @@ _free = ctypes.CDLL(None).free
 class Stat(types.SimpleNamespace):
     """The fields of `emberq stat --json`. Those that only some queues have are otherwise None."""
 
+    kind: Optional[str] = None
+    calls: Optional[int] = None
+    inboxes: Optional[int] = None
     record_size: Optional[int] = None
     record_type: Optional[dict[str, Any]] = None
     damage: Optional[str] = None
@@ -30,9 +33,10 @@ class Client(types.SimpleNamespace):
 
 def create(name: str, *, size: Optional[int] = None, max_message: Optional[int] = None,
            mode: Optional[int] = None, group: str | int | None = None,
-           producers: Optional[int] = None, fresh: bool = False, dir: Folder = None) -> None:
+           producers: Optional[int] = None, calls: bool = False, fresh: bool = False,
+           dir: Folder = None) -> None:
     """Creates a queue, as `emberq create` does."""
-    options = options_for(dir, FRESH if fresh else 0)
+    options = options_for(dir, (FRESH if fresh else 0) | (KIND_CALLS if calls else 0))
     options.ring_size = unsigned("size", size, 64)
     options.max_message = unsigned("max_message", max_message, 64)
     options.mode = unsigned("mode", mode, 32)
@@ -73,7 +77,7 @@ def purge(name: str, dir: Folder) -> int:
 
 
 def create_like(name: str, model: Stat, dir: Folder) -> None:
-    """With the limits, the record type and the access of another queue."""
+    """A plain one, with the limits, the record type and the access of another queue."""
     settings = {"size": model.size, "max_message": model.max_message}
     if model.record_type:
         settings["record_type"] = model.record_type

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Optional, cast
 
-from ._library import ACK, NACK
+from ._library import ACK, NACK, plain
 from ._native import Lease, Pool
 
 if TYPE_CHECKING:
@@ -42,8 +42,15 @@ class Message:
 
         return _arrays.read(self._bytes())
 
+    def reply(self, data: object) -> None:
+        """Answers a call with bytes, or any contiguous buffer, and acknowledges it.
+
+        It never waits, and succeeds also if the caller has gone.
+        """
+        self._lease.reply(data if type(data) is bytes else plain(data))
+
     def ack(self) -> None:
-        """Done with: it leaves the queue."""
+        """Done with: it leaves the queue. A call then fails, with ConnectionAbortedError."""
         self._lease.settle(ACK)
 
     def nack(self) -> None:

@@ -10,17 +10,18 @@ import threading
 from collections.abc import Callable
 from typing import Any, Literal, Optional
 
-from ._library import (BUSY_POLL, NO_CREATE, Folder, PortOptions, c_string, check, lib, options_for,
-                       unsigned)
+from ._library import (BUSY_POLL, KIND_CALLS, NO_CREATE, Folder, PortOptions, c_string, check, lib,
+                       options_for, unsigned)
 from ._native import Runtime
 from ._runtime import find_runtime
 
 PUSH = 1
 POP = 2
 LOG = 8
+CALL = 16
 
 _DIRECTIONS: dict[int | str, int] = {
-    PUSH: PUSH, POP: POP, LOG: LOG, "push": PUSH, "pop": POP, "log": LOG,
+    PUSH: PUSH, POP: POP, LOG: LOG, CALL: CALL, "push": PUSH, "pop": POP, "log": LOG, "call": CALL,
 }
 
 
@@ -59,7 +60,10 @@ class _Handle:
 
 
 class Port:
-    """A kernel's way into a queue (PUSH), out of it (POP), or into a log (LOG).
+    """A kernel's way into a queue (PUSH), out of it (POP), to its servers (CALL), or into a log.
+
+    A kernel serves calls through a POP port, for which calls=True or a max_reply asks for a call
+    queue.
 
     A log's name may be None, for $EMBERQ_LOG; where that is unset, its lines go nowhere. With
     runtime="host" the port needs no GPU, and is for kernels that run on the CPU.
@@ -69,14 +73,18 @@ class Port:
 
     def __init__(self, name: Optional[str], direction: int | str, *, device: Optional[int] = None,
                  ring_size: Optional[int] = None, prefetch: Optional[int] = None,
-                 create: bool = True, dir: Folder = None, busy_poll: bool = False,
+                 max_reply: Optional[int] = None, calls: bool = False, create: bool = True,
+                 dir: Folder = None, busy_poll: bool = False,
                  runtime: Optional[Literal["host"]] = None) -> None:
         if direction not in _DIRECTIONS:
-            raise ValueError(
-                f"direction must be emberq.PUSH, emberq.POP or emberq.LOG, not {direction!r}")
+            raise ValueError("direction must be emberq.PUSH, emberq.POP, emberq.CALL or "
+                             f"emberq.LOG, not {direction!r}")
         direction = _DIRECTIONS[direction]
         if name is None and direction != LOG:
             raise TypeError("a port on a queue needs the queue's name")
+        calls = calls or max_reply is not None
+        if calls and direction not in (CALL, POP):
+            raise ValueError("calls and max_reply are for a port of direction CALL or POP")
         if device is not None and not 0 <= device < 1 << 30:
             raise ValueError(f"device must be an index from 0 up, not {device}")
         if runtime not in (None, "host"):
@@ -84,11 +92,13 @@ class Port:
         flags = (0 if create else NO_CREATE) | (BUSY_POLL if busy_poll else 0)
         options = PortOptions(
             size=ctypes.sizeof(PortOptions),
-            queue=ctypes.pointer(options_for(dir, flags)),
+            queue=ctypes.pointer(options_for(dir, flags | (KIND_CALLS if calls else 0))),
             ring_size=unsigned("ring_size", ring_size, 64),
             device=0 if device is None else device + 1,
-            prefetch=unsigned("prefetch", prefetch, 32))
+            prefetch=unsigned("prefetch", prefetch, 32),
+            max_reply=unsigned("max_reply", max_reply, 64))
         self.name = (os.environ.get("EMBERQ_LOG") or None) if name is None else name
+        self._direction = direction
         self._is_on_host = runtime == "host" or self.name is None
         self._process = os.getpid()
         self._finishing = threading.RLock()

@@ -10,11 +10,12 @@ from contextlib import AbstractContextManager, suppress
 from typing import TYPE_CHECKING, Any, Optional
 
 from . import _manage
+from ._call import reply_to, serving
 from ._dead_letters import Limit
 from ._errors import EndOfStream
-from ._library import ACK, NO_CREATE, UNREAD, Folder, c_string, unsigned
+from ._library import ACK, KIND_CALLS, NO_CREATE, UNREAD, Folder, c_string, plain, unsigned
 from ._message import Message
-from ._native import Pool
+from ._native import Pool, Request
 from ._reserve import Block
 
 if TYPE_CHECKING:
@@ -25,24 +26,20 @@ if TYPE_CHECKING:
     from ._async import Waits
 
 
-def _plain(data: object) -> object:
-    if getattr(getattr(data, "dtype", None), "hasobject", False):
-        raise TypeError("an array of Python objects holds only pointers; use a plain dtype")
-    return data
-
-
 class Queue:
     """A queue, which is created if it is missing; `size` and `max_message` apply only then.
+
+    With calls=True it is created as a call queue, and a plain one is refused.
 
     Threads and tasks may share it, and a child process may inherit it or get it pickled. Timeouts
     are in seconds; None waits for ever and 0 tries once.
     """
 
     def __init__(self, name: str, *, size: Optional[int] = None, max_message: Optional[int] = None,
-                 create: bool = True, dir: Folder = None) -> None:
+                 calls: bool = False, create: bool = True, dir: Folder = None) -> None:
         self.__setstate__((c_string(name), c_string(dir or ""), 0))
-        self._pool.open(0 if create else NO_CREATE, unsigned("size", size, 64),
-                        unsigned("max_message", max_message, 64))
+        self._pool.open((0 if create else NO_CREATE) | (KIND_CALLS if calls else 0),
+                        unsigned("size", size, 64), unsigned("max_message", max_message, 64))
 
     def close(self) -> None:
         """Hands back the messages that are held, and ends every wait. It may be called again."""
@@ -75,7 +72,7 @@ class Queue:
 
     def push(self, data: object, timeout: Optional[float] = None) -> None:
         """Pushes bytes, or any contiguous buffer, as one message."""
-        self._pool.push(data if type(data) is bytes else _plain(data), timeout)
+        self._pool.push(data if type(data) is bytes else plain(data), timeout)
 
     def push_records(self, records: object, timeout: Optional[float] = None, *,
                      record_size: Optional[int] = None) -> int:
@@ -97,6 +94,19 @@ class Queue:
         """Says that this producer is done, as `emberq seal` does."""
         self._pool.seal()
 
+    # Calling
+
+    def call(self, data: object, timeout: Optional[float] = None, *,
+             max_reply: Optional[int] = None) -> bytes:
+        """Sends a request to a call queue, and returns its reply.
+
+        That may have `max_reply` bytes: by default 1 MiB, or the queue's max_message if larger.
+        """
+        return reply_to(self._request(data, max_reply), self.name, timeout)
+
+    def _request(self, data: object, max_reply: Optional[int]) -> Request:
+        return self._pool.request(data if type(data) is bytes else self._checked(data), max_reply)
+
     # Taking
 
     def pop(self, timeout: Optional[float] = None) -> bytes:
@@ -115,9 +125,12 @@ class Queue:
         """
         return self._pool.pop_records(self._checked(records), record_size, timeout)
 
-    def __iter__(self) -> Iterator[bytes]:
-        """Pops until the stream ends."""
+    def __iter__(self) -> Iterator[Any]:
+        """Pops bytes until the stream ends. A call queue gives each as a Message, to reply to."""
         with suppress(EndOfStream):
+            while self._pool.takes_calls():
+                with serving(self.acquire()) as message:
+                    yield message
             while True:
                 yield self.pop()
 
@@ -155,7 +168,7 @@ class Queue:
             from . import _record_type
 
             _record_type.check(records.dtype, self._described())
-        return _plain(records)
+        return plain(records)
 
     def _refuse_record_type(self) -> None:
         if self._described():
@@ -234,8 +247,16 @@ class Queue:
         self._waits().note_acquired(message)
         return message
 
-    async def __aiter__(self) -> AsyncIterator[bytes]:
+    async def call_async(self, data: object, timeout: Optional[float] = None, *,
+                         max_reply: Optional[int] = None) -> bytes:
+        """call() for asyncio. If it is cancelled, the request may still be served."""
+        return await self._waits().reply_to(self._request(data, max_reply), self.name, timeout)
+
+    async def __aiter__(self) -> AsyncIterator[Any]:
         with suppress(EndOfStream):
+            while self._pool.takes_calls():
+                with serving(await self.acquire_async()) as message:
+                    yield message
             while True:
                 yield await self.pop_async()
 

@@ -43,7 +43,7 @@ bool call_heed_signals_holding(void)
     return went_well;
 }
 
-static int64_t at_most_until(int64_t deadline, int64_t length)
+int64_t at_most_until(int64_t deadline, int64_t length)
 {
     int64_t left = deadline - monotonic_ns();
 
@@ -105,7 +105,7 @@ static bool is_not_yet(int result)
     return result == -EAGAIN || result == -ETIMEDOUT || result == -EINTR || result == -EBUSY;
 }
 
-static int wait_for(struct pool *pool, struct call *call, int64_t deadline)
+int call_wait(struct pool *pool, struct call *call, int64_t deadline)
 {
     bool has_timed_out = false;
 
@@ -116,10 +116,9 @@ static int wait_for(struct pool *pool, struct call *call, int64_t deadline)
 
         /* Only the handle that holds a message knows that the end of the stream waits for it. */
         struct handle *held = call->use == USE_TAKE ? pool_find_held(pool) : NULL;
+        struct handle *only = held ? held : call->only;
 
-        if (held)
-            handle_claim(held);
-        call->handle = held ? held : pool_claim(pool, call->use);
+        call->handle = only ? pool_claim_again(pool, only) : pool_claim(pool, call->use);
         if (!call->handle)
             return RAISED;
 
@@ -146,7 +145,7 @@ int call_run(struct pool *pool, struct call *call, int64_t deadline)
     int result = call->handle ? end_attempt(call, attempt(call, 0)) : RAISED;
 
     if (is_not_yet(result))
-        result = deadline == AT_ONCE ? -ETIMEDOUT : wait_for(pool, call, deadline);
+        result = deadline == AT_ONCE ? -ETIMEDOUT : call_wait(pool, call, deadline);
     if (is_not_yet(result))
         reset_descriptor(pool, call);
     pool_trim(pool);

@@ -1,7 +1,6 @@
 #include "errand.h"
 
 #include <pthread.h>
-#include <time.h>
 
 struct errand {
     struct call *call;
@@ -28,12 +27,7 @@ static void *run(void *context)
 static bool has_ended_in_a_slice(pthread_t runner)
 {
     PyThreadState *thread = PyEval_SaveThread();
-    struct timespec until;
-
-    clock_gettime(CLOCK_REALTIME, &until);
-    until.tv_sec += (until.tv_nsec + SLICE_NS) / 1000000000;
-    until.tv_nsec = (until.tv_nsec + SLICE_NS) % 1000000000;
-
+    struct timespec until = realtime_in(SLICE_NS);
     bool has_ended = pthread_timedjoin_np(runner, NULL, &until) == 0;
 
     PyEval_RestoreThread(thread);

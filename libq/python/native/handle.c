@@ -88,6 +88,7 @@ static void free_if_unused(struct handle *handle)
     *handle->link = handle->next;
     if (handle->next)
         handle->next->link = handle->link;
+    free(handle->reply);
     free(handle);
 }
 

@@ -1,9 +1,10 @@
 /*
  * One of libemberq's handles, which are for one thread at a time.
  *
- * Whoever needs it to last has a claim on it: a call, a lease or a reservation. It is the first
- * claimant's thread's until the last claim goes, and other threads look for another. But any thread
- * may settle a lease, even while the owner waits in the handle, so each use also takes its lock.
+ * Whoever needs it to last has a claim on it: a call, a lease, a reservation or a request. It is
+ * the first claimant's thread's until the last claim goes, and other threads look for another. But
+ * any thread may settle a lease, even while the owner waits in the handle, so each use also takes
+ * its lock.
  *
  * That lock is taken only with the GIL, and given back without needing it. So a thread can wait for
  * it with the GIL held, in a finalizer too, and the one that it interrupts cannot get in again
@@ -23,8 +24,11 @@ struct handle {
     size_t pins;     /* how many use its memory without the lock */
     bool is_retired; /* its pool has let go, so it ends with its last claim */
     struct lease *leases;
-    struct lease *moving; /* that keep() is moving to a tray */
+    struct lease *moving; /* that keep() is moving to a tray, or whose long reply is going out */
     struct reservation *reservation;
+    bool is_calling; /* a request has its inbox, and the place for a reply */
+    char *reply;
+    Py_ssize_t reply_room;
     struct handle *next_in_pool;
     struct handle *next, **link; /* among all */
 };

@@ -41,7 +41,7 @@ void lease_give_up(struct lease *lease)
     if (!lease->handle || lease->pins)
         return;
     lease->is_inherited = !handle_is_open(lease->handle);
-    if (!lease->is_inherited)
+    if (!lease->is_inherited && !lease->is_settled)
         handle_settle(lease->handle, &lease->message, 1, EMBERQ_NACK);
     end(lease);
 }
@@ -70,8 +70,8 @@ static const char *why_not_held(struct lease *lease)
     if (lease->handle ? !handle_is_open(lease->handle) : lease->is_inherited)
         return "this message belongs to the process that acquired it";
     if (lease->is_given_up || !lease->handle)
-        return "this message has been handed back, since its Queue was closed or its `with` block "
-               "raised";
+        return "this message has been handed back, since its Queue was closed, its `with` block "
+               "raised or its loop was left";
     return NULL;
 }
 
@@ -140,6 +140,43 @@ static PyObject *keep(PyObject *self, PyObject *Py_UNUSED(nothing))
     return none_unless(AS_OTHER, result);
 }
 
+/* A long one lets the GIL go, and meanwhile keeps others away as a move does. */
+static int send_reply(struct lease *lease, const Py_buffer *data)
+{
+    struct handle *handle = lease->handle;
+
+    pin(lease);
+    handle->moving = lease;
+
+    emberq *queue = handle_lock(handle);
+    PyThreadState *thread = data->len > LONG_COPY ? PyEval_SaveThread() : NULL;
+    int result = library.reply(queue, &lease->message, data->buf, data->len);
+
+    handle_unlock(handle);
+    if (thread)
+        PyEval_RestoreThread(thread);
+    handle->moving = NULL;
+    lease->is_settled = result == 0;
+    lease->is_given_up |= lease->is_settled; /* so it ends with this pin */
+    unpin(lease);
+    return result;
+}
+
+static PyObject *reply(PyObject *self, PyObject *object)
+{
+    struct lease *lease = (struct lease *)self;
+    Py_buffer data;
+
+    if (!PyArg_Parse(object, "y*", &data))
+        return NULL;
+
+    PyObject *result =
+        can_be_let_go(lease) ? none_unless(AS_OTHER, send_reply(lease, &data)) : NULL;
+
+    PyBuffer_Release(&data);
+    return result;
+}
+
 static PyObject *copy(PyObject *self, PyObject *Py_UNUSED(nothing))
 {
     struct lease *lease = (struct lease *)self;
@@ -192,6 +229,7 @@ static PyMethodDef methods[] = {
     {"settle", settle, METH_O, NULL},
     {"give_up", give_up, METH_NOARGS, NULL},
     {"keep", keep, METH_NOARGS, NULL},
+    {"reply", reply, METH_O, NULL},
     {"copy", copy, METH_NOARGS, NULL},
     {"view", make_view, METH_NOARGS, NULL},
     {"deliveries", deliveries, METH_NOARGS, NULL},

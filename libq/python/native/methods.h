@@ -12,3 +12,5 @@ PyObject *method_pop(PyObject *self, PyObject *timeout);
 PyObject *method_pop_many(PyObject *self, PyObject *arguments);
 PyObject *method_pop_records(PyObject *self, PyObject *arguments);
 PyObject *method_acquire(PyObject *self, PyObject *timeout);
+
+PyObject *method_request(PyObject *self, PyObject *arguments);

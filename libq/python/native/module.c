@@ -11,17 +11,19 @@ struct types types;
 
 static PyObject *errors; /* emberq._errors */
 
-PyObject *raise_result(const char *as, int result)
+PyObject *raise_made_by(const char *function, int64_t number, const char *text)
 {
-    if (result == RAISED)
-        return NULL;
-
-    PyObject *error = PyObject_CallMethod(errors, as, "iy", result, library.error());
+    PyObject *error = PyObject_CallMethod(errors, function, "Ly", (long long)number, text);
 
     if (error)
         PyErr_SetObject((PyObject *)Py_TYPE(error), error);
     Py_XDECREF(error);
     return NULL;
+}
+
+PyObject *raise_result(const char *as, int result)
+{
+    return result == RAISED ? NULL : raise_made_by(as, result, library.error());
 }
 
 static PyObject *bind(PyObject *Py_UNUSED(module), PyObject *loaded)
@@ -92,6 +94,7 @@ PyObject *PyInit__native(void)
     types.lease = add_type(module, &lease_spec);
     types.view = add_type(module, &view_spec);
     types.reservation = add_type(module, &reservation_spec);
+    types.request = add_type(module, &request_spec);
     if (PyErr_Occurred()) {
         Py_DECREF(module);
         return NULL;

@@ -7,6 +7,7 @@
  *
  *   pool ──▶ handle ◀── lease ◀── view        a held message, and what reads it in place
  *                   ◀── reservation           room that is being written in place
+ *                   ◀── request               a call that awaits its reply
  */
 #pragma once
 
@@ -24,6 +25,7 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include <emberq/detail/backend.h>
@@ -35,6 +37,7 @@
 #define LIBRARY_CALLS(X)                                                                           \
     X(abort)                                                                                       \
     X(acquire_batch)                                                                               \
+    X(call)                                                                                        \
     X(close)                                                                                       \
     X(commit)                                                                                      \
     X(error)                                                                                       \
@@ -53,7 +56,9 @@
     X(pop_records)                                                                                 \
     X(push)                                                                                        \
     X(push_records)                                                                                \
+    X(reply)                                                                                       \
     X(reserve)                                                                                     \
+    X(resume_call)                                                                                 \
     X(seal)                                                                                        \
     X(settle)                                                                                      \
     X(wait_empty)
@@ -68,10 +73,11 @@ extern struct types {
     PyTypeObject *lease;
     PyTypeObject *view;
     PyTypeObject *reservation;
+    PyTypeObject *request;
 } types;
 
-extern PyType_Spec pool_spec, lease_spec, view_spec, reservation_spec, log_reader_spec,
-    runtime_spec;
+extern PyType_Spec pool_spec, lease_spec, view_spec, reservation_spec, request_spec,
+    log_reader_spec, runtime_spec;
 
 /* A copy of more bytes than this is worth letting the GIL go for. */
 #define LONG_COPY (256 << 10)
@@ -79,12 +85,16 @@ extern PyType_Spec pool_spec, lease_spec, view_spec, reservation_spec, log_reade
 /* A result beside the library's: an exception is set. */
 #define RAISED INT_MIN
 
-/* The same errno means different things to a push, a take and any other call. */
+/* The same errno means different things to a push, a take, a call and the rest. */
 #define AS_PUSH "push_error"
 #define AS_TAKE "take_error"
+#define AS_CALL "call_error"
 #define AS_OTHER "error"
 
-/* Raises what a negative result stands for, and returns NULL. It runs Python. */
+/* Raises what that function of emberq._errors returns, and returns NULL. It runs Python. */
+PyObject *raise_made_by(const char *function, int64_t number, const char *text);
+
+/* The same for a negative result, and the library's sentence. */
 PyObject *raise_result(const char *as, int result);
 
 /* The same for a function that returns false after raising. */
@@ -118,6 +128,16 @@ static inline void nap(int64_t nanoseconds)
 
     nap_until(monotonic_ns() + nanoseconds);
     PyEval_RestoreThread(thread);
+}
+
+/* For the timed waits that every C library has. */
+static inline struct timespec realtime_in(int64_t nanoseconds)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_REALTIME, &now);
+    nanoseconds += now.tv_nsec;
+    return (struct timespec){now.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
 }
 
 /* Zeroed. None of these types is known to the garbage collector, so this never runs it. */

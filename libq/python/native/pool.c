@@ -25,8 +25,12 @@ static int identify(struct pool *pool, emberq *queue)
 
     if (result < 0)
         return result;
+    if (pool->id && pool->id != info.id)
+        return -ESTALE;
+    pool->max_message = info.max_message;
+    pool->takes_calls = info.kind == EMBERQ_KIND_CALLS;
     if (pool->id)
-        return info.id == pool->id ? 0 : -ESTALE;
+        return 0;
 
     PyObject *dir = PyBytes_FromString(info.dir);
 
@@ -126,11 +130,20 @@ static struct handle *find_undisturbed(struct pool *pool, enum use use)
         if (!handle->claims && !found)
             found = handle;
         if (handle->claims && handle->owner == this_thread() && !handle->moving &&
-            !(use == USE_PUSH && handle->reservation))
+            !(use == USE_PUSH && handle->reservation) && !(use == USE_CALL && handle->is_calling))
             return handle;
         link = &handle->next_in_pool;
     }
     return found;
+}
+
+static struct handle *find_to_share(const struct pool *pool, enum use use)
+{
+    struct handle *handle = pool->handles;
+
+    while (use == USE_CALL && handle && handle->is_calling)
+        handle = handle->next_in_pool;
+    return handle;
 }
 
 static bool should_open(const struct pool *pool, enum use use)
@@ -159,8 +172,8 @@ struct handle *pool_claim(struct pool *pool, enum use use)
     while (!pool->is_closed) {
         struct handle *handle = find_undisturbed(pool, use);
 
-        if (!handle && !should_open(pool, use))
-            handle = pool->handles;
+        if (!handle && !should_open(pool, use) && !(handle = find_to_share(pool, use)))
+            return NULL;
         if (handle && !handle->moving) {
             handle_claim(handle);
             return handle;
@@ -171,6 +184,21 @@ struct handle *pool_claim(struct pool *pool, enum use use)
             return NULL;
     }
     pool_raise_closed(pool);
+    return NULL;
+}
+
+struct handle *pool_claim_again(struct pool *pool, struct handle *handle)
+{
+    while (handle_is_moving(handle))
+        nap(MOVE_NAP_NS);
+    if (pool->is_closed) {
+        pool_raise_closed(pool);
+    } else if (!handle_is_open(handle)) {
+        raise_inherited();
+    } else {
+        handle_claim(handle);
+        return handle;
+    }
     return NULL;
 }
 

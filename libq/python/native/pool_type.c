@@ -93,6 +93,17 @@ static PyObject *method_record_type(PyObject *self, PyObject *Py_UNUSED(nothing)
     return result < 0 ? raise_result(AS_OTHER, result) : text;
 }
 
+static PyObject *method_takes_calls(PyObject *self, PyObject *Py_UNUSED(nothing))
+{
+    struct pool *pool = (struct pool *)self;
+    struct handle *handle = pool_claim(pool, USE_GLANCE);
+
+    if (!handle)
+        return NULL;
+    handle_unclaim(handle);
+    return PyBool_FromLong(pool->takes_calls);
+}
+
 struct peek {
     PyObject *list;
     Py_ssize_t left;
@@ -199,9 +210,11 @@ static PyMethodDef methods[] = {
     {"pop_many", method_pop_many, METH_VARARGS, NULL},
     {"pop_records", method_pop_records, METH_VARARGS, NULL},
     {"acquire", method_acquire, METH_O, NULL},
+    {"request", method_request, METH_VARARGS, NULL},
     {"peek", method_peek, METH_O, NULL},
     {"join", method_join, METH_O, NULL},
     {"record_type", method_record_type, METH_NOARGS, NULL},
+    {"takes_calls", method_takes_calls, METH_NOARGS, NULL},
     {"fileno", method_fileno, METH_NOARGS, NULL},
     {"dup_fileno", method_dup_fileno, METH_NOARGS, NULL},
     {0},

@@ -14,7 +14,7 @@ from __future__ import annotations
 from typing import Any
 
 from . import _argument, _format, _log, _push
-from .._port import Port
+from .._port import CALL, Port
 from ._language import INTERPRETED, Caller, constant, kernel_call
 
 __all__ = ["argument", "log", "push"]
@@ -24,6 +24,9 @@ def argument(port: Port) -> tuple[int, ...]:
     """The port as a kernel's argument. It serves any number of launches, until the port closes."""
     if not isinstance(port, Port):
         raise TypeError(f"a kernel needs an emberq.Port, not {port!r}")
+    if port._direction == CALL:
+        raise ValueError("a Triton kernel cannot make calls; push to a plain queue, or call from a "
+                         "CuPy or PyTorch kernel")
     words = bytes(port)
     is_off = port.name is None
     if port._is_on_host != INTERPRETED and not is_off:

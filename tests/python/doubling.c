@@ -8,6 +8,8 @@
 int run_doubling(const void *in, const void *out);
 int run_greeting(const void *log);
 int run_modifying(const void *port);
+int run_asking(const void *port, uint32_t count, int *results);
+int run_answering(const void *port, uint32_t size);
 int polls_busily(const void *port);
 
 struct relay {
@@ -34,6 +36,39 @@ EMBERQ_KERNEL(greeting, emberq_gpu, log)
 EMBERQ_KERNEL(modifying, emberq_gpu, port)
 {
     emberq_atomic_add((emberq_u64 *)port.data, 0, EMBERQ_RELAXED, EMBERQ_SCOPE_DEVICE);
+}
+
+struct questions {
+    emberq_gpu port;
+    int *results;
+};
+
+EMBERQ_KERNEL(asking, struct questions, questions)
+{
+    uint32_t number = emberq_block_thread();
+    uint32_t reply[4096], size = 0;
+    int error = emberq_gpu_call(questions.port, &number, sizeof number, reply, sizeof reply, &size,
+                                60000000000L);
+
+    questions.results[number] = error ? error : (int)reply[size / sizeof *reply - 1];
+}
+
+struct answers {
+    emberq_gpu port;
+    uint32_t size;
+};
+
+EMBERQ_KERNEL(answering, struct answers, answers)
+{
+    emberq_gpu_message request;
+    uint32_t reply[4096] = {0};
+    int result;
+
+    EMBERQ_FOR_EACH (answers.port, &request, &result) {
+        reply[0] = 2 * *(const uint32_t *)request.data;
+        if (emberq_gpu_reply(answers.port, &request, reply, answers.size, 0))
+            emberq_gpu_ack(answers.port, &request);
+    }
 }
 
 static int wait_for(const char *launch_failure, emberq_stream stream)
@@ -77,6 +112,29 @@ int run_modifying(const void *port)
     memcpy(&gpu, port, sizeof gpu);
     return emberq_stream_create(&stream) ||
            wait_for(EMBERQ_LAUNCH(stream, modifying, 1, 1, &gpu), stream);
+}
+
+/* Each thread calls with its index. Its result is the reply's last number, or the error. */
+int run_asking(const void *port, uint32_t count, int *results)
+{
+    struct questions questions;
+    emberq_stream stream;
+
+    memcpy(&questions.port, port, sizeof questions.port);
+    questions.results = results;
+    return emberq_stream_create(&stream) ||
+           wait_for(EMBERQ_LAUNCH(stream, asking, 1, count, &questions), stream);
+}
+
+/* Replies with twice each number, padded to `size` bytes, until the stream ends. */
+int run_answering(const void *port, uint32_t size)
+{
+    struct answers answers = {.size = size};
+    emberq_stream stream;
+
+    memcpy(&answers.port, port, sizeof answers.port);
+    return emberq_stream_create(&stream) ||
+           wait_for(EMBERQ_LAUNCH(stream, answering, 1, 4, &answers), stream);
 }
 
 int polls_busily(const void *port)

@@ -282,5 +282,5 @@ def test_the_manuals_examples_run(daemon, script):
     blocks = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
     outputs = [script("import emberq, numpy\n" + block).stdout
                for block in blocks if "triton" not in block]
-    assert outputs == [b"b'hello'\n", b"b'resize photo.jpg' 1\n", b"0 5\n", b"b'ping'\n", b"190\n",
-                       b"[[1.5 2.5]]\n", b""]
+    assert outputs == [b"b'hello'\n", b"b'resize photo.jpg' 1\n", b"0 5\n", b"b'ping'\n",
+                       b"b'HELLO'\n", b"190\n", b"[[1.5 2.5]]\n", b""]

@@ -16,7 +16,8 @@ void caller_leave(emberq *queue)
         return;
     region_close(&queue->file, inbox, NULL);
     queue->file.users[inbox->index]--;
-    queue->caller = (struct caller){0};
+    queue->caller.inbox = NULL;
+    queue->caller.number = 0;
 }
 
 /*

@@ -105,7 +105,7 @@ static int handle_init(emberq *queue, struct call *call, const emberq_options *o
     queue->generation = process_generation;
     queue->daemon_timeout_ns = options->daemon_timeout_ns;
     writer_init(&queue->writer, &queue->file, &queue->file.shared->seats[seat],
-                &queue->paths.writer);
+header_takes_calls(&queue->file.header) ? &queue->caller.path : &queue->paths.writer);
     reader_init(&queue->reader, &queue->file, seat, &queue->paths.reader);
     pace_init(&queue->waiter.pace, &queue->writer, &queue->reader,
               options->flags & EMBERQ_BUSY_POLL);

@@ -7,6 +7,7 @@
 #include "core/filler.h"
 
 struct caller {
+    struct emberq_short_writer path; /* in place of the one that programs' pushes would take */
     struct region *inbox; /* NULL before the first call */
     uint32_t number;      /* of the last request that was sent */
     bool is_waiting;      /* that was the last call's, and its answer has not been given */

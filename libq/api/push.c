@@ -110,8 +110,9 @@ static int push_result(const emberq *queue, int result, size_t size)
                         queue->name);
         return fail(result,
                     "a message of %zu bytes is over the limit of %" PRIu64
-                    " for queue '%s'; create the queue with a larger --max-message",
-                    size, queue->file.header.max_message, queue->name);
+                    " for queue '%s'; create the queue with a larger --max-message%s",
+                    size, queue->file.header.max_message, queue->name,
+header_takes_calls(&queue->file.header) ? ", and --calls" : "");
     default:
         return handle_result(queue, result);
     }
@@ -125,7 +126,7 @@ int push_refuse_call_queue(const emberq *queue)
                 queue->name, queue->name);
 }
 
-int push_request(emberq *queue, struct envelope envelope, emberq_slice request, int64_t *timeout_ns)
+static NEVER_INLINE int push_long_request(emberq *queue, struct envelope envelope, emberq_slice request, int64_t *timeout_ns)
 {
     char *place = NULL;
     struct pushing pushing = {
@@ -148,6 +149,25 @@ int push_request(emberq *queue, struct envelope envelope, emberq_slice request, 
     emberq_short_copy(place + sizeof envelope, request.data, request.size);
     writer_commit(&queue->writer, pushing.size);
     return 0;
+}
+
+int push_request(emberq *queue, struct envelope envelope, emberq_slice request, int64_t *timeout_ns)
+{
+    struct {
+        struct envelope envelope;
+        char bytes[EMBERQ_SHORT_MESSAGE - sizeof envelope];
+    } whole;
+
+    if (likely(request.size <= sizeof whole.bytes)) {
+        whole.envelope = envelope;
+        emberq_short_copy(whole.bytes, request.data, request.size);
+
+        int outcome = emberq_short_push(queue->writer.path, &whole, sizeof envelope + request.size);
+
+        if (likely(outcome == EMBERQ_SHORT_DONE || outcome == EMBERQ_SHORT_WAKE))
+            return outcome ? bell_wake(&queue->file.shared->readable) : 0;
+    }
+    return push_long_request(queue, envelope, request, timeout_ns);
 }
 
 static int push_waiting(emberq *queue, struct pushing *pushing, int64_t timeout_ns)

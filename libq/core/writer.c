@@ -6,11 +6,10 @@
 #define MILLISECOND 1000000
 #define MEASURE_BLOCK 32
 
-/* On a call queue the path stays closed, since what a program pushes has no envelope. */
 static void set_reserving(struct writer *writer, bool reserving)
 {
     writer->reserving = reserving;
-    writer->path->sizes = reserving || header_takes_calls(&writer->file->header)
+    writer->path->sizes = reserving
                               ? 0
                               : writer->file->host.max_message - writer->path->least_size + 1;
 }

@@ -50,7 +50,7 @@ struct awaiting {
     uint32_t size;
 };
 
-static int attempt_answer(void *context)
+static inline int attempt_answer(void *context)
 {
     struct awaiting *awaiting = context;
     const struct caller *caller = &awaiting->queue->caller;
@@ -93,31 +93,41 @@ static int deliver(emberq *queue, uint32_t size, void *reply, size_t capacity, s
     return 0;
 }
 
+static NEVER_INLINE int wait_for_answer(emberq *queue, struct awaiting *awaiting,
+                                        int64_t timeout_ns)
+{
+    struct wait wait = {
+        .attempt = attempt_answer,
+        .wake = wake_by_server,
+        .context = awaiting,
+        .bell = inbox_bell(queue->caller.inbox->shared),
+        .spins = true,
+    };
+
+    return waiter_wait(&queue->waiter, &wait, timeout_ns);
+}
+
 static int await_answer(emberq *queue, void *reply, size_t capacity, size_t *reply_size,
                         int64_t timeout_ns)
 {
     struct awaiting awaiting = {queue, 0};
-    struct wait wait = {
-        .attempt = attempt_answer,
-        .wake = wake_by_server,
-        .context = &awaiting,
-        .bell = inbox_bell(queue->caller.inbox->shared),
-        .spins = true,
-    };
-    int error = waiter_run(&queue->waiter, &wait, timeout_ns);
+    int error = attempt_answer(&awaiting);
 
+    if (error == -EAGAIN && timeout_ns)
+        error = wait_for_answer(queue, &awaiting, timeout_ns);
+    if (!error)
+        return deliver(queue, awaiting.size, reply, capacity, reply_size);
     if (error == -EAGAIN)
         return fail_plainly(error, "there is no reply yet");
     if (error == -ETIMEDOUT)
         return fail(error,
                     "timed out: no reply from queue '%s'; `emberq stat %s` shows its servers",
                     queue->name, queue->name);
-    if (error)
-        return handle_result(queue, error);
-    return deliver(queue, awaiting.size, reply, capacity, reply_size);
+    return handle_result(queue, error);
 }
 
-static int check_call(const emberq *queue, const void *reply, size_t capacity, size_t *reply_size)
+ALWAYS_INLINE int check_call(const emberq *queue, const void *reply, size_t capacity,
+                             size_t *reply_size)
 {
     int error = handle_check_calls(queue);
 

@@ -23,11 +23,8 @@ int handle_check(const emberq *queue)
     return 0;
 }
 
-int handle_check_calls(const emberq *queue)
+int handle_refuse_calls(const emberq *queue)
 {
-    if (likely(handle_is_usable(queue) && header_takes_calls(&queue->file.header)))
-        return 0;
-
     int error = handle_check(queue);
 
     return error ? error : fail(-EPROTOTYPE, TAKES_NO_CALLS, queue->name, queue->name);
@@ -105,7 +102,8 @@ static int handle_init(emberq *queue, struct call *call, const emberq_options *o
     queue->generation = process_generation;
     queue->daemon_timeout_ns = options->daemon_timeout_ns;
     writer_init(&queue->writer, &queue->file, &queue->file.shared->seats[seat],
-header_takes_calls(&queue->file.header) ? &queue->caller.path : &queue->paths.writer);
+                header_takes_calls(&queue->file.header) ? &queue->caller.path
+                                                        : &queue->paths.writer);
     reader_init(&queue->reader, &queue->file, seat, &queue->paths.reader);
     pace_init(&queue->waiter.pace, &queue->writer, &queue->reader,
               options->flags & EMBERQ_BUSY_POLL);

@@ -8,10 +8,10 @@
 
 struct caller {
     struct emberq_short_writer path; /* in place of the one that programs' pushes would take */
-    struct region *inbox; /* NULL before the first call */
-    uint32_t number;      /* of the last request that was sent */
-    bool is_waiting;      /* that was the last call's, and its answer has not been given */
-    bool was_long;        /* the last reply */
+    struct region *inbox;            /* NULL before the first call */
+    uint32_t number;                 /* of the last request that was sent */
+    bool is_waiting; /* that was the last call's, and its answer has not been given */
+    bool was_long;   /* the last reply */
 };
 
 struct emberq {
@@ -45,8 +45,16 @@ int handle_open(emberq **queue, const char *name, const emberq_options *options,
 /* 0, or why the handle cannot be used. */
 int handle_check(const emberq *queue);
 
-/* The same, where it has to be of a call queue. */
-int handle_check_calls(const emberq *queue);
+/* Why a handle cannot be used for calls. */
+int handle_refuse_calls(const emberq *queue);
+
+/* As handle_check(), where it has to be of a call queue. */
+ALWAYS_INLINE int handle_check_calls(const emberq *queue)
+{
+    return likely(handle_is_usable(queue) && header_takes_calls(&queue->file.header))
+               ? 0
+               : handle_refuse_calls(queue);
+}
 
 /* Closes the handle's inbox, if it has one. */
 void caller_leave(emberq *queue);

@@ -182,6 +182,8 @@ int64_t pace_before_wait(struct pace *pace, struct reader *reader, int64_t timeo
     uint64_t streak = reader->path->streak;
 
     pace_note_empty(reader);
+    if (header_takes_calls(&reader->file->header)) /* its writers are waiting for answers */
+        return timeout_ns;
     if (!USES(LULL) || streak < 2 || pace->is_busy || !pace_spin(pace) || is_in_truce(pace))
         return timeout_ns;
 

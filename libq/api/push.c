@@ -112,7 +112,7 @@ static int push_result(const emberq *queue, int result, size_t size)
                     "a message of %zu bytes is over the limit of %" PRIu64
                     " for queue '%s'; create the queue with a larger --max-message%s",
                     size, queue->file.header.max_message, queue->name,
-header_takes_calls(&queue->file.header) ? ", and --calls" : "");
+                    header_takes_calls(&queue->file.header) ? ", and --calls" : "");
     default:
         return handle_result(queue, result);
     }
@@ -126,7 +126,8 @@ int push_refuse_call_queue(const emberq *queue)
                 queue->name, queue->name);
 }
 
-static NEVER_INLINE int push_long_request(emberq *queue, struct envelope envelope, emberq_slice request, int64_t *timeout_ns)
+static NEVER_INLINE int push_long_request(emberq *queue, struct envelope envelope,
+                                          emberq_slice request, int64_t *timeout_ns)
 {
     char *place = NULL;
     struct pushing pushing = {

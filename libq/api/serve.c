@@ -70,10 +70,6 @@ int emberq_reply(emberq *queue, const emberq_message *request, const void *reply
     if (size > MESSAGE_SIZE_MAX)
         return fail(-EMSGSIZE, "a reply of %zu bytes is over the fixed limit of %llu", size,
                     MESSAGE_SIZE_MAX);
-    error = request_answer(&queue->reader.holdings, request, reply, size);
-
-    /* One message's size is not looked at. */
-    if (!error)
-        error = holdings_settle(&queue->reader.holdings, request, 1, EMBERQ_ACK);
+    error = request_reply(&queue->reader.holdings, request, reply, size);
     return error ? handle_result(queue, error) : 0;
 }

@@ -243,7 +243,7 @@ void holdings_consume(struct holdings *holdings, struct hold *hold, uint64_t pos
         hold_hand_back(holdings, hold, EMBERQ_UNREAD);
 }
 
-static struct hold *find_hold(struct holdings *holdings, const emberq_message *message)
+ALWAYS_INLINE struct hold *find_hold(struct holdings *holdings, const emberq_message *message)
 {
     for (uint32_t index = 0; index < holdings->count; index++) {
         struct hold *hold = &holdings->holds[index];
@@ -296,23 +296,36 @@ ALWAYS_INLINE bool hold_step(const struct hold *hold, const emberq_message *mess
            !position_before(hold->end, record->next);
 }
 
-const char *holdings_bytes(struct holdings *holdings, const emberq_message *message, size_t *size)
+struct holding holdings_find(struct holdings *holdings, const emberq_message *message)
 {
     uint64_t position = message->private_position;
+    struct holding found = {0};
 
     if (message_region(message) >= EMBERQ_RINGS) {
         const struct tray *tray = find_tray(holdings, message);
 
-        return tray ? tray_payload(tray, tray_entry(tray, position), size) : NULL;
+        if (tray)
+            found.bytes = tray_payload(tray, tray_entry(tray, position), &found.size);
+        return found;
     }
 
-    const struct hold *hold = find_hold(holdings, message);
+    struct hold *hold = find_hold(holdings, message);
     struct record record;
 
     if (!hold || !hold_step(hold, message, position_of(position), &record))
-        return NULL;
-    *size = record.size;
-    return ring_payload(hold->ring, position);
+        return found;
+    return (struct holding){ring_payload(hold->ring, position), record.size,
+                            hold->start == position ? hold : NULL};
+}
+
+int holdings_ack_found(struct holdings *holdings, const emberq_message *message,
+                       const struct holding *found)
+{
+    if (!found->hold)
+        return holdings_settle(holdings, message, 1, EMBERQ_ACK);
+    hold_release(holdings, found->hold, found->hold->start + position_span(found->size));
+    tally(&holdings->seat->popped, 1);
+    return 0;
 }
 
 /* Finds a message's hold, and splits off whatever comes before the message in it. */

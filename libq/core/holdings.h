@@ -70,8 +70,18 @@ void holdings_consume(struct holdings *holdings, struct hold *hold, uint64_t pos
 
 bool holdings_has(struct holdings *holdings, const emberq_message *message);
 
-/* A held message as it lies in the file, whatever its caller has done to `data`; or NULL. */
-const char *holdings_bytes(struct holdings *holdings, const emberq_message *message, size_t *size);
+/* A held message as it lies in the file, whatever its caller has done to `data`. */
+struct holding {
+    const char *bytes; /* NULL if it is not held */
+    size_t size;
+    struct hold *hold; /* if it is the first of one, else NULL */
+};
+
+struct holding holdings_find(struct holdings *holdings, const emberq_message *message);
+
+/* Acknowledges what has just been found, and spares looking for it again. */
+int holdings_ack_found(struct holdings *holdings, const emberq_message *message,
+                       const struct holding *found);
 
 /* -EINVAL for a message that is not held. Those before it are settled. */
 int holdings_settle(struct holdings *holdings, const emberq_message *messages, size_t count,

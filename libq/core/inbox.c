@@ -2,33 +2,6 @@
 
 #include "core/bell.h"
 
-struct envelope envelope_read(const void *request, size_t size)
-{
-    const struct envelope *words = request;
-
-    if (size < sizeof *words)
-        return (struct envelope){0};
-    return (struct envelope){load_relaxed(&words->address), load_relaxed(&words->number)};
-}
-
-static uint32_t region_of(struct envelope envelope)
-{
-    return envelope.address >> 24 & (EMBERQ_REGIONS - 1);
-}
-
-static bool is_addressed(uint64_t state, struct envelope envelope)
-{
-    return region_phase(state) == EMBERQ_REGION_OPEN &&
-           region_generation(state) == envelope.address >> 32;
-}
-
-bool envelope_has_caller(const struct file *file, struct envelope envelope)
-{
-    const struct emberq_region *shared = &file->shared->regions[region_of(envelope)];
-
-    return is_addressed(load_acquire(&shared->state), envelope); /* [region] */
-}
-
 static void write_short(const struct emberq_box *box, uint32_t slot, const void *reply,
                         uint64_t stamp)
 {
@@ -51,6 +24,10 @@ static void answer_slot(const struct region *inbox, uint32_t slot, uint32_t numb
 {
     uint64_t *stamp = &emberq_box_part(&inbox->box, EMBERQ_PLANE_HEADS, slot)->high;
 
+    /* The caller polls these lines. Read first, the stamp's would cross to here twice. */
+    emberq_short_own((const char *)stamp);
+    if (size > EMBERQ_CELL_BYTES)
+        emberq_short_own((const char *)emberq_box_room(&inbox->box, slot));
     if (load_acquire(stamp) >> 32 == number - 1) { /* [answer] */
         if (size <= EMBERQ_CELL_BYTES)
             write_short(&inbox->box, slot, reply, EMBERQ_ANSWER_STAMP(number, size));
@@ -70,9 +47,9 @@ int inbox_answer(struct file *file, struct envelope envelope, const void *reply,
     struct region *region = NULL;
     int error = 0;
 
-    if (region_of(envelope) >= EMBERQ_RINGS)
-        error = file_visit_region(file, region_of(envelope), &region);
-    if (region && region->kind == REGION_INBOX && is_addressed(region->state, envelope) &&
+    if (envelope_region(envelope) >= EMBERQ_RINGS)
+        error = file_visit_region(file, envelope_region(envelope), &region);
+    if (region && region->kind == REGION_INBOX && envelope_is_for(envelope, region->state) &&
         slot < region->box.slots)
         answer_slot(region, slot, (uint32_t)envelope.number, reply, size);
     file_end_visit(file);

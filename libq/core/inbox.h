@@ -36,10 +36,34 @@ static inline uint64_t inbox_address(const struct region *inbox)
 }
 
 /* The envelope of a request in the file. One that is too short for it is from nobody. */
-struct envelope envelope_read(const void *request, size_t size);
+static inline struct envelope envelope_read(const void *request, size_t size)
+{
+    const struct envelope *words = request;
+
+    if (size < sizeof *words)
+        return (struct envelope){0};
+    return (struct envelope){load_relaxed(&words->address), load_relaxed(&words->number)};
+}
+
+static inline uint32_t envelope_region(struct envelope envelope)
+{
+    return envelope.address >> 24 & (EMBERQ_REGIONS - 1);
+}
+
+/* Given the state of that region. */
+static inline bool envelope_is_for(struct envelope envelope, uint64_t state)
+{
+    return region_phase(state) == EMBERQ_REGION_OPEN &&
+           region_generation(state) == envelope.address >> 32;
+}
 
 /* Whether the inbox that it names is open. Once it is not, it never is again. */
-bool envelope_has_caller(const struct file *file, struct envelope envelope);
+static inline bool envelope_has_caller(const struct file *file, struct envelope envelope)
+{
+    const struct emberq_region *shared = &file->shared->regions[envelope_region(envelope)];
+
+    return envelope_is_for(envelope, load_acquire(&shared->state)); /* [region] */
+}
 
 /*
  * For the request's holder. It writes nothing if the caller has gone or has its answer. `size` may

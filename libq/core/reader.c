@@ -272,6 +272,41 @@ int reader_take(struct reader *reader, struct want *want)
     return result == -EAGAIN ? reader_why_none(reader) : result;
 }
 
+int reader_take_soon(struct reader *reader, struct want *want)
+{
+    struct file *file = reader->file;
+    const struct ring *ring = &file->host;
+    uint32_t spare = holdings_spare(&reader->holdings);
+
+    if (!spare || want->count != 1 || want->capacity != SIZE_MAX || want->exact != ANY_SIZE ||
+        reader->sources.ring_count != 1 || reader->sources.sealed ||
+        !sources_are_rings(&reader->sources, file))
+        return reader_take(reader, want);
+
+    uint64_t head = load_acquire(&ring->counters->head); /* [head] */
+    uint64_t start = position_of(head);
+    struct record record;
+
+    reader_look_ahead(reader, ring, start);
+    speculation_begin();
+    enum record_kind kind = ring_read(ring, start, &record);
+    speculation_end();
+    if (kind == RECORD_MISSING && !ring_has_passed(ring, start))
+        return -EAGAIN;
+    if (kind != RECORD_MESSAGE)
+        return reader_take(reader, want);
+    if (!ring_claim(file->shared->holds, ring, head, record.next, spare)) {
+        ring_released(file, ring);
+        return reader_take(reader, want);
+    }
+
+    const struct hold *hold = holdings_add_won(&reader->holdings, ring, start, record.next);
+
+    *want->messages = (emberq_message){ring_payload(ring, start), record.size, 1,
+                                       message_form(0, hold->serial, 0).private_region, start};
+    return 1;
+}
+
 int reader_pop_host(struct reader *reader, void *buffer, size_t capacity, size_t exact,
                     size_t *size)
 {

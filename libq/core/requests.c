@@ -13,7 +13,7 @@ int requests_take(struct reader *reader, struct want *want)
     emberq_message *requests = want->messages;
 
     for (;;) {
-        int count = reader_take(reader, want);
+        int count = reader_take_soon(reader, want);
         int stale = 0;
 
         while (stale < count &&
@@ -33,15 +33,21 @@ int requests_take(struct reader *reader, struct want *want)
     }
 }
 
-int request_answer(struct holdings *holdings, const emberq_message *request, const void *reply,
-                   uint32_t size)
+ALWAYS_INLINE int answer(struct file *file, const struct holding *request, const void *reply,
+                         uint32_t size)
 {
-    size_t length;
-    const char *bytes = holdings_bytes(holdings, request, &length);
-
-    if (!bytes)
+    if (!request->bytes)
         return -EINVAL;
-    return inbox_answer(holdings->file, envelope_read(bytes, length), reply, size);
+    return inbox_answer(file, envelope_read(request->bytes, request->size), reply, size);
+}
+
+int request_reply(struct holdings *holdings, const emberq_message *request, const void *reply,
+                  uint32_t size)
+{
+    struct holding found = holdings_find(holdings, request);
+    int error = answer(holdings->file, &found, reply, size);
+
+    return error ? error : holdings_ack_found(holdings, request, &found);
 }
 
 int requests_settle(struct holdings *holdings, const emberq_message *requests, size_t count,
@@ -50,9 +56,12 @@ int requests_settle(struct holdings *holdings, const emberq_message *requests, s
     size_t ready = verdict == EMBERQ_ACK ? 0 : count;
     int failure = 0;
 
-    while (ready < count &&
-           !(failure = request_answer(holdings, &requests[ready], NULL, EMBERQ_NO_REPLY)))
-        ready++;
+    while (ready < count && !failure) {
+        struct holding found = holdings_find(holdings, &requests[ready]);
+
+        failure = answer(holdings->file, &found, NULL, EMBERQ_NO_REPLY);
+        ready += !failure;
+    }
 
     int error = holdings_settle(holdings, requests, ready, verdict);
 

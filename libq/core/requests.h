@@ -12,9 +12,9 @@
 /* As reader_take() in place, but it drops the leading requests whose callers have gone. */
 int requests_take(struct reader *reader, struct want *want);
 
-/* Answers a request that is held, and leaves it so. -EINVAL if it is not held. */
-int request_answer(struct holdings *holdings, const emberq_message *request, const void *reply,
-                   uint32_t size);
+/* Answers and acknowledges a request, whose `size` is not looked at. -EINVAL if it is not held. */
+int request_reply(struct holdings *holdings, const emberq_message *request, const void *reply,
+                  uint32_t size);
 
 /* As holdings_settle(). A request that is acknowledged here is answered with EMBERQ_NO_REPLY. */
 int requests_settle(struct holdings *holdings, const emberq_message *requests, size_t count,

@@ -9,9 +9,8 @@
 static void set_reserving(struct writer *writer, bool reserving)
 {
     writer->reserving = reserving;
-    writer->path->sizes = reserving
-                              ? 0
-                              : writer->file->host.max_message - writer->path->least_size + 1;
+    writer->path->sizes =
+        reserving ? 0 : writer->file->host.max_message - writer->path->least_size + 1;
 }
 
 void writer_init(struct writer *writer, struct file *file, struct emberq_seat *seat,

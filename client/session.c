@@ -9,7 +9,6 @@
 #include "describe.h"
 
 #define TRAY_PATIENCE (100 * MILLISECOND)
-#define USUAL_MAX_REPLY (1 << 20)
 
 emberq_info session_info(const struct session *session)
 {
@@ -19,13 +18,13 @@ emberq_info session_info(const struct session *session)
     return info;
 }
 
-size_t session_max_reply(const struct session *session)
+size_t session_max_reply(const struct session *session, size_t usual)
 {
     uint64_t largest = session->opening.max_message;
 
     if (session->settings->max_reply)
         return session->settings->max_reply;
-    return largest > USUAL_MAX_REPLY ? largest : USUAL_MAX_REPLY;
+    return largest > usual ? largest : usual;
 }
 
 /*

@@ -74,7 +74,7 @@ void session_follow(struct session *session);
 /* Reports why a consumer's wait failed, and returns the status. */
 int session_report_empty(const struct session *session, int result);
 
-/* --max-reply, or its default for this queue. */
-size_t session_max_reply(const struct session *session);
+/* --max-reply; by default `usual`, or the queue's largest message if that is more. */
+size_t session_max_reply(const struct session *session, size_t usual);
 
 emberq_info session_info(const struct session *session);

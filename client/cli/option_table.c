@@ -173,7 +173,7 @@ const struct option_row option_table[OPTIONS] = {
     [OPTION_SKIP_EMPTY] = {"--skip-empty", NULL, NULL, "drop empty messages", NO_VALUE},
     [OPTION_SEAL] = {"--seal", NULL, NULL, "seal the queue after the last message", NO_VALUE},
     [OPTION_MAX_REPLY] = {"--max-reply", NULL, "SIZE",
-                          "the largest reply (1M, or the queue's limit if more)",
+                          "the largest reply (1M for call, 64M for work)",
                           INTO(a_reply_size, max_reply)},
     [OPTION_CALLS] = {"--calls", NULL, NULL, "make a call queue, whose requests get replies",
                       NO_VALUE},

@@ -13,6 +13,8 @@
 #include "framing.h"
 #include "input.h"
 
+#define USUAL_MAX_REPLY (1 << 20)
+
 struct caller {
     struct session session; /* its framing is that of the requests */
     struct decoder decoder;
@@ -194,7 +196,7 @@ static int call_input(struct caller *caller)
 
 static int call_all(struct caller *caller, char *argument)
 {
-    caller->capacity = session_max_reply(&caller->session);
+    caller->capacity = session_max_reply(&caller->session, USUAL_MAX_REPLY);
     caller->reply = malloc(caller->capacity);
     if (!caller->reply)
         return report(STATUS_FAILED, "out of memory for a reply of %s; lower --max-reply",

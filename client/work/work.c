@@ -16,6 +16,9 @@
 #include "work/account.h"
 #include "work/worker.h"
 
+/* Only against a job that never stops. Whether a reply is too large is for its caller to say. */
+#define USUAL_MAX_REPLY (64 << 20)
+
 #define HOLDS_PAUSE_MS 10
 
 static void signal_jobs(const struct worker *worker, int signal)
@@ -130,7 +133,7 @@ static size_t output_limit(const struct worker *worker)
     const struct session *output = &worker->output;
 
     if (GIVEN(worker->session.settings, REPLY))
-        return session_max_reply(&worker->session);
+        return session_max_reply(&worker->session, USUAL_MAX_REPLY);
     return output->framing.layout ? record_longest_text(output->framing.layout)
                                   : output->opening.max_message;
 }

@@ -147,6 +147,10 @@ def test_a_seal_refuses_new_calls_and_ends_the_servers(daemon):
 
 
 def test_both_sides_limit_a_reply(daemon):
+    unlimited = serve(daemon, "head", "-c", "{}", "/dev/zero")
+    assert "has 3000000 bytes" in complaint(daemon, "call", "q", 3000000)
+    unlimited.terminate()
+    unlimited.wait()
     worker = serve(daemon, "--retries=0", "--max-reply", "2M", "head", "-c", "{}", "/dev/zero",
                    stderr=PIPE)
     assert re.search("has 1048577 bytes.*1M.*--max-reply 1048577",

@@ -24,11 +24,11 @@ struct alignas(128) awkward {
     const int number; /* NOLINT(misc-non-private-member-variables-in-classes) */
 };
 
-inline void make_fresh(const char *name, emberq_u64 ring_size = 0)
+inline void make_fresh(const char *name, emberq_u64 ring_size = 0, uint32_t kind = 0)
 {
     emberq_options options = EMBERQ_OPTIONS_INIT;
 
-    options.flags = EMBERQ_FRESH;
+    options.flags = EMBERQ_FRESH | kind;
     options.ring_size = ring_size;
     assert_int_equal(emberq_create(name, &options), 0);
 }

@@ -53,6 +53,10 @@ extern "C" __global__ void typed(embq::pop_ref<ray> in, embq::push_ref<float2> o
 
     in.for_each([&](const ray &next) { return rays.push(next, 1000); });
     rays.for_each([&](ray &next) { out.push({embq::atomic_ref(*sum) += next.from.x, 0}); });
+}
+extern "C" __global__ void relay(embq::pop_ref<int> in, embq::call_ref<int, ray> rays)
+{
+    in.serve([&](int key) { ray found = {}; rays.call(key, found); return found.pixel; });
 }"""
 
 
@@ -63,10 +67,11 @@ def test_the_device_half_compiles_at_run_time(compile_with):
 
 
 def test_the_manual_s_example_prints_what_the_page_says(daemon, tmp_path):
-    program, loop = code_blocks(PAGE, "cpp")
+    program, loop, server, caller, kernel = code_blocks(PAGE, "cpp")
     (tmp_path / "example.cpp").write_text(
         f"{program} struct task {{}}; void run(task) {{}} "
-        f"void work(embq::queue<task> &tasks) {{ {loop} }}")
+        f"void work(embq::queue<task> &tasks) {{ {loop} }} "
+        f"void serve() {{ {server} }} void call() {{ {caller} }} {kernel}")
     run(shutil.which("clang++") or "c++", "-std=c++17", *STRICT, tmp_path / "example.cpp",
         *LINK_EMBERQ, "-o", tmp_path / "example")
     promised = re.search(r"It prints:\n\n```\n(.*?)```", PAGE.read_text(), re.S)[1]
@@ -85,6 +90,17 @@ def test_a_type_that_is_not_trivially_copyable_is_one_clear_error():
     assert len(errors) == len(names), report
     for name, error in zip(names, errors):
         assert f"embq::{name}<T>" in error and "must be trivially copyable" in error
+
+
+def test_a_reply_must_be_trivially_copyable_too():
+    uses = ["(void)sizeof(embq::call_port<int, std::string>);",
+            "(void)sizeof(embq::call_ref<int, std::string>);",
+            'embq::queue<int>("q").call<std::string>(1);',
+            "embq::held<int>().reply(std::string());",
+            "embq::pop_ref<int>().serve([](int) { return std::string(); });"]
+    report = attempt("c++", "-x", "c++", "-std=c++17", f"-I{INCLUDE}", "-fsyntax-only", "-",
+                     source=f"#include <emberq/emberq.hpp>\nvoid f() {{ {''.join(uses)} }}").stderr
+    assert len(re.findall("error: .*bytes of a reply are copied", report)) == len(uses), report
 
 
 @needs_cuda

@@ -62,6 +62,74 @@ PROBE cpp_port_loop(embq::pop_ref<pair> port, emberq_u64 *results)
     results[emberq_grid_thread()] = sum + result;
 }
 
+/* Both know whether the reply was whole. */
+template <class Reply>
+EMBERQ_MEMBER int call_in_c(emberq_gpu port, const pair &request, Reply &reply, emberq_i64 timeout)
+{
+    emberq_u32 size;
+    int result =
+        emberq_gpu_call(port, &request, sizeof request, &reply, sizeof reply, &size, timeout);
+
+    return result == 0 && size != sizeof reply ? -EMSGSIZE : result;
+}
+
+PROBE c_call(emberq_gpu port, emberq_i64 timeout, emberq_u64 *results)
+{
+    pair reply;
+    int result = call_in_c(port, {emberq_grid_thread(), (emberq_u64)timeout}, reply, timeout);
+
+    results[emberq_grid_thread()] = result ? result : reply.first + reply.second;
+}
+
+PROBE cpp_call(embq::call_ref<pair, pair> port, emberq_i64 timeout, emberq_u64 *results)
+{
+    pair reply;
+    int result = port.call({emberq_grid_thread(), (emberq_u64)timeout}, reply, timeout);
+
+    results[emberq_grid_thread()] = result ? result : reply.first + reply.second;
+}
+
+struct row {
+    float values[256];
+};
+
+PROBE c_long_call(emberq_gpu port, row *rows, int *results)
+{
+    results[emberq_grid_thread()] =
+        call_in_c(port, {emberq_grid_thread(), 0}, rows[emberq_grid_thread()], EMBERQ_FOREVER);
+}
+
+PROBE cpp_long_call(embq::call_ref<pair, row> port, row *rows, int *results)
+{
+    results[emberq_grid_thread()] =
+        port.call({emberq_grid_thread(), 0}, rows[emberq_grid_thread()]);
+}
+
+PROBE c_serve(emberq_gpu port, int *results)
+{
+    emberq_gpu_message message;
+    int result;
+
+    EMBERQ_FOR_EACH (port, &message, &result) {
+        const pair *request = (const pair *)message.data;
+        pair reply = {request->second, request->first};
+
+        result = emberq_gpu_reply(port, &message, &reply, sizeof reply, EMBERQ_FOREVER);
+        if (result != 0) {
+            emberq_gpu_nack(port, &message);
+            break;
+        }
+    }
+    results[emberq_grid_thread()] = result;
+}
+
+PROBE cpp_serve(embq::pop_ref<pair> port, int *results)
+{
+    results[emberq_grid_thread()] = port.serve([](const pair &request) {
+        return pair{request.second, request.first};
+    });
+}
+
 PROBE c_fifo_push(emberq_fifo fifo, emberq_i64 timeout, int *results)
 {
     pair value = {emberq_grid_thread(), (emberq_u64)timeout};

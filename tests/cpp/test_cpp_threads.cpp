@@ -1,4 +1,5 @@
 /* <emberq/emberq.hpp> in kernels. */
+#include <thread>
 #include <type_traits>
 
 #include "cpp/checks.hpp"
@@ -9,6 +10,7 @@ using namespace embq::literals;
 
 static_assert(std::is_trivially_copyable_v<embq::push_ref<awkward>> &&
               std::is_trivially_copyable_v<embq::pop_ref<hit>> &&
+              std::is_trivially_copyable_v<embq::call_ref<hit, awkward>> &&
               std::is_trivially_copyable_v<embq::fifo_ref<hit>> &&
               std::is_trivially_copyable_v<embq::counter>);
 
@@ -153,6 +155,133 @@ static void divergent_callers_each_get_their_own_result(void **)
     assert_true(with_result(counts, 0) == 10 && late > 0);
 }
 
+static int set_up_calls(void **)
+{
+    make_fresh("in", 0, EMBERQ_KIND_CALLS);
+    return 0;
+}
+
+/* Over a port's usual max_reply. */
+struct row {
+    int first, middle[3000], last;
+};
+
+struct calling {
+    embq::call_ref<int, hit> hits;
+    embq::call_ref<int, row> rows;
+    row *fetched;
+    tally *counts;
+};
+
+constexpr int wrong = 78;
+
+/* Odd threads ask for a hit, and even ones for a row. */
+EMBERQ_KERNEL(ask, calling, work)
+{
+    int me = (int)emberq_grid_thread();
+    row &mine = work.fetched[me / 2];
+    hit found = {0, 0};
+    int result;
+
+    if (me % 2)
+        result = work.hits.call(me, found, 60s);
+    else
+        result = work.rows.call(me, mine);
+
+    int first = me % 2 ? found.index : mine.first;
+    int last = me % 2 ? (int)found.value : mine.last;
+    int wanted = result == 0 ? me + 1 : 0;
+
+    work.counts->results[me] = first == wanted && last == wanted ? result : wrong;
+}
+
+static void a_kernel_s_call_gives_a_whole_reply_or_none(void **)
+{
+    embq::call_port<int, hit> hits("in");
+    embq::call_port<int, row> rows("in");
+    calling work = {hits.gpu(), rows.gpu(), (row *)rig_allocate(grid / 2 * sizeof(row)), nullptr};
+    std::thread server([] {
+        struct {
+            row whole = {-1, {}, -1};
+            char more = 0;
+        } longer;
+        embq::queue<int> requests("in");
+
+        for (int i = 0; i < grid; i++) {
+            embq::held<int> next = requests.acquire();
+
+            if (*next % 5 == 1)
+                next.reply(-1);
+            else if (*next % 5 == 2)
+                next.reply(longer);
+            else if (*next % 5 == 3)
+                next.ack();
+            else if (*next % 2)
+                next.reply(hit{*next + 1, (float)(*next + 1)});
+            else
+                next.reply(row{*next + 1, {}, *next + 1});
+        }
+    });
+    tally counts = run_for_tally(ask, work);
+    const int wanted[] = {0, -EMSGSIZE, -EMSGSIZE, -ECONNABORTED, 0};
+
+    server.join();
+    emberq_device_free(work.fetched);
+    for (int me = 0; me < grid; me++)
+        assert_int_equal(counts.results[me], wanted[me % 5]);
+}
+
+EMBERQ_KERNEL(ask_briefly, calling, work)
+{
+    hit found;
+
+    work.counts->results[emberq_grid_thread()] = work.hits.call(1, found, 1ms);
+}
+
+static void a_kernel_s_call_ends_with_its_timeout(void **)
+{
+    embq::call_port<int, hit> hits("in");
+    calling work = {hits.gpu(), {}, nullptr, nullptr};
+
+    assert_int_equal(with_result(run_for_tally(ask_briefly, work), -ETIMEDOUT), grid);
+}
+
+EMBERQ_KERNEL(answer, job, work)
+{
+    work.counts->results[emberq_grid_thread()] =
+        work.in.serve([](const hit &found) { return awkward(2 * found.index); });
+}
+
+static void a_kernel_serves_until_the_stream_ends(void **)
+{
+    embq::pop_port<hit> in("in", embq::calls);
+    job work = {in.gpu(), {}, {}, nullptr};
+    int right = 0;
+    std::thread caller([&] {
+        embq::queue<hit> doubles("in");
+
+        for (int i = 0; i < 20; i++)
+            right += doubles.call<awkward>({i, 0}).number == 2 * i;
+        doubles.seal();
+    });
+    tally counts = run_for_tally(answer, work);
+
+    caller.join();
+    assert_int_equal(right, 20);
+    assert_int_equal(with_result(counts, -EPIPE), grid);
+}
+
+static void a_request_goes_back_if_its_reply_cannot_be_sent(void **)
+{
+    embq::pop_port<hit> in("in");
+    job work = {in.gpu(), {}, {}, nullptr};
+
+    supply(grid);
+    assert_int_equal(with_result(run_for_tally(answer, work), -EPROTOTYPE), grid);
+    in.finish();
+    assert_true(embq::queue<hit>("in").pop(1min).has_value());
+}
+
 EMBERQ_KERNEL(seed, embq::fifo_ref<int>, todo)
 {
     todo.reset();
@@ -248,6 +377,10 @@ int main()
                                set_up),
         cmocka_unit_test_setup(a_consumer_s_loop_ends_at_another_size_and_at_a_stop, set_up),
         cmocka_unit_test_setup(divergent_callers_each_get_their_own_result, set_up),
+        cmocka_unit_test_setup(a_kernel_s_call_gives_a_whole_reply_or_none, set_up_calls),
+        cmocka_unit_test_setup(a_kernel_s_call_ends_with_its_timeout, set_up_calls),
+        cmocka_unit_test_setup(a_kernel_serves_until_the_stream_ends, set_up_calls),
+        cmocka_unit_test_setup(a_request_goes_back_if_its_reply_cannot_be_sent, set_up),
         cmocka_unit_test(a_work_list_ends_with_its_work_or_its_room),
 #ifndef EMBERQ_GPU_COMPILER
         cmocka_unit_test(strict_mode_knows_a_call_by_its_caller_s_line),

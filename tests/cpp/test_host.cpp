@@ -3,6 +3,7 @@
 #include <limits>
 #include <thread>
 #include <type_traits>
+#include <vector>
 
 #include "cpp/checks.hpp"
 
@@ -15,7 +16,7 @@ constexpr bool is_move_only =
 
 static_assert(is_move_only<embq::queue<hit>> && is_move_only<embq::held<awkward>> &&
               is_move_only<embq::push_port<hit>> && is_move_only<embq::pop_port<hit>> &&
-              is_move_only<embq::fifo<hit>>);
+              is_move_only<embq::call_port<hit, int>> && is_move_only<embq::fifo<hit>>);
 
 static int set_up(void **)
 {
@@ -140,6 +141,92 @@ static void a_held_message_outlives_its_queue(void **)
     first.ack();
     second = {};
     assert_true(numbers.pop(0s) == 2 && !numbers.pop(0s));
+}
+
+static void each_caller_gets_its_own_reply(void **)
+{
+    embq::queue<int> requests("doubles", embq::calls);
+    std::vector<std::thread> callers;
+    embq::counter right;
+    std::thread server([&] {
+        while (embq::held<int> next = requests.acquire()) {
+            if (*next % 10 == 0)
+                next.keep();
+            if (*next % 7 != 0 || next.deliveries() > 1)
+                next.reply(awkward(2 * *next));
+        }
+    });
+
+    callers.reserve(3);
+    for (int first = 0; first < 300; first += 100)
+        callers.emplace_back([&right, first] {
+            embq::queue<int> doubles("doubles");
+
+            for (int i = first; i < first + 100; i += 2) {
+                right.increment(doubles.call<awkward>(i).number == 2 * i);
+                right.increment(doubles.call<awkward>(i + 1, 1min)->number == 2 * i + 2);
+            }
+        });
+    for (std::thread &caller : callers)
+        caller.join();
+
+    embq::queue<int> late("doubles");
+
+    late.seal();
+    server.join();
+    assert_int_equal(right.read(), 300);
+    assert_throws(late.call<int>(1), EPIPE, "sealed");
+}
+
+static void a_call_gives_a_whole_reply_or_none(void **)
+{
+    embq::queue<int> caller("sizes", embq::calls);
+    embq::queue<int> requests("sizes");
+
+    assert_false(caller.call<hit>(1, 1ms).has_value());
+
+    embq::held<int> slow = requests.acquire();
+    std::thread server([&] {
+        embq::held<int> next = requests.acquire();
+
+        slow.reply(hit{*slow, 0});
+        next.reply(hit{*next, 0});
+        requests.acquire().reply('x');
+        requests.acquire().reply(awkward(1));
+        requests.acquire().ack();
+    });
+
+    assert_int_equal(caller.call<hit>(2).index, 2);
+    assert_throws(caller.call<hit>(3), EMSGSIZE, "reply has 1 bytes and the type 8");
+    assert_throws((void)caller.call<hit>(4, 1min), EMSGSIZE, "reply has 128 bytes and the type 8");
+    assert_throws(caller.call<hit>(5), ECONNABORTED, "no reply");
+    server.join();
+    assert_throws(slow.reply(1), EINVAL, "no message is held");
+    emberq_interrupt(caller.handle());
+    assert_throws(caller.call<hit>(6), EINTR, emberq_error());
+}
+
+static void calls_and_pushes_keep_to_their_kind_of_queue(void **)
+{
+    using port = embq::call_port<int, int>;
+    embq::queue<int> plain("hits");
+    emberq_options options = EMBERQ_OPTIONS_INIT;
+
+    assert_throws(plain.call<int>(1), EPROTOTYPE, "--calls");
+    assert_throws(embq::queue<int>("hits", embq::calls), EPROTOTYPE, "--calls");
+    assert_throws(embq::pop_port<int>("hits", embq::calls), EPROTOTYPE, "--calls");
+    assert_throws(port("hits"), EPROTOTYPE, "--calls");
+    plain.push(1);
+
+    embq::held<int> message = plain.acquire();
+
+    assert_throws(message.reply(1), EPROTOTYPE, "--calls");
+    message.ack();
+
+    options.record_type =
+        R"({"size": 8, "fields": [{"name": "id", "type": "uint64", "offset": 0}]})";
+    assert_throws(embq::queue<hit>("asked", embq::calls, options).push({}), EPROTOTYPE, "call");
+    assert_throws(port("asked"), EMSGSIZE, "have 4 bytes, and those of queue 'asked' have 8");
 }
 
 template <class Rep, class Period = std::ratio<1>> static emberq_i64 nanoseconds(Rep count)
@@ -384,6 +471,9 @@ int main()
         cmocka_unit_test_setup(a_held_message_goes_back_unless_it_is_acknowledged, set_up),
         cmocka_unit_test_setup(a_held_message_outlives_its_queue, set_up),
         cmocka_unit_test(a_record_type_of_another_size_is_refused),
+        cmocka_unit_test(each_caller_gets_its_own_reply),
+        cmocka_unit_test(a_call_gives_a_whole_reply_or_none),
+        cmocka_unit_test_setup(calls_and_pushes_keep_to_their_kind_of_queue, set_up),
         cmocka_unit_test(durations_round_up_and_never_overflow),
         cmocka_unit_test(cpu_threads_share_a_fifo),
         cmocka_unit_test(a_work_list_goes_on_after_a_body_has_thrown),

@@ -19,10 +19,13 @@
 namespace embq::detail
 {
 
+/* A site has three bits for it. */
 enum class call {
     port_push,
     port_pop,
     port_loop,
+    port_call,
+    port_reply,
     fifo_push,
     fifo_pop,
     fifo_loop
@@ -68,6 +71,15 @@ template <class Body, class T> EMBERQ_MEMBER int run_body(Body &body, T &value)
         return body(value), 0;
     else
         return body(value);
+}
+
+#ifdef __NVCC__
+#pragma nv_exec_check_disable
+#endif
+template <class Body, class T> EMBERQ_MEMBER decltype(auto) reply_of(Body &body, T &request)
+{
+    static_assert(!is_same<decltype(body(request)), void>, "the body of serve() returns the reply");
+    return body(request);
 }
 
 } // namespace embq::detail

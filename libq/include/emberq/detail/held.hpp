@@ -76,6 +76,14 @@ template <class T> class held
         settle(EMBERQ_NACK);
     }
 
+    /* Answers a call queue's request, and acknowledges it. If that throws, it is still held. */
+    template <class Reply> void reply(const Reply &value)
+    {
+        EMBERQ_REQUIRE_REPLY(Reply);
+        detail::check(emberq_reply(holder(), &message_, std::addressof(value), sizeof(Reply)));
+        queue_.reset();
+    }
+
     /* As emberq_keep(): before long work, so that it does not hold up the queue's producers. */
     void keep()
     {

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include <emberq/detail/error.hpp>
+#include <emberq/detail/kind.hpp>
 #include <emberq/detail/port_ref.hpp>
 
 namespace embq
@@ -46,13 +47,14 @@ class port
 
   protected:
     port(port_opener *open, const std::string &name, int direction, std::size_t record_size,
-         emberq_port_options options)
+         emberq_port_options options, uint32_t flags = 0)
     {
         emberq_options typed = EMBERQ_OPTIONS_INIT;
         emberq_port *opened = nullptr;
 
         if (options.queue)
             typed = *options.queue;
+        typed.flags |= flags;
         typed.record_size = record_size;
         options.queue = &typed;
         check(open(&opened, name.c_str(), direction, &options));
@@ -108,9 +110,46 @@ template <class T> class pop_port : public detail::port
     {
     }
 
+    pop_port(const std::string &name, calls_t,
+             const emberq_port_options &options = EMBERQ_PORT_OPTIONS_INIT,
+             detail::port_opener *open = emberq_port_open)
+        : port(open, name, EMBERQ_POP, sizeof(T), options, EMBERQ_KIND_CALLS)
+    {
+    }
+
     pop_ref<T> gpu() const noexcept
     {
         return pop_ref<T>(emberq_port_gpu(handle()));
+    }
+};
+
+template <class Request, class Reply> class call_port : public detail::port
+{
+    EMBERQ_REQUIRE_COPYABLE("call_port", Request);
+    EMBERQ_REQUIRE_REPLY(Reply);
+
+  public:
+    using request_type = Request;
+    using reply_type = Reply;
+
+    explicit call_port(const std::string &name,
+                       const emberq_port_options &options = EMBERQ_PORT_OPTIONS_INIT,
+                       detail::port_opener *open = emberq_port_open)
+        : port(open, name, EMBERQ_CALL, sizeof(Request), with_room(options))
+    {
+    }
+
+    call_ref<Request, Reply> gpu() const noexcept
+    {
+        return call_ref<Request, Reply>(emberq_port_gpu(handle()));
+    }
+
+  private:
+    static emberq_port_options with_room(emberq_port_options options)
+    {
+        if (options.max_reply < sizeof(Reply))
+            options.max_reply = sizeof(Reply);
+        return options;
     }
 };
 

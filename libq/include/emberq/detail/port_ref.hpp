@@ -89,12 +89,107 @@ template <class T> class pop_ref
         return result;
     }
 
+    /*
+     * The same loop on a call queue: what `body` returns is the request's reply. If that cannot be
+     * sent, the request goes back and the lane's loop ends with the error.
+     */
+    template <class Body>
+    EMBERQ_MEMBER int serve(Body &&body, detail::site site = EMBERQ_HERE) const
+    {
+        emberq_lanes lanes = emberq_raw_alike(site.active(detail::call::port_loop), sizeof(T));
+        emberq_gpu_message message;
+        int result;
+
+        EMBERQ_EACH_LOOP(each, lanes, sizeof(T), port_, &message, &result)
+        {
+            detail::storage<T> copy;
+
+            emberq_value_copy(copy.address(), __builtin_assume_aligned(message.data, 16), sizeof(T),
+                              alignof(T));
+            result = answer(message, detail::reply_of(body, copy.value), site);
+            if (result != 0) {
+                emberq_gpu_nack(port_, &message);
+                break;
+            }
+        }
+        return result;
+    }
+
     EMBERQ_MEMBER emberq_gpu handle() const
     {
         return port_;
     }
 
   private:
+    template <class Reply>
+    EMBERQ_MEMBER int answer(const emberq_gpu_message &request, const Reply &reply,
+                             detail::site site) const
+    {
+        EMBERQ_REQUIRE_REPLY(Reply);
+        return emberq_reply_among(site.active(detail::call::port_reply), port_, &request,
+                                  EMBERQ_BYTES_AT(__builtin_addressof(reply), sizeof(Reply)),
+                                  EMBERQ_FOREVER);
+    }
+
+    emberq_gpu port_ = {};
+};
+
+template <class Request, class Reply> class call_ref
+{
+    EMBERQ_REQUIRE_COPYABLE("call_ref", Request);
+    EMBERQ_REQUIRE_REPLY(Reply);
+
+  public:
+    using request_type = Request;
+    using reply_type = Reply;
+
+    call_ref() = default;
+
+    EMBERQ_MEMBER explicit call_ref(emberq_gpu port) : port_(port)
+    {
+    }
+
+    /*
+     * Lanes that call together return together. A reply of another size is -EMSGSIZE. A shorter one
+     * has been written by then, so `reply` is zeroed.
+     */
+    EMBERQ_MEMBER int call(const Request &request, Reply &reply,
+                           detail::timeout timeout = EMBERQ_FOREVER,
+                           detail::site site = EMBERQ_HERE) const
+    {
+        emberq_u32 size;
+        int result =
+            emberq_call_among(site.active(detail::call::port_call), port_,
+                              EMBERQ_BYTES_AT(__builtin_addressof(request), sizeof(Request)),
+                              EMBERQ_BYTES_AT(__builtin_addressof(reply), sizeof(Reply)), &size,
+                              timeout.nanoseconds());
+
+        if (result != 0 || size == sizeof(Reply))
+            return result;
+        clear(__builtin_addressof(reply));
+        return -EMSGSIZE;
+    }
+
+    EMBERQ_MEMBER emberq_gpu handle() const
+    {
+        return port_;
+    }
+
+  private:
+    /* A short reply stays in registers, and a long one's loop stays small. */
+    EMBERQ_MEMBER static void clear(void *reply)
+    {
+        if constexpr (sizeof(Reply) <= EMBERQ_CELL_BYTES) {
+            const emberq_chunk zeros[EMBERQ_CELL_CHUNKS] = {};
+
+            emberq_value_copy(reply, zeros, sizeof(Reply), alignof(Reply));
+        } else {
+            EMBERQ_NO_UNROLL
+            for (emberq_u32 i = 0; i < sizeof(Reply); i++)
+                static_cast<unsigned char *>(reply)[i] = 0;
+        }
+    }
+
     emberq_gpu port_ = {};
 };
 

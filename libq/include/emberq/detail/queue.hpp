@@ -7,6 +7,7 @@
 #include <optional>
 
 #include <emberq/detail/held.hpp>
+#include <emberq/detail/kind.hpp>
 #include <emberq/detail/timeout.hpp>
 
 namespace embq
@@ -30,6 +31,11 @@ template <class T> class queue
         options.record_size = sizeof(T);
         detail::check(emberq_open(&opened, name.c_str(), &options));
         queue_.reset(opened, emberq_close);
+    }
+
+    queue(const std::string &name, calls_t, emberq_options options = EMBERQ_OPTIONS_INIT)
+        : queue(name, for_calls(options))
+    {
     }
 
     queue(queue &&) noexcept = default;
@@ -79,6 +85,27 @@ template <class T> class queue
         return acquire_within(detail::nanoseconds_of(timeout));
     }
 
+    /* On a call queue: sends a request, and waits for its own reply. */
+    template <class Reply> Reply call(const T &request)
+    {
+        detail::storage<Reply> copy;
+
+        call_into(copy, request, EMBERQ_FOREVER);
+        return std::move(copy.value);
+    }
+
+    /* It comes back empty when the timeout passes. The request may still be handled. */
+    template <class Reply, class Rep, class Period>
+    [[nodiscard]] std::optional<Reply> call(const T &request,
+                                            std::chrono::duration<Rep, Period> timeout)
+    {
+        detail::storage<Reply> copy;
+
+        if (!call_into(copy, request, detail::nanoseconds_of(timeout)))
+            return std::nullopt;
+        return std::optional<Reply>(std::in_place, std::move(copy.value));
+    }
+
     /* Says that one producer is done. */
     void seal()
     {
@@ -112,6 +139,12 @@ template <class T> class queue
     }
 
   private:
+    static emberq_options for_calls(emberq_options options)
+    {
+        options.flags |= EMBERQ_KIND_CALLS;
+        return options;
+    }
+
     static bool found(int result, emberq_i64 timeout_ns)
     {
         if (result == -EPIPE || detail::ran_out(result, timeout_ns))
@@ -148,6 +181,25 @@ template <class T> class queue
                                         "; it stays queued");
         }
         return held<T>(queue_, message);
+    }
+
+    template <class Reply>
+    bool call_into(detail::storage<Reply> &copy, const T &request, emberq_i64 timeout_ns)
+    {
+        EMBERQ_REQUIRE_REPLY(Reply);
+
+        std::size_t size;
+        int result = emberq_call(handle(), std::addressof(request), sizeof(T), copy.address(),
+                                 sizeof(Reply), &size, timeout_ns);
+
+        if (detail::ran_out(result, timeout_ns))
+            return false;
+        if (size != sizeof(Reply) && (result == 0 || size))
+            detail::fail(-EMSGSIZE, "the reply has " + std::to_string(size) +
+                                        " bytes and the type " + std::to_string(sizeof(Reply)) +
+                                        "; caller and server must agree on it");
+        detail::check(result);
+        return true;
     }
 
     std::shared_ptr<emberq> queue_;

@@ -29,6 +29,10 @@
     static_assert(EMBERQ_IS_COPYABLE(T),                                                           \
                   "embq::" name "<T> copies the bytes of a T, so T must be trivially copyable")
 
+#define EMBERQ_REQUIRE_REPLY(Reply)                                                                \
+    static_assert(EMBERQ_IS_COPYABLE(Reply),                                                       \
+                  "the bytes of a reply are copied, so its type must be trivially copyable")
+
 namespace embq::detail
 {
 

@@ -55,7 +55,7 @@ $(call $(1)_files,$(DATADIR)/fish/vendor_completions.d,client/completions/emberq
 $(if $(PYTHONDIR),$(call $(1)_python,$(PYTHONDIR)))
 $(call $(1)_files,$(DOCDIR),$(wildcard docs/*.md))
 $(call $(1)_files,$(DOCDIR)/library,$(wildcard docs/library/*.md))
-$(call $(1)_files,$(DOCDIR)/examples,$(wildcard docs/examples/*.[ch] docs/examples/*.py))
+$(call $(1)_files,$(DOCDIR)/examples,$(wildcard docs/examples/*.[ch] docs/examples/*.py) docs/examples/fetch-row)
 $(call $(1)_files,$(DOCDIR)/examples/cookbook,$(wildcard docs/examples/cookbook/*.c))
 $(foreach page,$(MAN_PAGES),$(call $(1)_page,$(MANDIR)/$(call man_folder,$(page)),$(page))$(NEWLINE))
 endef

@@ -1,6 +1,6 @@
 # The examples, and the demo that runs one.
 
-EXAMPLES := $(addprefix $(BUILD)/examples/,checksum search bfs)
+EXAMPLES := $(addprefix $(BUILD)/examples/,checksum search bfs lookup)
 VERIFY_CRC := $(BUILD)/tests/kernels/verify-crc
 
 PRODUCTS += $(EXAMPLES)

@@ -1,6 +1,6 @@
 # The cookbook's kernels, built three ways like the other examples.
 
-RECIPES := $(addprefix $(BUILD)/examples/,collatz solver)
+RECIPES := $(addprefix $(BUILD)/examples/,collatz solver steps)
 RECIPE_OBJECTS := $(BUILD)/obj/docs/examples/cookbook
 
 PRODUCTS += $(RECIPES)

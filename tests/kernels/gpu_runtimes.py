@@ -95,7 +95,8 @@ def test_without_a_device_each_program_says_so(daemon, vendor):
     if vendor in daemon.run(ROOT / "libq" / "find-gpu").stdout.decode():
         pytest.skip("this machine has such a device")
     commands = [["examples/checksum", "in", "out"], ["examples/search", "x", PROBE, "out"],
-                ["examples/bfs", "-", "1", "out"], ["tests/bench/gpu/gpu-bench"]]
+                ["examples/bfs", "-", "1", "out"], ["examples/lookup", "out", "1", "x"],
+                ["tests/bench/gpu/gpu-bench"]]
     commands += [[f"tests/kernels/{source.stem}"] for source in PROBE.parent.glob("*_threads.c")]
     for program, *arguments in commands:
         error = daemon.run(f"{BUILD / program}-{vendor}", *arguments, status=1).stderr.decode()

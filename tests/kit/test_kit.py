@@ -62,16 +62,17 @@ def kit(archive, tmp_path):
 
 
 def test_one_command_gives_one_report(kit):
-    output = kit.run("--on", "host", "--quick", "primitives", "checksum", "search", "bfs", "bench")
+    output = kit.run("--on", "host", "--quick", "primitives", "checksum", "search", "bfs", "lookup",
+                     "bench")
     report = kit.report.read_text()
     assert output == f"{report}The report is in {kit.report.name}.\n"
     for fact in (r"version: emberq \d", r"commit: \w", "system: .*Linux", r"processor: .*\d thr",
                  "primitives: passed", "All .* lines came back", "search found the same",
-                 "bfs found the same"):
+                 "bfs found the same", "lookup found the same"):
         assert re.search(f"^{fact}", report, re.M), fact
     assert json.loads(re.search(r"^{$.*^}$", report, re.S | re.M)[0])["gpu"] is False
     assert report.endswith("Verdict: PASSED on the host back end, which is NOT A GPU "
-                           "(5 passed, 0 failed, 0 skipped).\n")
+                           "(6 passed, 0 failed, 0 skipped).\n")
 
 
 @pytest.mark.parametrize("forced, whose", [("", "the machine's"), ("1", "the kit's")])

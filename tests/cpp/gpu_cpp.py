@@ -71,7 +71,8 @@ def test_the_manual_s_example_prints_what_the_page_says(daemon, tmp_path):
     (tmp_path / "example.cpp").write_text(
         f"{program} struct task {{}}; void run(task) {{}} "
         f"void work(embq::queue<task> &tasks) {{ {loop} }} "
-        f"void serve() {{ {server} }} void call() {{ {caller} }} {kernel}")
+        f"void serve() {{ {server} }} void call() {{ {caller} }} {kernel} "
+        "void launch(emberq_stream on, relay *ports) { EMBERQ_LAUNCH(on, volumes, 1, 1, ports); }")
     run(shutil.which("clang++") or "c++", "-std=c++17", *STRICT, tmp_path / "example.cpp",
         *LINK_EMBERQ, "-o", tmp_path / "example")
     promised = re.search(r"It prints:\n\n```\n(.*?)```", PAGE.read_text(), re.S)[1]

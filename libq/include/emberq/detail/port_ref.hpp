@@ -8,6 +8,15 @@
 
 namespace embq
 {
+namespace detail
+{
+
+template <class T> EMBERQ_MEMBER emberq_bytes bytes_of(const T &value)
+{
+    return emberq_bytes_at(__builtin_addressof(value), sizeof(T), alignof(T));
+}
+
+} // namespace detail
 
 template <class T> class push_ref
 {
@@ -127,8 +136,7 @@ template <class T> class pop_ref
     {
         EMBERQ_REQUIRE_REPLY(Reply);
         return emberq_reply_among(site.active(detail::call::port_reply), port_, &request,
-                                  EMBERQ_BYTES_AT(__builtin_addressof(reply), sizeof(Reply)),
-                                  EMBERQ_FOREVER);
+                                  detail::bytes_of(reply), EMBERQ_FOREVER);
     }
 
     emberq_gpu port_ = {};
@@ -158,11 +166,9 @@ template <class Request, class Reply> class call_ref
                            detail::site site = EMBERQ_HERE) const
     {
         emberq_u32 size;
-        int result =
-            emberq_call_among(site.active(detail::call::port_call), port_,
-                              EMBERQ_BYTES_AT(__builtin_addressof(request), sizeof(Request)),
-                              EMBERQ_BYTES_AT(__builtin_addressof(reply), sizeof(Reply)), &size,
-                              timeout.nanoseconds());
+        int result = emberq_call_among(site.active(detail::call::port_call), port_,
+                                       detail::bytes_of(request), detail::bytes_of(reply), &size,
+                                       timeout.nanoseconds());
 
         if (result != 0 || size == sizeof(Reply))
             return result;

@@ -88,6 +88,7 @@ template <class T> class queue
     /* On a call queue: sends a request, and waits for its own reply. */
     template <class Reply> Reply call(const T &request)
     {
+        EMBERQ_REQUIRE_REPLY(Reply);
         detail::storage<Reply> copy;
 
         call_into(copy, request, EMBERQ_FOREVER);
@@ -99,6 +100,7 @@ template <class T> class queue
     [[nodiscard]] std::optional<Reply> call(const T &request,
                                             std::chrono::duration<Rep, Period> timeout)
     {
+        EMBERQ_REQUIRE_REPLY(Reply);
         detail::storage<Reply> copy;
 
         if (!call_into(copy, request, detail::nanoseconds_of(timeout)))
@@ -186,8 +188,6 @@ template <class T> class queue
     template <class Reply>
     bool call_into(detail::storage<Reply> &copy, const T &request, emberq_i64 timeout_ns)
     {
-        EMBERQ_REQUIRE_REPLY(Reply);
-
         std::size_t size;
         int result = emberq_call(handle(), std::addressof(request), sizeof(T), copy.address(),
                                  sizeof(Reply), &size, timeout_ns);

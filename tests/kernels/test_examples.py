@@ -12,7 +12,10 @@ from support.harness import BUILD, EMBERQ, LINK_EMBERQ, PATIENCE, ROOT, wait_unt
 
 CHECKSUM = BUILD / "examples" / "checksum"
 DEMO = ROOT / "docs" / "examples" / "demo"
+FETCH_ROW = DEMO.with_name("fetch-row")
+LOOKUP = BUILD / "examples" / "lookup"
 SEARCH = BUILD / "examples" / "search"
+STEPS = BUILD / "examples" / "steps"
 
 
 @pytest.fixture(params=["32", "64"])
@@ -120,6 +123,49 @@ def test_search_reads_a_pipe(daemon, text, expected):
     assert offsets(daemon.emberq("pop", "found", "--follow", "--format", "raw").stdout) == expected
 
 
+def serve_rows(daemon, folder, names):
+    """Returns the rows, which fetch-row then serves on the queue "rows"."""
+    rows = [name.ljust(63) + b"\n" for name in names]
+    (folder / "table").write_bytes(b"".join(rows))
+    daemon.spawn(EMBERQ, "work", "rows", "--reply", "-j", "8", "--", FETCH_ROW, "{}",
+                 env={"TABLE": str(folder / "table")})
+    return rows
+
+
+def test_lookup_prints_the_first_row_that_begins_with_each_key(daemon, width, tmp_path):
+    rows = serve_rows(daemon, tmp_path, [b"ant", b"bee 1", b"bee 2", b"bee 3", b"cat", b"\xc3\xa9"])
+    keys = ["\xe9", "bee", "a", "bat", "bee 3", "A", rows[4].decode(), "\xff"]
+    result = daemon.run(LOOKUP, "rows", len(rows), *keys, env=width, status=1)
+    assert result.stdout == b"".join(rows[index] for index in (5, 1, 0, 3, 4))
+    assert result.stderr.decode().splitlines() == [
+        f"lookup: no row begins with '{key}'" for key in ("bat", "A", "\xff")]
+
+
+def test_lookup_says_when_the_table_has_fewer_rows(daemon, tmp_path):
+    serve_rows(daemon, tmp_path, [b"ant"])
+    result = daemon.run(LOOKUP, "rows", 1000, "ant", status=1)
+    assert b"row 500: the reply has 0 bytes, not 64" in result.stderr and not result.stdout
+
+
+@pytest.mark.parametrize("command, words", [("pop", b"no reply"), ("delete", b"deleted")])
+def test_lookup_says_when_its_call_fails(daemon, command, words):
+    daemon.emberq("create", "rows", "--calls")
+    kernel = daemon.spawn(LOOKUP, "rows", 10, "ant", stderr=subprocess.PIPE)
+    wait_until(lambda: daemon.stat("rows")["calls"] == 1, "the call")
+    daemon.emberq(command, "rows")
+    assert words in kernel.communicate(timeout=PATIENCE)[1] and kernel.returncode == 1
+
+
+def test_steps_answers_numbers_and_outlives_the_rest(daemon, width):
+    kernel = daemon.spawn(STEPS, "numbers", env=width, stderr=subprocess.PIPE)
+    for request in ("", "0", "1x", "10000000000"):
+        assert b"no reply" in daemon.emberq("call", "numbers", request, status=1).stderr
+    assert daemon.emberq("call", "numbers", input=b"1\n9780657630\n").stdout == (
+        b"1 0\n9780657630 1132\n")
+    daemon.emberq("delete", "numbers")
+    assert b"deleted" in kernel.communicate(timeout=PATIENCE)[1] and kernel.returncode == 1
+
+
 @pytest.mark.parametrize("command, status, words", [
     ([CHECKSUM], 2, b"usage"),
     ([CHECKSUM, "q", "q"], 2, b"different"),
@@ -129,6 +175,13 @@ def test_search_reads_a_pipe(daemon, text, expected):
     ([SEARCH, "x", "/no/such/file", "q"], 1, b"/no/such/file: No such file"),
     ([SEARCH, "x", "/", "q"], 1, b"Is a directory"),
     ([SEARCH, "x", "/dev/null", "sealed"], 1, b"sealed"),
+    ([LOOKUP, "q", "10"], 2, b"usage"),
+    ([LOOKUP, "q", "-1", "key"], 2, b"usage"),
+    ([LOOKUP, "q", "10k", "key"], 2, b"usage"),
+    ([LOOKUP, "q", "10", "x" * 65], 2, b"usage"),
+    ([LOOKUP, "sealed", "10", "key"], 1, b"--calls"),
+    ([STEPS], 2, b"usage"),
+    ([STEPS, "sealed"], 1, b"--calls"),
     (["env", "EMBERQ_WAVE_WIDTH=16", CHECKSUM, "in", "out"], 1, b"32 or 64"),
 ])
 def test_bad_input_gets_one_line(daemon, command, status, words):
@@ -142,6 +195,7 @@ def test_the_demo_and_the_check_for_real_devices_pass_here(daemon):
     output = daemon.run(ROOT / "tests" / "kernels" / "check-examples", BUILD, "").stdout
     assert b"host back end" in output and b"messages/s" in output
     assert b"offsets as grep" in output and b"distances as awk" in output
+    assert b"5 rows as awk" in output
 
 
 @pytest.mark.plain_only

@@ -28,6 +28,6 @@ $(BUILD)/obj/%.o: %.cpp $(BUILD)/flags/c
 	$(call quiet,CXX) mkdir -p $(@D) && $(CXX) $(ALL_CPPFLAGS) -std=$(CPP_STANDARD) -pthread \
 		$(WARNINGS) -Wpedantic $(SANITIZER_FLAGS) $(CFLAGS) $(CPP_LEVEL) -MMD -MP -c -o $@ $<
 
-$(CPP_TESTS): private CC := $(CXX)
+$(CPP_TESTS): private override CC := $(CXX)
 $(CPP_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(SUPPORT_OBJECTS) $(LIB_OBJECTS)
 	$(LINK) $(CMOCKA_LIBS) $(CJSON_LIBS) -ldl

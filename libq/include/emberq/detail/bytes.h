@@ -23,8 +23,10 @@ EMBERQ_INLINE struct emberq_bytes emberq_bytes_at(const void *data, emberq_u64 s
     return bytes;
 }
 
-/* nvcc's device code can ask whether something is a constant only in a template's argument. */
-#ifdef __cplusplus
+/* NVRTC cannot tell a constant at all, and nvcc's device code only in a template's argument. */
+#ifdef __CUDACC_RTC__
+#define EMBERQ_BYTES_AT(data, size) emberq_bytes_at(data, size, 0)
+#elif defined(__cplusplus)
 extern "C++" {
 template <emberq_u32 number> struct emberq_constant {
     enum : emberq_u32 {

@@ -5,9 +5,9 @@
 
 #include "core/hold.h"
 #include "core/region.h"
-#include "core/requests.h"
 #include "core/step.h"
 #include "queue.h"
+#include "stale.h"
 
 /* For one sweep of one queue. Each takes a few milliseconds. */
 #define READ_BYTES (2ULL << 20)
@@ -155,19 +155,6 @@ static int tend_entry(struct round *round, const struct queue *queue, uint32_t i
     return 0;
 }
 
-/* So that callers who have gone leave nothing, though no server ever comes. */
-static int drop_stale_requests(struct round *round)
-{
-    for (uint32_t ring = 0; ring < file_rings(round->file); ring++) {
-        int dropped = requests_drop_stale(round->file, ring);
-
-        if (dropped < 0)
-            return dropped;
-        round->tending->is_busy |= dropped > 0;
-    }
-    return 0;
-}
-
 int tend_regions(struct queue *queue)
 {
     struct tending *tending = queue->tending;
@@ -181,7 +168,7 @@ int tend_regions(struct queue *queue)
         if (file_has_used(round.file, index))
             error = tend_entry(&round, queue, index);
     if (!error && header_takes_calls(&queue->header))
-        error = drop_stale_requests(&round);
+        error = stale_drop(queue);
     if (round.to_punch < PUNCH_BYTES)
         queue_recharge(queue);
     return error;

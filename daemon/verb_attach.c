@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "core/inbox.h"
 #include "core/region.h"
 #include "core/run.h"
 #include "core/seal.h"
@@ -90,6 +91,11 @@ static int check_seat(struct request *request, const struct wish *wish)
         load_acquire(&seat->state) != EMBERQ_SEAT_TAKEN || /* [seat] */
         load_relaxed(&seat->pid) != (uint32_t)request->peer->pid)
         return refuse(&request->refusal, EINVAL, "seat %u is not this process's", wish->seat);
+    if (wish->slots & INBOX_KEY && file_inboxes(&mapping->file) >= INBOXES_MAX)
+        return refuse(&request->refusal, EDQUOT,
+                      "queue '%s' is at its fixed limit of %u callers; call from fewer handles and "
+                      "ports at once, or spread them over more queues",
+                      request->queue->name, INBOXES_MAX);
     return wish->is_ring && seal_is_set(&mapping->file) ? refuse_sealed(request) : 0;
 }
 

@@ -33,15 +33,13 @@ static int provide_inbox(emberq *queue, size_t capacity)
 
     if (likely(inbox && room <= inbox->box.room && inbox_has_answer(inbox, caller->number, &size)))
         return 0;
+    caller_leave(queue);
 
     int error =
         handle_attach(queue, round_up_to_power_of_two(room < FIRST_ROOM ? FIRST_ROOM : room),
                       INBOX_KEY | 1, &inbox);
 
-    if (!error) {
-        caller_leave(queue);
-        caller->inbox = inbox;
-    }
+    caller->inbox = error ? NULL : inbox;
     return error;
 }
 
@@ -126,51 +124,54 @@ static int await_answer(emberq *queue, void *reply, size_t capacity, size_t *rep
     return handle_result(queue, error);
 }
 
-ALWAYS_INLINE int check_call(const emberq *queue, const void *reply, size_t capacity,
-                             size_t *reply_size)
+ALWAYS_INLINE int check_call(const emberq *queue, const void *reply, size_t capacity)
 {
     int error = handle_check_calls(queue);
 
-    if (reply_size)
-        *reply_size = 0;
     if (!error && !reply && capacity)
         return fail_plainly(-EINVAL, "the place for the reply is NULL");
     return error;
 }
 
-int emberq_call(emberq *queue, const void *request, size_t size, void *reply, size_t capacity,
-                size_t *reply_size, int64_t timeout_ns)
+static int send_request(emberq *queue, emberq_slice request, size_t capacity, int64_t *timeout_ns)
 {
-    int error = check_call(queue, reply, capacity, reply_size);
-
-    if (error)
-        return error;
-    if (!request && size)
-        return fail_plainly(-EINVAL, "the request is NULL");
-
     struct caller *caller = &queue->caller;
 
-    caller->is_waiting = false;
-    error = provide_inbox(queue, capacity);
+    if (!request.data && request.size)
+        return fail_plainly(-EINVAL, "the request is NULL");
+
+    int error = provide_inbox(queue, capacity);
+
     if (!error)
         error = push_request(queue,
                              (struct envelope){inbox_address(caller->inbox), caller->number + 1U},
-                             (emberq_slice){request, size}, &timeout_ns);
-    if (error)
-        return error;
-    caller->number++;
-    caller->is_waiting = true;
-    return await_answer(queue, reply, capacity, reply_size, timeout_ns);
+                             request, timeout_ns);
+    caller->is_waiting = !error;
+    caller->number += !error;
+    return error;
+}
+
+/* `*reply_size` may lie in the request, so it is cleared only once that has been read. */
+int emberq_call(emberq *queue, const void *request, size_t size, void *reply, size_t capacity,
+                size_t *reply_size, int64_t timeout_ns)
+{
+    int error = check_call(queue, reply, capacity);
+
+    if (!error)
+        error = send_request(queue, (emberq_slice){request, size}, capacity, &timeout_ns);
+    if (reply_size)
+        *reply_size = 0;
+    return error ? error : await_answer(queue, reply, capacity, reply_size, timeout_ns);
 }
 
 int emberq_resume_call(emberq *queue, void *reply, size_t capacity, size_t *reply_size,
                        int64_t timeout_ns)
 {
-    int error = check_call(queue, reply, capacity, reply_size);
+    int error = check_call(queue, reply, capacity);
 
-    if (error)
-        return error;
-    if (!queue->caller.is_waiting)
+    if (reply_size)
+        *reply_size = 0;
+    if (!error && !queue->caller.is_waiting)
         return fail_plainly(-ENOMSG, "this handle's last call was never sent, or has its answer");
-    return await_answer(queue, reply, capacity, reply_size, timeout_ns);
+    return error ? error : await_answer(queue, reply, capacity, reply_size, timeout_ns);
 }

@@ -163,8 +163,10 @@ static inline int file_ring(struct file *file, uint32_t index, const struct ring
 
 static inline int file_tray(struct file *file, uint32_t index, const struct tray **tray)
 {
-    struct region *region;
-    int error = file_visit_region(file, index, &region);
+    struct region *region = NULL;
+    int error = region_is_inbox(file, load_relaxed(&file->shared->regions[index].key))
+                    ? 0
+                    : file_visit_region(file, index, &region);
 
     *tray = region && region->kind == REGION_TRAY ? &region->tray : NULL;
     return error;

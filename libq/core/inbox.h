@@ -11,6 +11,9 @@
 
 #include "core/file.h"
 
+/* The rest of the table is kept for trays, or callers could lock out those who would serve them. */
+#define INBOXES_MAX (EMBERQ_REGIONS - EMBERQ_RINGS - 16)
+
 struct envelope {
     uint64_t address;
     uint64_t number;
@@ -22,7 +25,9 @@ struct __attribute__((may_alias)) inbox_entry {
     uint64_t offset;
     uint64_t room;
     uint64_t key; /* INBOX_KEY | slots */
-    uint32_t bell;
+    uint64_t unused[3];
+    uint32_t
+        bell; /* a late ring can reach the entry's next tray, so this is its `load`, a mere hint */
 };
 
 static inline uint32_t *inbox_bell(struct emberq_region *shared)

@@ -113,7 +113,8 @@ void region_abandon(const struct region *region, uint64_t end)
 void region_inherit(const struct region *region)
 {
     if (region->index >= EMBERQ_RINGS) {
-        set_phase(region->shared, 0, EMBERQ_REGION_ABANDONED);
+        set_phase(region->shared, 0,
+                  region->kind == REGION_INBOX ? EMBERQ_REGION_CLOSED : EMBERQ_REGION_ABANDONED);
         return;
     }
     store_seq_cst(&region->ring.counters->tail, last_possible_end(&region->ring));

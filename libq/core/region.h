@@ -41,8 +41,9 @@ void region_close(struct file *file, const struct region *region, const uint64_t
 void region_close_unused(struct file *file, const struct region *region);
 
 /*
- * For an owner that died. A tray is abandoned. A ring stays open, as the daemon's, so that no
- * reader searches it while the daemon does; `tail` bounds that search. The caller announces it.
+ * For an owner that died. A tray is abandoned, and an inbox, which no GPU writes to, closed. A ring
+ * stays open, as the daemon's, so that no reader searches it while the daemon does; `tail` bounds
+ * that search. The caller announces it.
  */
 void region_inherit(const struct region *region);
 

@@ -1,24 +1,32 @@
 #include "core/requests.h"
 
-#define STALE_AT_ONCE 4096
+/* What the daemon drops in one go. */
+#define STALE_BYTES EMBERQ_POSITION(256 << 10)
+#define STALE_BATCH 256
 
 static bool has_caller(const struct file *file, const void *request, size_t size)
 {
     return envelope_has_caller(file, envelope_read(request, size));
 }
 
-/* Only leading ones, since any other would split its hold. */
+/* Only the leading ones, since dropping any other would split its hold. */
+static int count_stale(const struct file *file, const emberq_message *requests, int count)
+{
+    int stale = 0;
+
+    while (stale < count && !has_caller(file, requests[stale].data, requests[stale].size))
+        stale++;
+    return stale;
+}
+
 int requests_take(struct reader *reader, struct want *want)
 {
     emberq_message *requests = want->messages;
 
     for (;;) {
         int count = reader_take_soon(reader, want);
-        int stale = 0;
+        int stale = count_stale(reader->file, requests, count);
 
-        while (stale < count &&
-               !has_caller(reader->file, requests[stale].data, requests[stale].size))
-            stale++;
         for (int i = stale; i < count; i++)
             if (requests[i].size < EMBERQ_ENVELOPE_BYTES)
                 return -EBADMSG;
@@ -68,15 +76,21 @@ int requests_settle(struct holdings *holdings, const emberq_message *requests, s
     return error ? error : failure;
 }
 
-/* A request that is overwritten as it is read has been claimed, so nothing is decided about it. */
+/*
+ * Once a ring's port has ended, all of it is stale. Elsewhere a request that is overwritten as it
+ * is read has been claimed, so nothing is decided about it.
+ */
 static uint64_t end_of_stale(const struct file *file, struct walk walk)
 {
     uint64_t end = walk.position;
     uint64_t position;
     uint32_t size;
 
-    walk.hops &= walk.ring->index != 0; /* a hole there may be a living caller's push */
-    for (int left = STALE_AT_ONCE; left && walk_next(&walk, &position, &size) > 0; left--) {
+    walk.limit = position_at_most(end + STALE_BYTES, walk.limit);
+    if (walk.ring->phase != EMBERQ_REGION_OPEN)
+        return walk.limit;
+    walk.hops = false; /* a hole may be a living caller's push */
+    while (walk_next(&walk, &position, &size) > 0) {
         speculation_begin();
         bool is_wanted = has_caller(file, ring_payload(walk.ring, position), size);
         speculation_end();
@@ -87,25 +101,41 @@ static uint64_t end_of_stale(const struct file *file, struct walk walk)
     return end;
 }
 
-int requests_drop_stale(struct file *file, uint32_t index)
+int requests_drop_stale(struct reader *reader, uint32_t index)
 {
     const struct ring *ring;
-    int count = file_ring(file, index, &ring);
+    int result = file_ring(reader->file, index, &ring);
 
     if (!ring)
-        return count;
+        return result;
 
     struct walk walk = walk_begin(ring);
-    uint64_t until = end_of_stale(file, walk);
-    struct emberq_short_reader path;
-    struct reader reader;
-    int dropped = 0;
+    uint64_t until = end_of_stale(reader->file, walk);
 
-    if (until == walk.position)
+    if (!position_before(walk.position, until))
         return 0;
-    reader_init(&reader, file, EMBERQ_DAEMON_SEAT, &path);
-    for (; count >= 0 && dropped<STALE_AT_ONCE; dropped += count> 0 ? count : 0)
-        count = reader_take_from(
-            &reader, index, &(struct want){STALE_AT_ONCE, SIZE_MAX, ANY_SIZE, .until = &until});
-    return count >= 0 || count == -EAGAIN ? dropped : count;
+    for (int batch = 0; result >= 0 && batch < STALE_BATCH; batch++)
+        result = reader_take_from(reader, index,
+                                  &(struct want){STALE_BATCH, SIZE_MAX, ANY_SIZE, .until = &until});
+    return result >= 0 || result == -EAGAIN ? ring_has_passed(ring, walk.position) : result;
+}
+
+int requests_drop_stale_orphans(struct reader *reader)
+{
+    emberq_message requests[STALE_BATCH];
+    int dropped = 0;
+    int count = 0;
+
+    for (int stale = 0; stale == count && dropped < STALE_BATCH; dropped += stale) {
+        count = sources_refresh(&reader->sources);
+        if (!count)
+            count = reader_take_orphans(
+                reader, &(struct want){STALE_BATCH, SIZE_MAX, ANY_SIZE, .messages = requests});
+        if (count < 0)
+            break;
+        stale = count_stale(reader->file, requests, count);
+        holdings_settle(&reader->holdings, requests, stale, EMBERQ_ACK);
+        holdings_settle(&reader->holdings, requests + stale, count - stale, EMBERQ_UNREAD);
+    }
+    return count >= 0 || count == -EAGAIN || count == -ENOBUFS ? dropped > 0 : count;
 }

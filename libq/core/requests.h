@@ -21,7 +21,8 @@ int requests_settle(struct holdings *holdings, const emberq_message *requests, s
                     int verdict);
 
 /*
- * For the daemon: drops some of the requests at the front of a ring whose callers have gone.
- * Returns how many, or an error.
+ * For the daemon: these drop some of the requests whose callers have gone, from the front of a ring
+ * or of the orphans. They return whether they got anywhere, or an error.
  */
-int requests_drop_stale(struct file *file, uint32_t ring);
+int requests_drop_stale(struct reader *reader, uint32_t ring);
+int requests_drop_stale_orphans(struct reader *reader);

@@ -1,6 +1,7 @@
 """What the daemon does for call queues: their kind, inboxes, limits and access."""
 
 import os
+from subprocess import PIPE
 
 import pytest
 
@@ -9,7 +10,7 @@ from clients import (OWNER, STAND_IN, STRANGER, TEAM, Connection, User, ask, ass
 from support.harness import wait_until
 
 CALLS = {"kind": "calls", "layout": 2}
-TABLE = 192
+INBOXES = 176
 
 
 class Seat:
@@ -63,10 +64,10 @@ def test_inboxes_have_a_limit_outlast_the_daemon_and_go_with_their_owner(daemon)
     create(daemon, "c", kind="calls")
     memory = describe(daemon, "c")["memory"]
     seat = Seat(daemon, "c", **CALLS)
-    assert all(seat.attach(size=64, inbox=True)["ok"] for _ in range(TABLE))
-    assert_refused(seat.attach(size=64, inbox=True), "EDQUOT", f"{TABLE} inboxes and trays")
+    assert all(seat.attach(size=64, inbox=True)["ok"] for _ in range(INBOXES))
+    assert_refused(seat.attach(size=64, inbox=True), "EDQUOT", f"{INBOXES} callers")
     daemon.stop()
-    assert describe(daemon.start(), "c")["inboxes"] == TABLE
+    assert describe(daemon.start(), "c")["inboxes"] == INBOXES
     seat.close()
     wait_until(lambda: describe(daemon, "c").items() >= {"inboxes": 0, "memory": memory}.items())
 
@@ -84,6 +85,12 @@ def test_where_holes_cannot_be_punched_an_inbox_is_used_again_with_no_old_answer
     daemon.spawn(daemon.bin / "emberq", "work", "c", "--reply", "--", "printf", "%s", "{}")
     lengths = []
     for number in range(8):
+        dying = daemon.spawn(daemon.bin / "emberq", "call", "c", stdin=PIPE, stdout=PIPE)
+        dying.stdin.write(b"x\n")
+        dying.stdin.flush()
+        assert dying.stdout.readline() == b"x\n"
+        dying.kill()
+        wait_until(lambda: describe(daemon, "c")["inboxes"] == 0)
         assert daemon.emberq("call", "c", number).stdout == b"%d\n" % number
         wait_until(lambda: describe(daemon, "c")["inboxes"] == 0)
         lengths.append((daemon.dir / "c.queue").stat().st_size)

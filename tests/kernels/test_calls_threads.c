@@ -163,6 +163,36 @@ static void a_late_reply_reaches_no_later_call(void **state)
     emberq_port_close(port);
 }
 
+/* Makes a call that is served, and returns in how many rounds it sought a slot. */
+static emberq_u64 rounds_of_a_call(emberq_port *port)
+{
+    const struct emberq_port_state *shared =
+        (const struct emberq_port_state *)emberq_port_gpu(port).state;
+    emberq_u64 before = 0, after = 0;
+
+    assert_done(emberq_stream_copy(stream, &before, &shared->next_slot, sizeof before));
+    ask_start(port, 1, 16, 0, PATIENCE);
+    serve_one();
+    ask_expect(1, 0, 16);
+    assert_done(emberq_stream_copy(stream, &after, &shared->next_slot, sizeof after));
+    return after - before;
+}
+
+static void once_a_call_has_gone_without_a_slot_the_next_stands_back(void **state)
+{
+    emberq_port *port = port_open("q", EMBERQ_CALL, 1);
+
+    (void)state;
+    assert_int_equal(rounds_of_a_call(port), 1);
+    ask_start(port, 2, 16, 0, 0);
+    ask_expect(2, -EAGAIN, 0);
+    serve_one();
+    assert_int_equal(rounds_of_a_call(port), EMBERQ_PAUSES_TILL_LATE + 1);
+    rounds_of_a_call(port); /* the first that finds a slot free, and not owed */
+    assert_int_equal(rounds_of_a_call(port), 1);
+    emberq_port_close(port);
+}
+
 /* What a poll sees if its loads pass each other: the stamp of a reply, and bytes from before. */
 EMBERQ_KERNEL(stamp_first_slot, emberq_gpu, port)
 {
@@ -441,6 +471,7 @@ int main(void)
         TEST(many_threads_each_get_their_own_reply),
         TEST(a_call_that_fails_says_why_and_frees_its_slot),
         TEST(a_late_reply_reaches_no_later_call),
+        TEST(once_a_call_has_gone_without_a_slot_the_next_stands_back),
         TEST(a_reply_that_is_half_there_is_not_taken),
         TEST(waiting_calls_end_with_the_port_or_the_queue),
         TEST(a_port_that_closes_leaves_nothing),

@@ -15,7 +15,7 @@ static emberq *open_calls(emberq_options options)
 {
     options.size = sizeof options;
     options.flags = EMBERQ_FRESH | EMBERQ_KIND_CALLS;
-    options.ring_size = RING;
+    options.ring_size = options.ring_size ? options.ring_size : RING;
     assert_int_equal(emberq_create(NAME, &options), 0);
     emberq_close(server);
     server = open_again();
@@ -341,6 +341,60 @@ static void test_a_caller_that_dies_leaves_nothing(void **state)
     assert_stat(messages, 0);
 }
 
+static void test_a_request_that_came_back_goes_with_its_caller_too(void **state)
+{
+    emberq *other = open_again();
+    emberq_message requests[2];
+
+    send_text(other, "kept");
+    send_text(*state, "held");
+    assert_int_equal(emberq_acquire_batch(server, requests, 2, 0), 2);
+    assert_int_equal(emberq_keep(server, requests, 1), 0);
+    emberq_close(server);
+    server = NULL;
+    assert_stat(messages, 2);
+    emberq_close(other);
+    assert_stat(messages, 1);
+
+    /* The daemon has looked at the other one, and left it as it was. */
+    server = open_again();
+    *requests = acquire_text(server, "held");
+    assert_int_equal(requests->deliveries, 2);
+    emberq_close(server);
+    server = NULL;
+    emberq_close(*state);
+    *state = open_again();
+    assert_stat(messages, 0);
+    assert_stat(used, 0);
+}
+
+static void test_callers_leave_room_for_servers_and_for_their_own_retries(void **state)
+{
+    emberq *callers[INBOXES_MAX];
+
+    emberq_close(*state);
+    *state = open_calls((emberq_options){.ring_size = 16 * RING});
+    for (size_t i = 0; i < INBOXES_MAX; i++)
+        assert_int_equal(emberq_call(callers[i] = open_again(), "q", 1, NULL, 0, NULL, 0), -EAGAIN);
+    assert_fails(emberq_call(*state, "q", 1, NULL, 0, NULL, 0), EDQUOT, "176 callers");
+    send_text(callers[1], "again");
+
+    emberq_message request = acquire_text(server, "q");
+
+    assert_int_equal(emberq_keep(server, &request, 1), 0);
+    assert_null(server->file.regions[EMBERQ_RINGS + 2]); /* it maps only those that it answers */
+    for (size_t i = 0; i < INBOXES_MAX; i++)
+        emberq_close(callers[i]);
+}
+
+static void test_the_reply_s_size_may_lie_in_the_request(void **state)
+{
+    size_t word = 0x61;
+
+    assert_int_equal(emberq_call(*state, &word, 1, NULL, 0, &word, 0), -EAGAIN);
+    acquire_text(server, "a");
+}
+
 static void test_a_forged_envelope_writes_nowhere(void **state)
 {
     emberq *caller = *state;
@@ -495,6 +549,9 @@ int main(void)
         calls_test(test_a_request_that_leaves_with_no_reply_aborts_its_call),
         calls_test(test_batches_peeks_and_trays_hide_the_envelope),
         calls_test(test_a_caller_that_dies_leaves_nothing),
+        calls_test(test_a_request_that_came_back_goes_with_its_caller_too),
+        calls_test(test_callers_leave_room_for_servers_and_for_their_own_retries),
+        calls_test(test_the_reply_s_size_may_lie_in_the_request),
         calls_test(test_a_forged_envelope_writes_nowhere),
         calls_test(test_a_call_waits_for_room_and_ends_with_the_queue),
         calls_test(test_a_record_type_is_that_of_the_requests),

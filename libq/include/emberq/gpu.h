@@ -123,7 +123,7 @@ EMBERQ_INLINE void emberq_gpu_nack(emberq_gpu queue, const emberq_gpu_message *m
  */
 #define emberq_gpu_call(queue, request, size, reply, capacity, reply_size, timeout_ns)             \
     emberq_call_among(emberq_wave_active(), queue, EMBERQ_BYTES_AT(request, size),                 \
-                      EMBERQ_BYTES_AT(reply, capacity), reply_size, timeout_ns)
+                      EMBERQ_ROOM_AT(reply, capacity), reply_size, timeout_ns)
 
 /*
  * int emberq_gpu_reply(emberq_gpu queue, const emberq_gpu_message *request, const void *reply,

@@ -23,8 +23,11 @@
 #define EMBERQ_SLOT_OWED (1UL << 32)
 #define EMBERQ_SLOT_LENT (~0UL)
 
-/* A look at the port's status costs a trip, so only a call that has paused this often asks. */
-#define EMBERQ_PAUSES_TO_LOOK 16U
+/*
+ * A call that has paused this often is late. Only then does it look at the port's status, which
+ * costs a trip, or give up for lack of a slot.
+ */
+#define EMBERQ_PAUSES_TILL_LATE 16U
 
 enum emberq_stage {
     EMBERQ_STAGE_NO_SLOT,
@@ -47,19 +50,10 @@ EMBERQ_INLINE emberq_u64 *emberq_slot_word(const emberq_gpu *queue, emberq_u32 s
     return (emberq_u64 *)(queue->state + EMBERQ_GPU_STATE_SIZE) + slot;
 }
 
-EMBERQ_INLINE void emberq_ask_borrow(const struct emberq_group *group, const emberq_gpu *queue,
-                                     struct emberq_asking *asking, emberq_lanes seeking)
+EMBERQ_INLINE void emberq_ask_try_slot(const emberq_gpu *queue, struct emberq_asking *asking,
+                                       emberq_u32 slot)
 {
-    emberq_u32 first = emberq_group_led_by_me(group)
-                           ? (emberq_u32)emberq_state_add(&emberq_state_held(queue)->next_slot,
-                                                          emberq_raw_count(seeking))
-                           : 0;
-
-    first = emberq_raw_shuffle32(group->members, first, emberq_raw_highest(group->members));
-    if (!(seeking >> group->lane & 1))
-        return;
-    asking->slot = (first + emberq_raw_count(emberq_lanes_below(seeking, group->lane))) &
-                   (emberq_box_of(queue->arena, 0).slots - 1);
+    asking->slot = slot & (emberq_box_of(queue->arena, 0).slots - 1);
 
     emberq_u64 word =
         emberq_atomic_exchange(emberq_slot_word(queue, asking->slot), EMBERQ_SLOT_LENT,
@@ -68,6 +62,34 @@ EMBERQ_INLINE void emberq_ask_borrow(const struct emberq_group *group, const emb
     asking->number = (emberq_u32)word;
     if (word != EMBERQ_SLOT_LENT)
         asking->stage = word & EMBERQ_SLOT_OWED ? EMBERQ_STAGE_OWED : EMBERQ_STAGE_UNSENT;
+}
+
+/*
+ * A wave that calls in a loop would have its slots again before one that has backed off looks. So
+ * while late waves go without, the others wait until they are late too.
+ */
+EMBERQ_INLINE void emberq_ask_borrow(const struct emberq_group *group, const emberq_gpu *queue,
+                                     struct emberq_asking *asking, emberq_lanes seeking,
+                                     int is_late)
+{
+    struct emberq_port_state *state = emberq_state_held(queue);
+    int seeks = seeking >> group->lane & 1;
+    emberq_u32 news = 0; /* the first slot to try << 1, and whether the port is crowded */
+
+    if (emberq_group_led_by_me(group)) {
+        news = (emberq_u32)emberq_state_read(&state->crowded);
+        news |= (emberq_u32)emberq_state_add(&state->next_slot, emberq_raw_count(seeking)) << 1;
+    }
+    news = emberq_raw_shuffle32(group->members, news, emberq_raw_highest(group->members));
+    if (seeks && (is_late || !(news & 1)))
+        emberq_ask_try_slot(queue, asking,
+                            (news >> 1) +
+                                emberq_raw_count(emberq_lanes_below(seeking, group->lane)));
+
+    int lacks = emberq_group_vote(group, seeks && asking->stage != EMBERQ_STAGE_UNSENT) != 0;
+
+    if (is_late && lacks != (int)(news & 1) && emberq_group_led_by_me(group))
+        emberq_state_write(&state->crowded, (emberq_u64)lacks);
 }
 
 /* `order` releases if the lane has read the slot's room. */
@@ -195,7 +217,7 @@ EMBERQ_INLINE int emberq_ask_begin(struct emberq_group group, const emberq_gpu *
         emberq_group_vote(&group, result > 0 && asking->stage == EMBERQ_STAGE_NO_SLOT);
 
     if (seeking)
-        emberq_ask_borrow(&group, queue, asking, seeking);
+        emberq_ask_borrow(&group, queue, asking, seeking, is_late);
 
     emberq_lanes unsent = emberq_group_vote(&group, asking->stage == EMBERQ_STAGE_UNSENT);
     int outcome = EMBERQ_ROUND_BLOCKED;
@@ -230,6 +252,9 @@ EMBERQ_INLINE int emberq_ask_end(struct emberq_group group, const emberq_gpu *qu
     }
     if (!reply->alignment && emberq_group_vote(&group, left != 0))
         emberq_ask_fetch(&group, queue, asking, reply, left);
+    if (!is_late && result > 0 &&
+        (asking->stage == EMBERQ_STAGE_NO_SLOT || asking->stage == EMBERQ_STAGE_OWED))
+        return EMBERQ_ROUND_AGAIN;
     if (is_late && result == EMBERQ_ROUND_BLOCKED)
         result =
             emberq_status_verdict((emberq_u32)emberq_state_read(&emberq_state_of(queue)->status));
@@ -253,13 +278,13 @@ EMBERQ_INLINE int emberq_call_among(emberq_lanes lanes, emberq_gpu queue,
 
     if (request.alignment)
         emberq_value_take(asking.chunks, request.data, request.size, request.alignment);
-    if (reply_size)
+    if (reply_size && result == -EMSGSIZE)
         *reply_size = 0;
     EMBERQ_NO_UNROLL
     while (going) {
         if (peers & going) {
             struct emberq_group group = emberq_group_of(peers);
-            int is_late = wait.pauses >= EMBERQ_PAUSES_TO_LOOK;
+            int is_late = wait.pauses >= EMBERQ_PAUSES_TILL_LATE;
 
             result = emberq_ask_begin(group, &queue, &asking, &request, result, is_late, &awaited);
             result = emberq_ask_end(group, &queue, &asking, &reply, reply_size, result, is_late);
@@ -272,6 +297,8 @@ EMBERQ_INLINE int emberq_call_among(emberq_lanes lanes, emberq_gpu queue,
         if (going)
             emberq_wait_pause(&wait, emberq_port_longest_pause(queue.arena));
     }
+    if (reply_size && result && result != -EMSGSIZE)
+        *reply_size = 0;
     if (reply.alignment && result == 0)
         emberq_value_copy(reply.data, asking.chunks, reply.size, reply.alignment);
     return result;

@@ -23,9 +23,18 @@ EMBERQ_INLINE struct emberq_bytes emberq_bytes_at(const void *data, emberq_u64 s
     return bytes;
 }
 
-/* NVRTC cannot tell a constant at all, and nvcc's device code only in a template's argument. */
+/* The same for what is written to. */
+EMBERQ_INLINE struct emberq_bytes emberq_room_at(void *data, emberq_u64 size, emberq_u32 alignment)
+{
+    return emberq_bytes_at(data, size, alignment);
+}
+
+/*
+ * EMBERQ_ALIGNMENT_OF(data, size) is 0 unless the size is a constant. NVRTC cannot tell that at
+ * all, and nvcc's device code only in a template's argument.
+ */
 #ifdef __CUDACC_RTC__
-#define EMBERQ_BYTES_AT(data, size) emberq_bytes_at(data, size, 0)
+#define EMBERQ_ALIGNMENT_OF(data, size) 0
 #elif defined(__cplusplus)
 extern "C++" {
 template <emberq_u32 number> struct emberq_constant {
@@ -44,14 +53,15 @@ EMBERQ_DEVICE_FN emberq_constant<1> emberq_aligned_as(const void *)
     return {};
 }
 }
-#define EMBERQ_BYTES_AT(data, size)                                                                \
-    emberq_bytes_at(data, size,                                                                    \
-                    (emberq_constant < __builtin_constant_p(size)                                  \
-                         ? decltype(emberq_aligned_as(data))::value                                \
-                         : 0U > ::value))
+#define EMBERQ_ALIGNMENT_OF(data, size)                                                            \
+    (emberq_constant < __builtin_constant_p(size) ? decltype(emberq_aligned_as(data))::value       \
+                                                  : 0U > ::value)
 #else
-#define EMBERQ_BYTES_AT(data, size) emberq_bytes_at(data, size, __builtin_constant_p(size))
+#define EMBERQ_ALIGNMENT_OF(data, size) __builtin_constant_p(size)
 #endif
+
+#define EMBERQ_BYTES_AT(data, size) emberq_bytes_at(data, size, EMBERQ_ALIGNMENT_OF(data, size))
+#define EMBERQ_ROOM_AT(data, size) emberq_room_at(data, size, EMBERQ_ALIGNMENT_OF(data, size))
 
 /* What has to be the same in the lanes that run one copy of a call's code. */
 EMBERQ_INLINE emberq_u32 emberq_bytes_form(const struct emberq_bytes *bytes)

@@ -30,6 +30,7 @@ struct emberq_port_state {
     struct emberq_chunk blank; /* never written: it stands for the cells of a port that has none */
     emberq_u64 unused4[14];
     emberq_u64 next_slot; /* call: counts the slots of the inbox that lanes have tried */
+    emberq_u64 crowded;   /* call: whether the last wave that was late went without some */
 };
 
 EMBERQ_STATIC_ASSERT(sizeof(struct emberq_port_state) <= EMBERQ_GPU_STATE_SIZE);

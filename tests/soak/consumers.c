@@ -44,12 +44,16 @@ static void hand_will_settle(struct hand *hand, uint32_t first, uint32_t count, 
 
 static int hand_settle(struct hand *hand, uint32_t first, uint32_t count)
 {
-    int verdict = dice_verdict(&hand->worker->dice);
+    struct worker *worker = hand->worker;
+    int verdict = dice_verdict(&worker->dice);
     uint32_t rest = hand->count - first - count;
 
     hand_will_settle(hand, first, count, verdict);
 
-    int result = emberq_settle(hand->queue, &hand->messages[first], count, verdict);
+    int result = verdict == EMBERQ_ACK && worker->answer
+                     ? worker->answer(worker, hand->queue, &hand->messages[first],
+                                      &hand->numbers[first], count)
+                     : emberq_settle(hand->queue, &hand->messages[first], count, verdict);
 
     for (uint32_t i = first; !result && verdict == EMBERQ_ACK && i < first + count; i++)
         reader_did_ack(&hand->reader, hand->numbers[i]);
@@ -89,9 +93,11 @@ static int take_and_juggle(struct hand *hand)
     return hand_thin_out(hand, got < 0 ? 0 : hand_roll(hand, HELD_MAX - BATCH_MAX));
 }
 
+/* Callers wait for what it keeps, so as a server it too waits only with an empty hand. */
 static int take_and_keep(struct hand *hand)
 {
-    int result = hand_acquire(hand, 1 + hand_roll(hand, BATCH_MAX), EMBERQ_FOREVER);
+    bool may_wait = !hand->worker->answer || !hand->count;
+    int result = hand_acquire(hand, 1 + hand_roll(hand, BATCH_MAX), may_wait ? EMBERQ_FOREVER : 0);
 
     if (result > 0)
         result = emberq_keep(hand->queue, hand->messages, hand->count);

@@ -78,23 +78,26 @@ static void (*const planters[FAULT_COUNTS])(struct ledger *ledger, emberq *queue
     [COUNT_LEAKED] = plant_leaked,
 };
 
-static int fault_find(const char *name)
+static int fault_find(const struct soak *soak)
 {
     for (int kind = 0; kind < FAULT_COUNTS; kind++)
-        if (planters[kind] && !strcmp(name, count_names[kind]))
+        if ((soak->book ? call_planters[kind] != NULL : planters[kind] != NULL) &&
+            !strcmp(soak->fault, count_names[kind]))
             return kind;
     return -1;
 }
 
-bool fault_is_known(const char *name)
+bool fault_is_known(const struct soak *soak)
 {
-    return fault_find(name) >= 0;
+    return fault_find(soak) >= 0;
 }
 
-void fault_plant(const char *name, struct ledger *ledger, emberq *queue)
+void fault_plant(const struct soak *soak, emberq *queue)
 {
-    int kind = fault_find(name);
+    int kind = fault_find(soak);
 
-    if (kind >= 0)
-        planters[kind](ledger, queue);
+    if (kind >= 0 && soak->book)
+        call_planters[kind](&(struct worker){.ledger = soak->ledger, .book = soak->book, .life = ledger_new_life(soak->ledger)}, queue);
+    else if (kind >= 0)
+        planters[kind](soak->ledger, queue);
 }

@@ -1,11 +1,10 @@
 /* The producer and the consumer that are kernels. They use the ledger, so the host back end only.
  */
+#include "soak/kernels.h"
+
 #include <errno.h>
 
-#include <emberq/gpu.h>
-
 #include "core/sync.h"
-#include "soak/worker.h"
 
 #ifdef RELEASED /* 0.1.0 has only the plain calls */
 #define emberq_gpu_push_value(queue, value, timeout)                                               \
@@ -28,32 +27,11 @@ static int push_by_first_thread(emberq_gpu queue, const void *data, uint32_t siz
 }
 #endif
 
-struct job {
-    emberq_gpu queue;
-    const struct worker *worker;
-    int *result;           /* a lane's error */
-    struct notice *notice; /* of the first block */
-};
-
 /* What a block's first thread has composed for all of them to push. */
 struct notice {
     uint32_t size; /* 0 once there is no more */
     char message[MESSAGE_MAX];
 };
-
-struct value {
-    uint64_t words[4];
-};
-
-static uint64_t lane_dice(const struct job *job)
-{
-    return scramble(job->worker->dice + emberq_grid_thread());
-}
-
-static bool may_push(const struct worker *worker)
-{
-    return worker_may_produce(worker) && !load_relaxed(&worker->desk->sealed);
-}
 
 /* Returns whether to go on. */
 static bool note_push(const struct job *job, uint32_t number, int result, uint64_t *dice)
@@ -182,34 +160,38 @@ EMBERQ_KERNEL(pop_kernel, struct job, job)
     free(reader.newest);
 }
 
-static const char *job_run(const struct job *job)
+static const char *launch_own(emberq_stream stream, const struct job *job)
+{
+    return job->queue.direction == EMBERQ_PUSH
+               ? EMBERQ_LAUNCH(stream, push_kernel, KERNEL_BLOCKS, KERNEL_THREADS, job)
+               : EMBERQ_LAUNCH(stream, pop_kernel, KERNEL_BLOCKS, KERNEL_THREADS, job);
+}
+
+static const char *job_run(const struct job *job, job_launcher *launch)
 {
     emberq_stream stream;
     const char *failure = emberq_stream_create(&stream);
 
     if (failure)
         return failure;
-    failure = job->queue.direction == EMBERQ_PUSH
-                  ? EMBERQ_LAUNCH(stream, push_kernel, KERNEL_BLOCKS, KERNEL_THREADS, job)
-                  : EMBERQ_LAUNCH(stream, pop_kernel, KERNEL_BLOCKS, KERNEL_THREADS, job);
+    failure = launch(stream, job);
     if (!failure)
         failure = emberq_stream_wait(stream);
     emberq_stream_destroy(stream);
     return failure;
 }
 
-static int play_kernel(struct worker *worker, int direction)
+int play_kernel(struct worker *worker, int direction, emberq_port_options options, job_launcher *launch)
 {
-    emberq_port_options options = EMBERQ_PORT_OPTIONS_INIT;
     static struct notice notice;
     emberq_port *port;
 
     options.ring_size = 16384 << dice_below(&worker->dice, 3);
-    options.prefetch = 1 + dice_below(&worker->dice, 64);
+    options.prefetch = 1 + dice_below(&worker->dice, worker->book ? LANES : 64);
 
     int result = emberq_port_open(&port, QUEUE_NAME, direction, &options);
     const char *failure =
-        result ? NULL : job_run(&(struct job){emberq_port_gpu(port), worker, &result, &notice});
+        result ? NULL : job_run(&(struct job){emberq_port_gpu(port), worker, &result, &notice}, launch);
 
     if (failure)
         ledger_fault(worker->ledger, COUNT_FAILED, "%s", failure);
@@ -219,10 +201,10 @@ static int play_kernel(struct worker *worker, int direction)
 
 int play_kernel_pusher(struct worker *worker)
 {
-    return play_kernel(worker, EMBERQ_PUSH);
+    return play_kernel(worker, EMBERQ_PUSH, (emberq_port_options)EMBERQ_PORT_OPTIONS_INIT, launch_own);
 }
 
 int play_kernel_consumer(struct worker *worker)
 {
-    return play_kernel(worker, EMBERQ_POP);
+    return play_kernel(worker, EMBERQ_POP, (emberq_port_options)EMBERQ_PORT_OPTIONS_INIT, launch_own);
 }

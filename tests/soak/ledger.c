@@ -17,12 +17,23 @@ const char *const count_names[COUNTS] = {
     [COUNT_DUPLICATED] = "duplicated",
     [COUNT_MISCOUNTED] = "miscounted",
     [COUNT_INVENTED] = "invented",
+    [COUNT_WRONG] = "wrong",
+    [COUNT_LATE] = "late",
+    [COUNT_DOUBLED] = "doubled",
+    [COUNT_ABORTED] = "aborted",
     [COUNT_WEDGED] = "wedged",
     [COUNT_LEAKED] = "leaked",
     [COUNT_FAILED] = "failed",
     [COUNT_MESSAGES] = "messages",
     [COUNT_REDELIVERED] = "duplicates of what a killed consumer held",
     [COUNT_DIED_IN_POP] = "taken along by a killed copying pop",
+    [COUNT_CALLS] = "calls",
+    [COUNT_REPLIES] = "replies",
+    [COUNT_TOO_LARGE] = "replies too large",
+    [COUNT_REFUSED] = "refused by a server or a purge",
+    [COUNT_GIVEN_UP] = "given up",
+    [COUNT_CALLER_DIED] = "cut short by the caller's death",
+    [COUNT_ANSWERED_AGAIN] = "replied to by more than one server",
 };
 
 static const char *const phase_names[] = {"unseen", "held", "nacked", "unread", "acking", "acked"};
@@ -112,6 +123,9 @@ static void reader_advance(struct reader *reader, uint32_t number, enum phase ph
 
 static void check_order(struct reader *reader, struct label label)
 {
+    if (!reader->newest)
+        return;
+
     uint32_t *newest = &reader->newest[label.stream];
 
     if (label.number < *newest)
@@ -208,11 +222,16 @@ static void audit_message(struct ledger *ledger, uint32_t number)
         ledger_fault(ledger, COUNT_LOST, "message %u, last %s", number, phase_names[phase]);
 }
 
+void ledger_turn_page(struct ledger *ledger)
+{
+    memset(ledger->accounts, 0, (ledger->numbers + 1) * sizeof *ledger->accounts);
+    memset(ledger->killed_at, 0, sizeof ledger->killed_at);
+    ledger->numbers = ledger->streams = ledger->lives = ledger->disturbed = 0;
+}
+
 void ledger_audit(struct ledger *ledger)
 {
     for (uint32_t number = 1; number <= ledger->numbers; number++)
         audit_message(ledger, number);
-    memset(ledger->accounts, 0, (ledger->numbers + 1) * sizeof *ledger->accounts);
-    memset(ledger->killed_at, 0, sizeof ledger->killed_at);
-    ledger->numbers = ledger->streams = ledger->lives = ledger->disturbed = 0;
+    ledger_turn_page(ledger);
 }

@@ -21,6 +21,10 @@ enum count {
     COUNT_DUPLICATED, /* other than COUNT_REDELIVERED */
     COUNT_MISCOUNTED, /* it came back, and its delivery count had not risen */
     COUNT_INVENTED,   /* its push had failed or been aborted */
+    COUNT_WRONG,      /* another call's reply, or one that no server gave */
+    COUNT_LATE,       /* the reply to an earlier call of the same caller */
+    COUNT_DOUBLED,    /* a second answer, or one that was written over */
+    COUNT_ABORTED,    /* no reply, though no server or purge chose that */
     COUNT_WEDGED,
     COUNT_LEAKED,
     COUNT_FAILED, /* a call that had no reason to */
@@ -29,6 +33,13 @@ enum count {
     COUNT_MESSAGES = FAULT_COUNTS,
     COUNT_REDELIVERED, /* seen again, after a killed consumer had held it */
     COUNT_DIED_IN_POP, /* acknowledged by a copying pop whose caller was killed */
+    COUNT_CALLS,
+    COUNT_REPLIES,
+    COUNT_TOO_LARGE,
+    COUNT_REFUSED,
+    COUNT_GIVEN_UP,
+    COUNT_CALLER_DIED,
+    COUNT_ANSWERED_AGAIN, /* more than one server set out to reply */
     COUNTS,
 };
 
@@ -76,7 +87,7 @@ struct ledger {
 struct reader {
     struct ledger *ledger;
     uint16_t life;
-    uint32_t *newest; /* LEDGER_STREAMS zeroes at first */
+    uint32_t *newest; /* LEDGER_STREAMS zeroes at first, or NULL if any order will do */
     bool is_kernel;
 };
 
@@ -109,5 +120,8 @@ void reader_did_ack(struct reader *reader, uint32_t number);
 /* A pop copies before it acknowledges, so a killed caller's buffer shows what it may have taken. */
 void ledger_note_killed_pop(struct ledger *ledger, const char *buffer, size_t capacity);
 
-/* Once the stream has ended: finds what is lost, and starts a clean page. The counts carry on. */
+/* The counts carry on. */
+void ledger_turn_page(struct ledger *ledger);
+
+/* Once the stream has ended: finds what is lost, and turns the page. */
 void ledger_audit(struct ledger *ledger);

@@ -44,7 +44,7 @@ static inline uint32_t message_checksum(const char *message, size_t size)
 
 static inline void message_write(char *message, struct label label)
 {
-    uint64_t word = scramble(label.number);
+    uint64_t word = scramble((uint64_t)label.stream << 32 | label.number);
     size_t at = sizeof label;
 
     memcpy(message, &label, sizeof label);

@@ -30,6 +30,7 @@ struct post {
     enum post_state state;
     pid_t pid;
     uint16_t life;
+    bool is_spared; /* of kills, any of which could hide a lost reply */
     uint64_t progress_at_start;
     uint64_t progress_at_lull;
     int signal; /* 0, or what it gets at `signal_at` */
@@ -40,7 +41,9 @@ struct round {
     struct soak *soak;
     struct ledger *ledger;
     const struct emberq_shared *tables;
-    struct post posts[ROLES];
+    struct post posts[ROLES_MAX];
+    struct post *posts_end;
+    emberq *dead_letters; /* of a call queue */
     int64_t now;
     int64_t daemon_continues_at; /* 0 unless it is stopped */
 };
@@ -52,12 +55,15 @@ static uint32_t roll(struct round *round, uint32_t limit)
 
 static void post_fill(struct round *round, struct post *post)
 {
+    bool is_brief = roll(round, 4) == 0;
     struct worker worker = {
         .ledger = round->ledger,
         .desk = post->desk,
         .dice = dice_roll(&round->soak->dice),
-        .retires_at = post->desk->progress + 100 + roll(round, roll(round, 4) ? 100000 : 200),
+        .retires_at = post->desk->progress + 100 + roll(round, is_brief ? 200 : 100000),
         .life = ledger_new_life(round->ledger),
+        .book = round->soak->book,
+        .answer = round->soak->book ? server_answer : NULL,
     };
     const struct role *role = post->role;
 
@@ -66,9 +72,12 @@ static void post_fill(struct round *round, struct post *post)
         round->soak->released_workers++;
     }
     post->life = worker.life;
+    post->is_spared = is_brief && role->is_caller;
     post->progress_at_start = post->desk->progress;
-    post->desk->fuse = post->signal = 0;
+    post->desk->guest = post->desk->fuse = post->signal = 0;
     post->pid = fork();
+    if (post->pid >= 0)
+        setpgid(post->pid, 0); /* in both processes, so that signals reach a guest too */
     if (post->pid == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         prctl(PR_SET_NAME, post->role->name);
@@ -82,7 +91,7 @@ static void post_signal(struct round *round, struct post *post, int signal)
 {
     if (signal == SIGKILL)
         ledger_note_kill(round->ledger, post->life);
-    kill(post->pid, signal);
+    kill(-post->pid, signal);
     post->signal = 0;
 }
 
@@ -113,9 +122,10 @@ static void post_watch(struct round *round, struct post *post)
             post_signal(round, post, post->signal);
     } else if (WIFSTOPPED(status)) {
         round->soak->stops++;
+        kill(-post->pid, SIGSTOP); /* a fuse stops only the worker */
 
         /* A kill that is planned stays so: its fuse may be set, and note_calm() has to know. */
-        bool survives = post->signal != SIGKILL && roll(round, 4);
+        bool survives = post->signal != SIGKILL && (post->is_spared || roll(round, 4));
 
         post_plan(round, post, survives ? SIGCONT : SIGKILL, roll(round, LONGEST_STOP_NS));
     } else if (status == SIGKILL && round->ledger->killed_at[post->life]) {
@@ -132,7 +142,9 @@ static void post_watch(struct round *round, struct post *post)
 
 static void post_await_recovery(struct round *round, struct post *post)
 {
-    if (tables_have_seat_of(round->tables, post->pid))
+    pid_t guest = load_seq_cst(&post->desk->guest);
+
+    if (tables_have_seat_of(round->tables, guest ? guest : post->pid))
         return;
 
     int64_t took = monotonic_ns() - round->ledger->killed_at[post->life];
@@ -154,7 +166,7 @@ static void note_calm(struct round *round)
 {
     struct ledger *ledger = round->ledger;
 
-    for (const struct post *post = round->posts; post < round->posts + ROLES; post++)
+    for (const struct post *post = round->posts; post < round->posts_end; post++)
         if (post->state == POST_FILLED &&
             (post->signal == SIGKILL || load_seq_cst(&ledger->killed_at[post->life])))
             return;
@@ -168,7 +180,7 @@ static bool round_tick(struct round *round)
     round->now = monotonic_ns();
     if (round->now >= round->daemon_continues_at)
         daemon_continue(round);
-    for (struct post *post = round->posts; post < round->posts + ROLES; post++) {
+    for (struct post *post = round->posts; post < round->posts_end; post++) {
         if (post->state == POST_FILLED)
             post_watch(round, post);
         if (post->state == POST_RECOVERING)
@@ -177,6 +189,8 @@ static bool round_tick(struct round *round)
             post_fill(round, post);
     }
     note_calm(round);
+    if (round->dead_letters)
+        book_read_dead_letters(round->soak->book, round->dead_letters);
     return !load_relaxed(&round->ledger->counts[COUNT_FAILED]);
 }
 
@@ -211,17 +225,27 @@ static void strike_daemon(struct round *round)
     }
 }
 
+static void purge(struct round *round)
+{
+    if (round->daemon_continues_at)
+        return;
+    book_purge(round->soak->book, round->ledger);
+    round->soak->purges++;
+}
+
 /* Mostly at workers that have got going, and half of the time by their own fuse. */
 static void round_strike(struct round *round)
 {
-    struct post *post = &round->posts[roll(round, ROLES)];
-    int signal = roll(round, 5) ? SIGKILL : SIGSTOP;
+    struct post *post = &round->posts[roll(round, round->soak->role_count)];
+    int signal = roll(round, 5) && !post->is_spared ? SIGKILL : SIGSTOP;
 
     if (post->state != POST_FILLED || post->signal ||
         (load_relaxed(&post->desk->progress) == post->progress_at_start && roll(round, 32)))
         return;
     if (roll(round, 40) == 0)
         strike_daemon(round);
+    if (round->soak->book && roll(round, 40) == 0)
+        purge(round);
     if (roll(round, 2)) {
         post_plan(round, post, signal, FUSE_WAIT_NS);
         store_seq_cst(&post->desk->fuse, signal);
@@ -234,6 +258,7 @@ static void report_wedge(struct round *round, const char *what, const struct pos
 {
     char *stat = NULL;
 
+    if (!round->soak->book || !book_report_lost(round->soak->book, round->ledger))
     ledger_fault(round->ledger, COUNT_WEDGED, "%s%s%s", what, post ? post->role->name : "",
                  post && post->state == POST_RECOVERING ? ", which is not recovered" : "");
     daemon_continue(round);
@@ -244,29 +269,32 @@ static void report_wedge(struct round *round, const char *what, const struct pos
 
 static const struct post *find_idle_post(const struct round *round)
 {
-    for (const struct post *post = round->posts; post < round->posts + ROLES; post++)
+    for (const struct post *post = round->posts; post < round->posts_end; post++)
         if (load_relaxed(&post->desk->progress) == post->progress_at_lull ||
             post->state == POST_RECOVERING)
             return post;
     return NULL;
 }
 
-/* Waits until every role has made progress and the host ring has been lapped. */
+/* Waits until every role has made progress, the host ring has lapped, and earlier calls are over. */
 static bool round_lull(struct round *round)
 {
     const uint64_t *head = &round->tables->counters[0].head;
     uint64_t lapped = load_relaxed(head) + EMBERQ_POSITION(round->tables->header.ring_size);
     int64_t deadline = monotonic_ns() + round->soak->patience_ns;
+    struct book *book = round->soak->book;
+    uint32_t newest = load_seq_cst(&round->ledger->numbers);
 
-    for (struct post *post = round->posts; post < round->posts + ROLES; post++)
+    for (struct post *post = round->posts; post < round->posts_end; post++)
         post->progress_at_lull = load_relaxed(&post->desk->progress);
     while (round_tick(round)) {
         const struct post *idle = find_idle_post(round);
+        bool is_owed = book && book_first_open(book, round->ledger) <= newest;
 
-        if (ledger_is_full(round->ledger) || (!idle && position_before(lapped, load_relaxed(head))))
+        if (ledger_is_full(round->ledger) || (!idle && !is_owed && position_before(lapped, load_relaxed(head))))
             return true;
         if (round->now > deadline) {
-            report_wedge(round, idle ? "no progress by the " : "the ring does not lap", idle);
+            report_wedge(round, idle ? "no progress by the " : is_owed ? "a call does not end" : "the ring does not lap", idle);
             break;
         }
     }
@@ -295,7 +323,7 @@ static bool round_storm(struct round *round, uint64_t kills)
 
 static const struct post *find_unended_post(const struct round *round)
 {
-    for (const struct post *post = round->posts; post < round->posts + ROLES; post++)
+    for (const struct post *post = round->posts; post < round->posts_end; post++)
         if (post->state != POST_ENDED)
             return post;
     return NULL;
@@ -306,7 +334,7 @@ static bool round_drain(struct round *round, emberq *queue)
 {
     int64_t deadline = monotonic_ns() + round->soak->patience_ns;
 
-    for (struct post *post = round->posts; post < round->posts + ROLES; post++)
+    for (struct post *post = round->posts; post < round->posts_end; post++)
         store_seq_cst(&post->desk->sealed, true);
     emberq_seal(queue);
     while (round_tick(round)) {
@@ -325,7 +353,7 @@ static bool round_drain(struct round *round, emberq *queue)
 static void round_dismiss(struct round *round)
 {
     daemon_continue(round);
-    for (struct post *post = round->posts; post < round->posts + ROLES; post++) {
+    for (struct post *post = round->posts; post < round->posts_end; post++) {
         if (post->state == POST_FILLED) {
             post_signal(round, post, SIGKILL);
             waitpid(post->pid, NULL, 0);
@@ -333,30 +361,32 @@ static void round_dismiss(struct round *round)
     }
 }
 
-static uint64_t queue_memory(struct ledger *ledger)
+/* Only its figures are of use. */
+static emberq_stats queue_figures(struct ledger *ledger)
 {
     emberq_stats *stats;
-    uint64_t memory = 0;
+    emberq_stats figures = {0};
 
     if (emberq_stat(&stats, QUEUE_NAME, NULL) == 0)
-        memory = stats->memory;
+        figures = *stats;
     else
         ledger_fault(ledger, COUNT_FAILED, "%s", emberq_error());
     emberq_stats_free(stats);
-    return memory;
+    return figures;
 }
 
 /* The first stat makes the daemon sweep and trim, and the second shows the result. */
 static void check_for_leaks(struct round *round, uint64_t memory_at_start)
 {
-    queue_memory(round->ledger);
+    queue_figures(round->ledger);
 
-    uint64_t memory = queue_memory(round->ledger);
+    emberq_stats left = queue_figures(round->ledger);
+    uint64_t messages = left.messages + left.held + left.calls;
     uint32_t used = tables_count_used(round->tables);
 
-    if (used || memory != memory_at_start)
-        ledger_fault(round->ledger, COUNT_LEAKED, "%u seats, holds or regions, and %lld bytes",
-                     used, (long long)(memory - memory_at_start));
+    if (used || left.inboxes || messages || left.memory != memory_at_start)
+        ledger_fault(round->ledger, COUNT_LEAKED, "%u seats, holds or regions, %u inboxes, %u messages and %lld bytes",
+                     used, (unsigned)left.inboxes, (unsigned)messages, (long long)(left.memory - memory_at_start));
 }
 
 static emberq *round_open(struct round *round)
@@ -364,10 +394,11 @@ static emberq *round_open(struct round *round)
     emberq_options options = EMBERQ_OPTIONS_INIT;
     emberq *queue = NULL;
 
-    options.flags = EMBERQ_FRESH;
+    options.flags = EMBERQ_FRESH | (round->soak->book ? EMBERQ_KIND_CALLS : 0);
     options.ring_size = 16384 << 2 * roll(round, 3);
     options.max_message = MESSAGE_MAX;
-    if (emberq_create(QUEUE_NAME, &options) || emberq_open(&queue, QUEUE_NAME, NULL))
+    if (emberq_create(QUEUE_NAME, &options) || emberq_open(&queue, QUEUE_NAME, NULL) ||
+ (round->soak->book && emberq_open(&round->dead_letters, QUEUE_NAME ".dead", NULL)))
         ledger_fault(round->ledger, COUNT_FAILED, "%s", emberq_error());
     else if (!(round->tables = tables_map(QUEUE_NAME)))
         ledger_fault(round->ledger, COUNT_FAILED, "cannot map the queue's file");
@@ -384,22 +415,27 @@ void round_run(struct soak *soak, uint64_t kills)
         return;
     }
 
-    uint64_t memory = queue_memory(round.ledger);
-    struct desk *desks = shared_new(ROLES * sizeof *desks);
+    uint64_t memory = queue_figures(round.ledger).memory;
+    struct desk *desks = shared_new(ROLES_MAX * sizeof *desks);
 
-    for (size_t i = 0; i < ROLES; i++)
-        round.posts[i] = (struct post){.role = &roles[i], .desk = &desks[i]};
+    round.posts_end = round.posts + soak->role_count;
+    for (size_t i = 0; i < soak->role_count; i++)
+        round.posts[i] = (struct post){.role = &soak->roles[i], .desk = &desks[i]};
     if (soak->fault)
-        fault_plant(soak->fault, round.ledger, queue);
+        fault_plant(soak, queue);
 
     bool ended = round_storm(&round, kills) && round_drain(&round, queue);
 
     round_dismiss(&round);
     emberq_close(queue);
+    emberq_close(round.dead_letters);
     if (ended) {
         check_for_leaks(&round, memory);
-        ledger_audit(round.ledger);
+        if (soak->book)
+            book_audit(soak->book, round.ledger);
+        else
+            ledger_audit(round.ledger);
     }
-    munmap(desks, ROLES * sizeof *desks);
+    munmap(desks, ROLES_MAX * sizeof *desks);
     tables_unmap(round.tables);
 }

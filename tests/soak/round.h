@@ -4,10 +4,13 @@
  */
 #pragma once
 
-#include "soak/worker.h"
+#include "soak/calls.h"
 
 struct soak {
     struct ledger *ledger;
+    struct book *book; /* NULL unless it is the soak of calls */
+    const struct role *roles;
+    uint32_t role_count;
     uint64_t dice;
     int64_t patience_ns; /* how long a standstill lasts before it is called wedged */
     const char *fault;   /* NULL, or one to plant */
@@ -17,6 +20,7 @@ struct soak {
     uint64_t kills;
     uint64_t stops;
     uint64_t restarts;
+    uint64_t purges;
     uint64_t released_workers;
     uint64_t released_daemons;
     int64_t longest_recovery_ns;
@@ -26,5 +30,5 @@ struct soak {
 void round_run(struct soak *soak, uint64_t kills);
 
 /* Misbehaves on the queue, to show that the soak notices. False if there is no such fault. */
-bool fault_is_known(const char *name);
-void fault_plant(const char *name, struct ledger *ledger, emberq *queue);
+bool fault_is_known(const struct soak *soak);
+void fault_plant(const struct soak *soak, emberq *queue);

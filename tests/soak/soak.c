@@ -1,6 +1,5 @@
 /*
- * The soak: producers and consumers of every kind on one queue, under random SIGKILL, SIGSTOP and
- * daemon restarts. The seed fixes the dice but not the scheduler. docs/testing.md explains the
+ * The soak: producers and consumers of every kind on one queue, or with --calls callers and servers, under random SIGKILL, SIGSTOP and daemon restarts. The seed fixes the dice but not the scheduler. docs/testing.md explains the
  * report. The exit status is 1 if there was any fault.
  */
 #include <getopt.h>
@@ -19,7 +18,9 @@ static _Noreturn void misuse(void)
 {
     fputs("Usage: soak [--kills N] [--seed N] [--patience SECONDS] [--plant FAULT]\n"
           "            [--release BUILD], in build/released/soak only\n"
-          "FAULT is lost, torn, reordered, duplicated, invented, wedged or leaked.\n",
+          "            [--calls [--python 'PYTHON tests/soak/relay.py']]\n"
+          "FAULT is lost, torn, wedged or leaked; or reordered, duplicated or invented;\n"
+          "or with --calls: wrong, late, doubled or aborted.\n",
           stderr);
     exit(2);
 }
@@ -32,25 +33,33 @@ static uint64_t read_options(struct soak *soak, int argc, char **argv)
         SEED,
         PATIENCE,
         PLANT,
-        RELEASE
+        RELEASE,
+        CALLS,
+        PYTHON
     };
     static const struct option options[] = {
         {"kills", required_argument, NULL, KILLS},       {"seed", required_argument, NULL, SEED},
         {"patience", required_argument, NULL, PATIENCE}, {"plant", required_argument, NULL, PLANT},
-        {"release", required_argument, NULL, RELEASE},   {NULL, 0, NULL, 0},
+        {"release", required_argument, NULL, RELEASE}, {"calls", no_argument, NULL, CALLS}, {"python", required_argument, NULL, PYTHON},  {NULL, 0, NULL, 0},
     };
     uint64_t numbers[] = {[KILLS] = 10000, [SEED] = 1, [PATIENCE] = 30};
 
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) >= 0;) {
-        if (option == PLANT && fault_is_known(optarg))
+        if (option == PLANT)
             soak->fault = optarg;
         else if (option == RELEASE && released_roles)
             soak->release = optarg;
+        else if (option == CALLS)
+            soak->book = book_new();
+        else if (option == PYTHON)
+            python_relay = optarg;
         else if (option >= PLANT || !units_parse_count(optarg, &numbers[option]))
             misuse();
     }
-    if (optind < argc || numbers[PATIENCE] > INT32_MAX)
+    if (optind < argc || numbers[PATIENCE] > INT32_MAX || (soak->fault && !fault_is_known(soak)) || (soak->book ? soak->release : python_relay))
         misuse();
+    soak->roles = soak->book ? call_roles : roles;
+    soak->role_count = soak->book ? CALL_ROLES - (python_relay ? 0 : PYTHON_ROLES) : ROLES;
     soak->dice = numbers[SEED];
     soak->patience_ns = (int64_t)numbers[PATIENCE] * 1000000000;
     return numbers[KILLS];
@@ -69,26 +78,41 @@ static void print_line(const char *name, uint64_t value)
     printf("%12" PRIu64 "  %s\n", value, name);
 }
 
+static void print_counts(const struct soak *soak, int first, int end)
+{
+    for (int kind = first; kind < end; kind++) {
+        bool is_for_calls = kind >= COUNT_CALLS || (kind >= COUNT_WRONG && kind <= COUNT_ABORTED);
+        bool is_for_plain =
+            kind == COUNT_REORDERED || kind == COUNT_MESSAGES || kind == COUNT_DIED_IN_POP;
+
+        if (soak->book ? !is_for_plain : !is_for_calls)
+            print_line(count_names[kind], soak->ledger->counts[kind]);
+    }
+}
+
 static void print_report(const struct soak *soak, int64_t took_ns)
 {
     print_line("seconds", took_ns / 1000000000);
     print_line("kills", soak->kills);
     print_line("stops", soak->stops);
     print_line("daemon restarts", soak->restarts);
+    if (soak->book)
+        print_line("purges", soak->purges);
     if (soak->release) {
         print_line("workers of the release", soak->released_workers);
         print_line("daemons of the release", soak->released_daemons);
     }
     print_line("ms at most from a kill to its recovery", soak->longest_recovery_ns / 1000000 + 1);
-    for (int kind = FAULT_COUNTS; kind < COUNTS; kind++)
-        print_line(count_names[kind], soak->ledger->counts[kind]);
+    print_counts(soak, FAULT_COUNTS, COUNTS);
     puts("Faults:");
-    for (int kind = 0; kind < FAULT_COUNTS; kind++)
-        print_line(count_names[kind], soak->ledger->counts[kind]);
+    print_counts(soak, 0, FAULT_COUNTS);
 }
 
 int main(int argc, char **argv)
 {
+    if (argc == 3 && !strcmp(argv[1], JOB_OPTION))
+        return job_main(argv[2]);
+
     const char *build = getenv("EMBERQ_BUILD");
     struct soak soak = {.ledger = shared_new(sizeof *soak.ledger),
                         .build = build ? build : "build"};

@@ -10,15 +10,15 @@
 #define FUSE_NS 40000
 
 const struct role roles[ROLES] = {
-    {"pusher", play_pusher},
-    {"batcher", play_batcher},
-    {"reserver", play_reserver},
-    {"pushing kernel", play_kernel_pusher},
-    {"acquirer", play_acquirer},
-    {"juggler", play_juggler},
-    {"keeper", play_keeper},
-    {"popper", play_popper},
-    {"consuming kernel", play_kernel_consumer},
+    {"pusher", play_pusher, false},
+    {"batcher", play_batcher, false},
+    {"reserver", play_reserver, false},
+    {"pushing kernel", play_kernel_pusher, false},
+    {"acquirer", play_acquirer, false},
+    {"juggler", play_juggler, false},
+    {"keeper", play_keeper, false},
+    {"popper", play_popper, false},
+    {"consuming kernel", play_kernel_consumer, false},
 };
 
 /*
@@ -88,9 +88,9 @@ int dice_verdict(uint64_t *dice)
 
 struct reader reader_new(const struct worker *worker)
 {
-    uint32_t *newest = calloc(LEDGER_STREAMS, sizeof *newest);
+    uint32_t *newest = worker->book ? NULL : calloc(LEDGER_STREAMS, sizeof *newest);
 
-    if (!newest)
+    if (!newest && !worker->book)
         abort();
     return (struct reader){worker->ledger, worker->life, newest, false};
 }

@@ -1,5 +1,7 @@
-/* The soak's producers and consumers. Each is a process that plays one role until it is ended. */
+/* The soak's workers. Each is a process that plays one role until it is ended. */
 #pragma once
+
+#include <sys/types.h>
 
 #include "soak/ledger.h"
 
@@ -20,6 +22,7 @@ struct desk {
     uint64_t progress;
     int fuse; /* a signal that the worker is asked to send itself */
     bool sealed;
+    pid_t guest; /* 0, or a program that is the queue's client in the worker's place */
     _Alignas(16) char pop_buffers[LANES][BUFFER_SIZE];
 };
 
@@ -29,14 +32,21 @@ struct worker {
     uint64_t dice;
     uint64_t retires_at; /* of the desk's progress */
     uint16_t life;
+
+    /* On a call queue: the account of calls, and what a consumer does in place of an ack. */
+    struct book *book;
+    int (*answer)(struct worker *worker, emberq *queue, const emberq_message *requests,
+                  const uint32_t *numbers, uint32_t count);
 };
 
 struct role {
     const char *name;
     int (*play)(struct worker *worker); /* returns the exit status */
+    bool is_caller;
 };
 
 #define ROLES 9
+#define ROLES_MAX 16 /* of any soak */
 
 extern const struct role roles[ROLES];
 

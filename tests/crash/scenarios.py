@@ -41,7 +41,7 @@ def server(play):
 
 def perform(daemon, run, traps):
     """Returns the victim, after all checks have passed."""
-    with Stage(daemon) as stage:
+    with getattr(run, "stage", Stage)(daemon) as stage:
         stage.approach_the_wrap()
         victim = run(stage, traps)
         stage.finish()

@@ -4,11 +4,13 @@ import re
 
 import pytest
 
+from crash import call_scenarios, scenarios
 from crash.actors import SHORT, Killed
-from crash.scenarios import SCENARIOS, perform
+from crash.scenarios import perform
 from crash.stage import Stage
 from support.harness import BUILD, EMBERQD, ROOT, Daemon
 
+SCENARIOS = scenarios.SCENARIOS + call_scenarios.SCENARIOS
 STEPS = sorted({step for folder in ("libq", "daemon") for path in (ROOT / folder).rglob("*.[ch]")
                 for step in re.findall(r"\b(?:EMBERQ_)?STEP\((\w+)\);", path.read_text())})
 
@@ -32,6 +34,8 @@ def arrivals(shared_daemon):
 def walk(daemon, arrivals, step, action):
     """Springs a trap at each arrival in each scenario, and yields after each that sprang."""
     for name, run in SCENARIOS:
+        if not re.match(getattr(run, "steps", ""), step):
+            continue
         for arrival in range(1, min(arrivals[name][step], ARRIVALS_MAX) + 1):
             print(f"{name}: {action} at arrival {arrival}")
             if (step, action) in perform(daemon, run, [(step, arrival, action)]).sprung:

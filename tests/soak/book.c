@@ -89,7 +89,10 @@ uint32_t reply_size(uint32_t number, uint32_t request_size)
     uint32_t way = dice_below(&dice, 32);
 
     if (request_size == VALUE_SIZE)
-        return way == 0 ? REPLY_MAX : way == 1 ? LARGE_VALUE_SIZE : way < 8 ? SMALL_VALUE_SIZE : VALUE_SIZE;
+        return way == 0   ? REPLY_MAX
+               : way == 1 ? LARGE_VALUE_SIZE
+               : way < 8  ? SMALL_VALUE_SIZE
+                          : VALUE_SIZE;
     if (way == 0)
         return REPLY_ROOM + 1 + dice_below(&dice, REPLY_MAX - REPLY_ROOM);
     return dice_below(&dice, limits[way % 8] + 1);
@@ -144,7 +147,8 @@ static void check_reply(const struct worker *caller, const struct asking *asking
         was_offered(number, load_seq_cst(&calls[number].offers), reply, size))
         fetch_add(&ledger->counts[COUNT_REPLIES], 1);
     else if (size > asking->capacity || !message_read(reply, size, &label))
-        ledger_fault(ledger, COUNT_TORN, "call %u got %zu bytes, and %u were due", number, size, due);
+        ledger_fault(ledger, COUNT_TORN, "call %u got %zu bytes, and %u were due", number, size,
+                     due);
     else if (label.number < number && calls[label.number].stream == calls[number].stream)
         ledger_fault(ledger, COUNT_LATE, "call %u got the reply to %u", number, label.number);
     else

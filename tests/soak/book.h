@@ -1,7 +1,8 @@
 /*
- * The account of every call, beside the ledger's of its request. A request is a message whose stream
- * is its caller. A reply is a message with the request's number, whose stream is the handling that
- * made it, so two servers never give the same bytes. One of under 16 bytes is the start of that.
+ * The account of every call, beside the ledger's of its request. A request is a message whose
+ * stream is its caller. A reply is a message with the request's number, whose stream is the
+ * handling that made it, so two servers never give the same bytes. One of under 16 bytes is the
+ * start of that.
  */
 #pragma once
 

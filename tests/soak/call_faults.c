@@ -1,7 +1,8 @@
 /* Faults to plant in the soak of calls. One handle is both the caller and a server gone wrong. */
-#include "api/handle.h"
-#include "core/inbox.h"
+#include <errno.h>
+
 #include "soak/calls.h"
+#include "soak/inbox.h"
 
 #define SIZE 100
 
@@ -35,7 +36,8 @@ static struct exchange *begin(struct worker *worker, emberq *queue, uint32_t str
 
 static void receive(struct exchange *exchange)
 {
-    int result = emberq_resume_call(exchange->queue, exchange->reply, REPLY_ROOM, &exchange->size, 0);
+    int result =
+        emberq_resume_call(exchange->queue, exchange->reply, REPLY_ROOM, &exchange->size, 0);
 
     book_end(exchange->worker, &exchange->asking, result, exchange->reply, exchange->size);
 }
@@ -91,7 +93,7 @@ static void plant_doubled(struct worker *worker, emberq *queue)
     uint32_t number = exchange->asking.number;
 
     finish(exchange);
-    book_offer(worker->book, number, SIZE, (char *)inbox_reply(queue->caller.inbox, exchange->size));
+    book_offer(worker->book, number, SIZE, inbox_of(queue, exchange->size));
     caller_check_once(worker, queue, number, exchange->reply, exchange->size);
 }
 
@@ -118,8 +120,7 @@ static void plant_leaked(struct worker *worker, emberq *queue)
 }
 
 void (*const call_planters[FAULT_COUNTS])(struct worker *worker, emberq *queue) = {
-    [COUNT_LOST] = plant_lost,       [COUNT_TORN] = plant_torn,
-    [COUNT_WRONG] = plant_wrong,     [COUNT_LATE] = plant_late,
-    [COUNT_DOUBLED] = plant_doubled, [COUNT_ABORTED] = plant_aborted,
-    [COUNT_WEDGED] = plant_wedged,   [COUNT_LEAKED] = plant_leaked,
+    [COUNT_LOST] = plant_lost,     [COUNT_TORN] = plant_torn,       [COUNT_WRONG] = plant_wrong,
+    [COUNT_LATE] = plant_late,     [COUNT_DOUBLED] = plant_doubled, [COUNT_ABORTED] = plant_aborted,
+    [COUNT_WEDGED] = plant_wedged, [COUNT_LEAKED] = plant_leaked,
 };

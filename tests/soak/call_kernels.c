@@ -27,7 +27,8 @@ static int call_by_value(const struct job *job, struct asking *asking, uint32_t 
 static bool lane_call(const struct job *job, uint32_t stream, uint64_t *dice)
 {
     char *reply = replies[emberq_grid_thread()].bytes;
-    int64_t timeout_ns = dice_below(dice, 4) ? EMBERQ_FOREVER : (int64_t)dice_below(dice, 4) * 100000;
+    int64_t timeout_ns =
+        dice_below(dice, 4) ? EMBERQ_FOREVER : (int64_t)dice_below(dice, 4) * 100000;
     bool is_value = dice_below(dice, 2);
     struct asking asking;
     uint32_t size;

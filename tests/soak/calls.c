@@ -4,8 +4,8 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "api/handle.h"
-#include "core/inbox.h"
+#include "core/sync.h"
+#include "soak/inbox.h"
 
 #define LINGER_MS 50
 
@@ -49,8 +49,9 @@ void caller_check_once(const struct worker *caller, emberq *queue, uint32_t numb
                        const char *reply, size_t size)
 {
     linger(caller->ledger, number);
-    if (memcmp(inbox_reply(queue->caller.inbox, size), reply, size) != 0)
-        ledger_fault(caller->ledger, COUNT_DOUBLED, "the reply to call %u was written over", number);
+    if (memcmp(inbox_of(queue, size), reply, size) != 0)
+        ledger_fault(caller->ledger, COUNT_DOUBLED, "the reply to call %u was written over",
+                     number);
     else if (emberq_resume_call(queue, NULL, 0, NULL, 0) != -ENOMSG)
         ledger_fault(caller->ledger, COUNT_DOUBLED, "call %u has a second answer", number);
 }

@@ -97,7 +97,10 @@ void fault_plant(const struct soak *soak, emberq *queue)
     int kind = fault_find(soak);
 
     if (kind >= 0 && soak->book)
-        call_planters[kind](&(struct worker){.ledger = soak->ledger, .book = soak->book, .life = ledger_new_life(soak->ledger)}, queue);
+        call_planters[kind](&(struct worker){.ledger = soak->ledger,
+                                             .book = soak->book,
+                                             .life = ledger_new_life(soak->ledger)},
+                            queue);
     else if (kind >= 0)
         planters[kind](soak->ledger, queue);
 }

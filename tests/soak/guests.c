@@ -6,8 +6,8 @@
  *
  *   relay call QUEUE    reads a capacity and a request, and writes the result and the reply. After
  *                       -EMSGSIZE the bytes are zeros, as many as the reply had.
- *   relay serve QUEUE   writes the delivery count, or an error, and a request. It reads a verdict or
- *                       RELAY_REPLY with a reply, and writes the result.
+ *   relay serve QUEUE   writes the delivery count, or an error, and a request. It reads a verdict
+ * or RELAY_REPLY with a reply, and writes the result.
  */
 #include <errno.h>
 #include <limits.h>
@@ -245,8 +245,9 @@ static int command_result(struct guest *guest, int status)
 /* It ends at the first call that gets no reply. */
 int play_call_command(struct worker *worker)
 {
-    struct guest *guest = guest_start(
-        worker, -1, COMMAND, "call " QUEUE_NAME " --format framed --max-reply " TEXT_OF(REPLY_ROOM));
+    struct guest *guest =
+        guest_start(worker, -1, COMMAND,
+                    "call " QUEUE_NAME " --format framed --max-reply " TEXT_OF(REPLY_ROOM));
     uint32_t stream = ledger_new_stream(worker->ledger);
     struct asking asking;
 

@@ -181,7 +181,8 @@ static const char *job_run(const struct job *job, job_launcher *launch)
     return failure;
 }
 
-int play_kernel(struct worker *worker, int direction, emberq_port_options options, job_launcher *launch)
+int play_kernel(struct worker *worker, int direction, emberq_port_options options,
+                job_launcher *launch)
 {
     static struct notice notice;
     emberq_port *port;
@@ -191,7 +192,8 @@ int play_kernel(struct worker *worker, int direction, emberq_port_options option
 
     int result = emberq_port_open(&port, QUEUE_NAME, direction, &options);
     const char *failure =
-        result ? NULL : job_run(&(struct job){emberq_port_gpu(port), worker, &result, &notice}, launch);
+        result ? NULL
+               : job_run(&(struct job){emberq_port_gpu(port), worker, &result, &notice}, launch);
 
     if (failure)
         ledger_fault(worker->ledger, COUNT_FAILED, "%s", failure);
@@ -201,10 +203,12 @@ int play_kernel(struct worker *worker, int direction, emberq_port_options option
 
 int play_kernel_pusher(struct worker *worker)
 {
-    return play_kernel(worker, EMBERQ_PUSH, (emberq_port_options)EMBERQ_PORT_OPTIONS_INIT, launch_own);
+    return play_kernel(worker, EMBERQ_PUSH, (emberq_port_options)EMBERQ_PORT_OPTIONS_INIT,
+                       launch_own);
 }
 
 int play_kernel_consumer(struct worker *worker)
 {
-    return play_kernel(worker, EMBERQ_POP, (emberq_port_options)EMBERQ_PORT_OPTIONS_INIT, launch_own);
+    return play_kernel(worker, EMBERQ_POP, (emberq_port_options)EMBERQ_PORT_OPTIONS_INIT,
+                       launch_own);
 }

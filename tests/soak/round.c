@@ -259,8 +259,8 @@ static void report_wedge(struct round *round, const char *what, const struct pos
     char *stat = NULL;
 
     if (!round->soak->book || !book_report_lost(round->soak->book, round->ledger))
-    ledger_fault(round->ledger, COUNT_WEDGED, "%s%s%s", what, post ? post->role->name : "",
-                 post && post->state == POST_RECOVERING ? ", which is not recovered" : "");
+        ledger_fault(round->ledger, COUNT_WEDGED, "%s%s%s", what, post ? post->role->name : "",
+                     post && post->state == POST_RECOVERING ? ", which is not recovered" : "");
     daemon_continue(round);
     if (emberq_control(&stat, "{\"request\":\"stat\",\"name\":\"" QUEUE_NAME "\"}", NULL) == 0)
         fprintf(stderr, "soak: %s\n", stat);
@@ -276,7 +276,8 @@ static const struct post *find_idle_post(const struct round *round)
     return NULL;
 }
 
-/* Waits until every role has made progress, the host ring has lapped, and earlier calls are over. */
+/* Waits until every role has made progress, the host ring has lapped, and earlier calls are over.
+ */
 static bool round_lull(struct round *round)
 {
     const uint64_t *head = &round->tables->counters[0].head;
@@ -291,10 +292,15 @@ static bool round_lull(struct round *round)
         const struct post *idle = find_idle_post(round);
         bool is_owed = book && book_first_open(book, round->ledger) <= newest;
 
-        if (ledger_is_full(round->ledger) || (!idle && !is_owed && position_before(lapped, load_relaxed(head))))
+        if (ledger_is_full(round->ledger) ||
+            (!idle && !is_owed && position_before(lapped, load_relaxed(head))))
             return true;
         if (round->now > deadline) {
-            report_wedge(round, idle ? "no progress by the " : is_owed ? "a call does not end" : "the ring does not lap", idle);
+            report_wedge(round,
+                         idle      ? "no progress by the "
+                         : is_owed ? "a call does not end"
+                                   : "the ring does not lap",
+                         idle);
             break;
         }
     }
@@ -385,8 +391,10 @@ static void check_for_leaks(struct round *round, uint64_t memory_at_start)
     uint32_t used = tables_count_used(round->tables);
 
     if (used || left.inboxes || messages || left.memory != memory_at_start)
-        ledger_fault(round->ledger, COUNT_LEAKED, "%u seats, holds or regions, %u inboxes, %u messages and %lld bytes",
-                     used, (unsigned)left.inboxes, (unsigned)messages, (long long)(left.memory - memory_at_start));
+        ledger_fault(round->ledger, COUNT_LEAKED,
+                     "%u seats, holds or regions, %u inboxes, %u messages and %lld bytes", used,
+                     (unsigned)left.inboxes, (unsigned)messages,
+                     (long long)(left.memory - memory_at_start));
 }
 
 static emberq *round_open(struct round *round)
@@ -398,7 +406,7 @@ static emberq *round_open(struct round *round)
     options.ring_size = 16384 << 2 * roll(round, 3);
     options.max_message = MESSAGE_MAX;
     if (emberq_create(QUEUE_NAME, &options) || emberq_open(&queue, QUEUE_NAME, NULL) ||
- (round->soak->book && emberq_open(&round->dead_letters, QUEUE_NAME ".dead", NULL)))
+        (round->soak->book && emberq_open(&round->dead_letters, QUEUE_NAME ".dead", NULL)))
         ledger_fault(round->ledger, COUNT_FAILED, "%s", emberq_error());
     else if (!(round->tables = tables_map(QUEUE_NAME)))
         ledger_fault(round->ledger, COUNT_FAILED, "cannot map the queue's file");

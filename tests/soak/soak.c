@@ -1,6 +1,7 @@
 /*
- * The soak: producers and consumers of every kind on one queue, or with --calls callers and servers, under random SIGKILL, SIGSTOP and daemon restarts. The seed fixes the dice but not the scheduler. docs/testing.md explains the
- * report. The exit status is 1 if there was any fault.
+ * The soak: producers and consumers of every kind on one queue, or with --calls callers and
+ * servers, under random SIGKILL, SIGSTOP and daemon restarts. The seed fixes the dice but not the
+ * scheduler. docs/testing.md explains the report. The exit status is 1 if there was any fault.
  */
 #include <getopt.h>
 #include <inttypes.h>
@@ -40,7 +41,8 @@ static uint64_t read_options(struct soak *soak, int argc, char **argv)
     static const struct option options[] = {
         {"kills", required_argument, NULL, KILLS},       {"seed", required_argument, NULL, SEED},
         {"patience", required_argument, NULL, PATIENCE}, {"plant", required_argument, NULL, PLANT},
-        {"release", required_argument, NULL, RELEASE}, {"calls", no_argument, NULL, CALLS}, {"python", required_argument, NULL, PYTHON},  {NULL, 0, NULL, 0},
+        {"release", required_argument, NULL, RELEASE},   {"calls", no_argument, NULL, CALLS},
+        {"python", required_argument, NULL, PYTHON},     {NULL, 0, NULL, 0},
     };
     uint64_t numbers[] = {[KILLS] = 10000, [SEED] = 1, [PATIENCE] = 30};
 
@@ -56,7 +58,8 @@ static uint64_t read_options(struct soak *soak, int argc, char **argv)
         else if (option >= PLANT || !units_parse_count(optarg, &numbers[option]))
             misuse();
     }
-    if (optind < argc || numbers[PATIENCE] > INT32_MAX || (soak->fault && !fault_is_known(soak)) || (soak->book ? soak->release : python_relay))
+    if (optind < argc || numbers[PATIENCE] > INT32_MAX || (soak->fault && !fault_is_known(soak)) ||
+        (soak->book ? soak->release : python_relay))
         misuse();
     soak->roles = soak->book ? call_roles : roles;
     soak->role_count = soak->book ? CALL_ROLES - (python_relay ? 0 : PYTHON_ROLES) : ROLES;

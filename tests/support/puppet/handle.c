@@ -259,16 +259,80 @@ static int do_keep(const struct command *command)
     return result;
 }
 
+#ifndef RELEASED
+static int do_create_calls(const struct command *command)
+{
+    emberq_options options = command_options(command, EMBERQ_FRESH | EMBERQ_KIND_CALLS);
+
+    return emberq_create(command->words[0], &options);
+}
+
+static int do_call(const struct command *command)
+{
+    const emberq_slice *request = command_messages(command);
+    size_t size;
+    int result = emberq_call(puppet_queue(), request->data, request->size, buffer, sizeof buffer,
+                             &size, command->timeout_ns);
+
+    if (result == 0)
+        say_message(buffer, size, 0);
+    return result;
+}
+
+static int do_resume(const struct command *command)
+{
+    size_t size;
+    int result =
+        emberq_resume_call(puppet_queue(), buffer, sizeof buffer, &size, command->timeout_ns);
+
+    if (result == 0)
+        say_message(buffer, size, 0);
+    return result;
+}
+
+/* To the newest request. */
+static int do_reply(const struct command *command)
+{
+    const emberq_slice *reply = command_messages(command);
+
+    if (!held_count)
+        abort();
+
+    int error =
+        emberq_reply(puppet_queue(), &held[held_count - 1].message, reply->data, reply->size);
+
+    held_count -= !error;
+    return error;
+}
+#endif
+
 const struct verb handle_verbs[] = {
-    {"open", do_open},         {"close", do_close},
-    {"child_close", do_close}, {"create", do_create},
-    {"delete", do_delete},     {"purge", do_purge},
-    {"control", do_control},   {"push", do_push},
-    {"reserve", do_reserve},   {"commit", do_commit},
-    {"abort", do_abort},       {"seal", do_seal},
-    {"wait", do_wait},         {"pop", do_pop},
-    {"acquire", do_acquire},   {"ack", do_ack},
-    {"nack", do_nack},         {"unread", do_unread},
-    {"keep", do_keep},         {"fd", do_fd},
-    {"peek", do_peek},         {NULL, NULL},
+#ifndef RELEASED
+    {"create_calls", do_create_calls},
+    {"call", do_call},
+    {"resume", do_resume},
+    {"reply", do_reply},
+#endif
+    {"open", do_open},
+    {"close", do_close},
+    {"child_close", do_close},
+    {"create", do_create},
+    {"delete", do_delete},
+    {"purge", do_purge},
+    {"control", do_control},
+    {"push", do_push},
+    {"reserve", do_reserve},
+    {"commit", do_commit},
+    {"abort", do_abort},
+    {"seal", do_seal},
+    {"wait", do_wait},
+    {"pop", do_pop},
+    {"acquire", do_acquire},
+    {"ack", do_ack},
+    {"nack", do_nack},
+    {"unread", do_unread},
+    {"keep", do_keep},
+    {"fd", do_fd},
+    {"peek", do_peek},
+    {NULL, NULL},
 };

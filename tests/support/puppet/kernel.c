@@ -26,6 +26,8 @@ enum action {
     ACTION_ACQUIRE,
     ACTION_ACK,
     ACTION_NACK,
+    ACTION_CALL,
+    ACTION_REPLY,
 };
 
 struct job {
@@ -41,6 +43,7 @@ static emberq_port *ports[1 + OPEN_MAX];
 static size_t port_count;
 static emberq_stream stream;
 static emberq_gpu_message held[NUMBERS_MAX]; /* by number */
+static emberq_gpu_message newest;
 
 static emberq_slice forbidden; /* the memory that the last stalled wave has touched */
 static atomic_bool has_stalled, may_go_on;
@@ -62,6 +65,15 @@ EMBERQ_KERNEL(act, struct job, job)
                                 job.timeout_ns);
     } else if (job.action == ACTION_ACQUIRE) {
         result = emberq_gpu_acquire(job.queue, job.message, job.timeout_ns);
+#ifndef RELEASED
+    } else if (job.action == ACTION_CALL) {
+        result = emberq_gpu_call(job.queue, job.slices->data, job.slices->size,
+                                 (void *)job.message->data, job.message->size, &job.message->size,
+                                 job.timeout_ns);
+    } else if (job.action == ACTION_REPLY) {
+        result = emberq_gpu_reply(job.queue, job.message, job.slices->data, job.slices->size,
+                                  job.timeout_ns);
+#endif
     } else if (job.action == ACTION_ACK) {
         emberq_gpu_ack(job.queue, job.message);
     } else {
@@ -83,8 +95,7 @@ static int job_run(struct job job, size_t threads)
     return result;
 }
 
-/* A pop port if there is a prefetch, where 0 is the default. */
-static int do_port(const struct command *command)
+static int open_port(const struct command *command, int direction)
 {
     emberq_options queue = EMBERQ_OPTIONS_INIT;
     emberq_port_options options = EMBERQ_PORT_OPTIONS_INIT;
@@ -95,11 +106,16 @@ static int do_port(const struct command *command)
     if (port_count == OPEN_MAX)
         abort();
 
-    int error = emberq_port_open(&ports[port_count + 1], command->words[0],
-                                 command->count > 1 ? EMBERQ_POP : EMBERQ_PUSH, &options);
+    int error = emberq_port_open(&ports[port_count + 1], command->words[0], direction, &options);
 
     port_count += !error;
     return error;
+}
+
+/* A pop port if there is a prefetch, where 0 is the default. */
+static int do_port(const struct command *command)
+{
+    return open_port(command, command->count > 1 ? EMBERQ_POP : EMBERQ_PUSH);
 }
 
 static int do_finish(const struct command *command)
@@ -246,7 +262,8 @@ static int do_acquire(const struct command *command)
                          1);
 
     if (result == 0)
-        held[say_message(message.data, message.size, message.deliveries) % NUMBERS_MAX] = message;
+        held[say_message(message.data, message.size, message.deliveries) % NUMBERS_MAX] = newest =
+            message;
     return result;
 }
 
@@ -281,7 +298,42 @@ static int do_return(const struct command *command)
     return 0;
 }
 
+#ifndef RELEASED
+static int do_call_port(const struct command *command)
+{
+    return open_port(command, EMBERQ_CALL);
+}
+
+static int do_call(const struct command *command)
+{
+    static char buffer[8192];
+    emberq_gpu_message reply = {.data = buffer, .size = sizeof buffer};
+    int result = job_run((struct job){.action = ACTION_CALL,
+                                      .timeout_ns = command->timeout_ns,
+                                      .slices = command_messages(command),
+                                      .message = &reply},
+                         1);
+
+    if (result == 0)
+        say_message(buffer, reply.size, 0);
+    return result;
+}
+
+/* To the newest request. */
+static int do_reply(const struct command *command)
+{
+    return job_run((struct job){.action = ACTION_REPLY,
+                                .slices = command_messages(command),
+                                .message = &newest},
+                   1);
+}
+#endif
+
 const struct verb kernel_verbs[] = {
+#ifndef RELEASED
+    {"call_port", do_call_port}, {"gpu_call", do_call},
+    {"gpu_reply", do_reply},
+#endif
     {"port", do_port},           {"port_finish", do_finish},
     {"port_close", do_close},    {"gpu_push", do_push},
     {"gpu_stall", do_stall},     {"gpu_acquire", do_acquire},

@@ -6,9 +6,10 @@
  *
  * It uses the newest handle or port that is open, and closes them all at the end of its input.
  *
- * Messages to push are written NUMBER:SIZE, or else the rest of the line is the one message. Held
- * ones are named by NUMBER, and no word means the newest. Those that arrive are reported as
- * NUMBER:DELIVERIES, where a torn one or a text has the number 0, and a copy 0 deliveries.
+ * Messages to push, requests and replies are written NUMBER:SIZE, or else the rest of the line is
+ * the one message. Held ones are named by NUMBER, and no word means the newest. Those that arrive
+ * are reported as NUMBER:DELIVERIES, where a torn one or a text has the number 0, and a copy 0
+ * deliveries.
  */
 #pragma once
 

@@ -7,7 +7,7 @@
 #include "core/sync.h"
 #include "soak/inbox.h"
 
-#define LINGER_MS 50
+#define LINGER_MS 20
 
 struct asker {
     struct worker *worker;
@@ -39,7 +39,8 @@ static void linger(const struct ledger *ledger, uint32_t number)
 {
     const struct sighting *last = &ledger->accounts[number].last;
 
-    if (!load_seq_cst(&ledger->killed_at[load_relaxed(&last->life)]))
+    if (load_acquire(&last->phase) != PHASE_ACKING ||
+        !load_seq_cst(&ledger->killed_at[load_relaxed(&last->life)]))
         return;
     for (int ms = 0; ms < LINGER_MS && load_acquire(&last->phase) != PHASE_ACKED; ms++)
         usleep(1000);

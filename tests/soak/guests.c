@@ -49,6 +49,7 @@ static _Noreturn void guest_exec(const struct guest *guest, pid_t parent, int so
                                  const char *line)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    setenv("LSAN_OPTIONS", "detect_leaks=0", 1); /* a stop can make that check spin */
     store_seq_cst(&guest->worker->desk->guest, getpid());
     if (getppid() == parent && dup2(socket, STDIN_FILENO) >= 0 &&
         dup2(socket, STDOUT_FILENO) >= 0 && dup2(guest->log, STDERR_FILENO) >= 0)

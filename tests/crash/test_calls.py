@@ -25,13 +25,14 @@ def file_has_reply(stage, number, size):
 @pytest.mark.parametrize("size", [SHORT, LONG])
 @pytest.mark.parametrize("way", ["calls_again", "closes", "dies"])
 def test_a_late_reply_reaches_nobody(daemon, way, size):
-    """Each new inbox awaits its call 1, just as the old one did."""
+    """The new caller's inbox awaits its call 1, just as the old one did."""
     with CallStage(daemon) as stage:
         caller = stage.puppet().open()
         old = ask(caller)
         server = stopped_server(stage, old, size)
         callers = [stage.puppet().open()]
         if way == "calls_again":
+            stage.expect_own_reply(caller)
             callers.insert(0, caller)
         elif way == "closes":
             caller.do("close")

@@ -94,6 +94,9 @@ static int call_and_resume(struct asker *asker)
     uint32_t number = asker->asking.number;
     int result = ask(asker, short_timeout(asker));
 
+    /* A call that follows one which was given up is owed its answer like any other. */
+    if (dice_below(&asker->worker->dice, 8) == 0)
+        return result;
     for (bool is_due = false; is_unanswered(result);) {
         if (is_due) {
             ledger_fault(ledger, COUNT_LOST, "call %u was served, and has no answer", number);

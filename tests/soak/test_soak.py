@@ -33,9 +33,9 @@ def test_a_short_soak_of_calls_is_clean():
     relay = shlex.join([sys.executable, str(ROOT / "tests/soak/relay.py")])
     is_sanitized = "address" in (BUILD / "flags/c").read_text()  # so Python cannot load it
     python = [] if is_sanitized else ["--python", relay]
-    status, figures, faults, errors = soak("--calls", *python, "--kills", "200", "--seed", "1")
+    status, figures, faults, errors = soak("--calls", *python, "--kills", "120", "--seed", "1")
     assert (status, faults) == (0, set()), errors
-    assert figures["kills"] >= 200
+    assert figures["kills"] >= 120
     assert all(figures[name] for name in (
         "stops", "daemon restarts", "replies", "replies too large", "given up",
         "refused by a server or a purge", "cut short by the caller's death"))

@@ -1,4 +1,4 @@
-"""An answer that is half given, while things happen around it. test_steps.py has the plain cases."""
+"""Things that happen around an answer that is half given. test_steps.py has the plain cases."""
 
 import struct
 

@@ -236,7 +236,7 @@ static void purge(struct round *round)
 /* Mostly at workers that have got going, and half of the time by their own fuse. */
 static void round_strike(struct round *round)
 {
-    struct post *post = &round->posts[roll(round, round->soak->role_count)];
+    struct post *post = &round->posts[roll(round, round->posts_end - round->posts)];
     int signal = roll(round, 5) && !post->is_spared ? SIGKILL : SIGSTOP;
 
     if (post->state != POST_FILLED || post->signal ||

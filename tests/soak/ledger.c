@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 
 #include "common/clock.h"
 #include "core/sync.h"
@@ -51,7 +52,8 @@ void *shared_new(size_t size)
 
 void ledger_fault(struct ledger *ledger, enum count kind, const char *format, ...)
 {
-    char text[512];
+    char text[1024];
+    char role[16] = "";
     va_list arguments;
 
     if (fetch_add(&ledger->counts[kind], 1) >= FAULTS_DESCRIBED || ledger->is_quiet)
@@ -59,7 +61,8 @@ void ledger_fault(struct ledger *ledger, enum count kind, const char *format, ..
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    fprintf(stderr, "soak: %s: %s\n", count_names[kind], text);
+    prctl(PR_GET_NAME, role);
+    fprintf(stderr, "soak: %s: %s (says the %s)\n", count_names[kind], text, role);
 }
 
 bool ledger_is_full(const struct ledger *ledger)

@@ -10,11 +10,16 @@ HEAD = struct.Struct("=iI")
 ACK, REPLY = 0, -1
 
 
-def receive() -> tuple[int, bytes]:
-    if not (head := sys.stdin.buffer.read(HEAD.size)):
+def read(size: int) -> bytes:
+    """A worker that is killed can leave half a frame."""
+    if len(data := sys.stdin.buffer.read(size)) < size:
         sys.exit()
-    code, size = HEAD.unpack(head)
-    return code, sys.stdin.buffer.read(size)
+    return data
+
+
+def receive() -> tuple[int, bytes]:
+    code, size = HEAD.unpack(read(HEAD.size))
+    return code, read(size)
 
 
 def send(code: int, data: bytes = b"") -> None:

@@ -236,7 +236,7 @@ static void purge(struct round *round)
 /* Mostly at workers that have got going, and half of the time by their own fuse. */
 static void round_strike(struct round *round)
 {
-    struct post *post = &round->posts[roll(round, round->posts_end - round->posts)];
+    struct post *post = &round->posts[roll(round, round->soak->role_count)];
     int signal = roll(round, 5) && !post->is_spared ? SIGKILL : SIGSTOP;
 
     if (post->state != POST_FILLED || post->signal ||
@@ -427,8 +427,10 @@ void round_run(struct soak *soak, uint64_t kills)
     struct desk *desks = shared_new(ROLES_MAX * sizeof *desks);
 
     round.posts_end = round.posts + soak->role_count;
-    for (size_t i = 0; i < soak->role_count; i++)
-        round.posts[i] = (struct post){.role = &soak->roles[i], .desk = &desks[i]};
+    for (size_t i = 0; i < ROLES_MAX; i++)
+        round.posts[i] = (struct post){.desk = &desks[i]};
+    for (struct post *post = round.posts; post != round.posts_end; post++)
+        post->role = &soak->roles[post - round.posts];
     if (soak->fault)
         fault_plant(soak, queue);
 

@@ -2,7 +2,7 @@
 
 find_sources = $(sort $(shell find daemon client libq tests docs systemd -type f \( $(1) \)))
 FORMATTED = $(call find_sources,-name '*.[ch]' -o -name '*.cpp' -o -name '*.hpp')
-TIDIED = $(call find_sources,-name '*.c') $(wildcard tests/cpp/*.cpp)
+TIDIED = $(call find_sources,-name '*.c') $(wildcard tests/cpp/*.cpp tests/soak/*.cpp)
 SHELL_SCRIPTS = $(shell grep -rIlE '^.!/(usr/)?bin/(env )?(ba)?sh|^. shellcheck shell=' \
 	.ci daemon client libq tests docs systemd --exclude='*.md')
 

@@ -7,6 +7,7 @@ import pytest
 
 from clients import (OWNER, STAND_IN, STRANGER, TEAM, Connection, User, ask, assert_refused, create,
                      describe, needs_root)
+from crash.raw_port import ABANDONED, COUNTERS, REGIONS, WORD, read_words, write_word
 from support.harness import wait_until
 
 CALLS = {"kind": "calls", "layout": 2}
@@ -95,6 +96,21 @@ def test_where_holes_cannot_be_punched_an_inbox_is_used_again_with_no_old_answer
         wait_until(lambda: describe(daemon, "c")["inboxes"] == 0)
         lengths.append((daemon.dir / "c.queue").stat().st_size)
     assert lengths[-1] == lengths[2]
+
+
+@pytest.mark.plain_only
+def test_a_large_ring_with_a_hole_is_cleared_a_little_at_a_time(make_daemon):
+    daemon, size = make_daemon(), 128 << 20
+    turns = daemon.home / "turns"
+    create(daemon.start(env={"LD_PRELOAD": STAND_IN, "STAND_IN_TURNS": turns}), "q", kind="calls")
+    memory = describe(daemon, "q")["memory"]
+    seat = Seat(daemon, "q", **CALLS)
+    assert seat.attach(size=size)["region"] == 1
+    write_word(daemon, COUNTERS + 384, read_words(daemon, COUNTERS + 384, 1)[0] + 64 * size & WORD)
+    write_word(daemon, REGIONS + 64, 1 << 32 | ABANDONED)
+    seat.close()
+    wait_until(lambda: describe(daemon, "q")["memory"] == memory)
+    assert max(int(turn.split()[0]) for turn in turns.read_text().splitlines()) < 1000
 
 
 @needs_root

@@ -35,7 +35,7 @@ struct call {
 
 static int give_up(const struct caller *caller, int status, const char *cause)
 {
-    if (*caller->session.settings->operands)
+    if (!caller->printed)
         return report(status, "%s", cause);
     return report(status, "%s (after %" PRIu64 " repl%s)", cause, caller->printed,
                   caller->printed == 1 ? "y" : "ies");

@@ -1,8 +1,10 @@
 /* A host's calls. A handle has an inbox of one slot, and so one call in flight. */
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "api/error.h"
 #include "api/push.h"
+#include "common/units.h"
 #include "core/region.h"
 
 /* A region takes 64 KiB anyway. */
@@ -18,6 +20,15 @@ void caller_leave(emberq *queue)
     queue->file.users[inbox->index]--;
     queue->caller.inbox = NULL;
     queue->caller.number = 0;
+}
+
+static int refuse_inbox(int error, uint64_t room)
+{
+    char cause[400];
+
+    snprintf(cause, sizeof cause, "%s", emberq_error());
+    return fail(error, "cannot get an inbox for replies of up to %s: %s", units_size(room).text,
+                cause);
 }
 
 /*
@@ -40,7 +51,7 @@ static int provide_inbox(emberq *queue, size_t capacity)
                       INBOX_KEY | 1, &inbox);
 
     caller->inbox = error ? NULL : inbox;
-    return error;
+    return error == -EDQUOT || error == -ENOSPC ? refuse_inbox(error, room) : error;
 }
 
 struct awaiting {

@@ -110,9 +110,8 @@ static int push_result(const emberq *queue, int result, size_t size)
                         queue->name);
         return fail(result,
                     "a message of %zu bytes is over the limit of %" PRIu64
-                    " for queue '%s'; create the queue with a larger --max-message%s",
-                    size, queue->file.header.max_message, queue->name,
-                    header_takes_calls(&queue->file.header) ? ", and --calls" : "");
+                    " for queue '%s'; create the queue with a larger --max-message",
+                    size, queue->file.header.max_message, queue->name);
     default:
         return handle_result(queue, result);
     }

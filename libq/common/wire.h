@@ -23,4 +23,5 @@ void text_make_printable(char *text);
 
 /* The library and the daemon both say this. It takes the queue's name twice. */
 #define TAKES_NO_CALLS                                                                             \
-    "queue '%s' takes no calls; replace it with one that does: emberq create %s --calls --fresh"
+    "queue '%s' takes no calls; use another name, or replace it with an empty one that does: "     \
+    "emberq create %s --calls --fresh"

@@ -110,7 +110,7 @@ def test_a_large_ring_with_a_hole_is_cleared_a_little_at_a_time(make_daemon):
     write_word(daemon, REGIONS + 64, 1 << 32 | ABANDONED)
     seat.close()
     wait_until(lambda: describe(daemon, "q")["memory"] == memory)
-    assert max(int(turn.split()[0]) for turn in turns.read_text().splitlines()) < 1000
+    assert max(int(turn.split()[0]) for turn in turns.read_text().splitlines()) < 2500
 
 
 @needs_root

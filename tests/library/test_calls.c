@@ -377,6 +377,7 @@ static void test_callers_leave_room_for_servers_and_for_their_own_retries(void *
     for (size_t i = 0; i < INBOXES_MAX; i++)
         assert_int_equal(emberq_call(callers[i] = open_again(), "q", 1, NULL, 0, NULL, 0), -EAGAIN);
     assert_fails(emberq_call(*state, "q", 1, NULL, 0, NULL, 0), EDQUOT, "176 callers");
+    assert_non_null(strstr(emberq_error(), "an inbox for replies"));
     send_text(callers[1], "again");
 
     emberq_message request = acquire_text(server, "q");

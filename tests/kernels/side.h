@@ -22,7 +22,7 @@ struct region {
     emberq_u64 level;
     emberq_u64 largest;
     int status;
-    struct emberq_chunk cells[EMBERQ_PLANE_SMALLEST + 1][SLOTS] __attribute__((aligned(64)));
+    struct emberq_chunk cells[EMBERQ_PLANE_SMALLEST + 1][SLOTS] __attribute__((aligned(4096)));
 };
 
 struct side {

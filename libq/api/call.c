@@ -155,7 +155,8 @@ static int send_request(emberq *queue, emberq_slice request, size_t capacity, in
 
     if (!error)
         error = push_request(queue,
-                             (struct envelope){inbox_address(caller->inbox), caller->number + 1U},
+                             (struct envelope){inbox_address(caller->inbox),
+                                               (caller->number + 1U) | ENVELOPE_FROM_HANDLE},
                              request, timeout_ns);
     caller->is_waiting = !error;
     caller->number += !error;

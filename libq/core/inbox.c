@@ -19,9 +19,10 @@ static void write_short(const struct emberq_box *box, uint32_t slot, const void 
                   emberq_answer_check(&answer));
 }
 
-static void answer_slot(const struct region *inbox, uint32_t slot, uint32_t number,
-                        const void *reply, uint32_t size)
+static void answer_slot(const struct region *inbox, uint32_t slot, uint64_t call, const void *reply,
+                        uint32_t size)
 {
+    uint32_t number = (uint32_t)call;
     uint64_t *stamp = &emberq_box_part(&inbox->box, EMBERQ_PLANE_HEADS, slot)->high;
 
     /* The caller polls these lines. Read first, the stamp's would cross to here twice. */
@@ -29,7 +30,9 @@ static void answer_slot(const struct region *inbox, uint32_t slot, uint32_t numb
     if (size > EMBERQ_CELL_BYTES)
         emberq_short_own((const char *)emberq_box_room(&inbox->box, slot));
     if (load_acquire(stamp) >> 32 == number - 1) { /* [answer] */
-        if (size <= EMBERQ_CELL_BYTES)
+        if (call & ENVELOPE_FROM_HANDLE && inbox->box.slots == 1 && size <= inbox->box.room)
+            emberq_short_copy((char *)inbox_reply(inbox, size), reply, size);
+        else if (size <= EMBERQ_CELL_BYTES)
             write_short(&inbox->box, slot, reply, EMBERQ_ANSWER_STAMP(number, size));
         else if (size <= inbox->box.room)
             emberq_short_copy((char *)emberq_box_room(&inbox->box, slot), reply, size);
@@ -51,7 +54,7 @@ int inbox_answer(struct file *file, struct envelope envelope, const void *reply,
         error = file_visit_region(file, envelope_region(envelope), &region);
     if (region && region->kind == REGION_INBOX && envelope_is_for(envelope, region->state) &&
         slot < region->box.slots)
-        answer_slot(region, slot, (uint32_t)envelope.number, reply, size);
+        answer_slot(region, slot, envelope.number, reply, size);
     file_end_visit(file);
     return error;
 }

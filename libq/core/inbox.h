@@ -14,6 +14,9 @@
 /* The rest of the table is kept for trays, or callers could lock out those who would serve them. */
 #define INBOXES_MAX (EMBERQ_REGIONS - EMBERQ_RINGS - 16)
 
+/* Beside the number: the caller reads its stamp first, so a short reply needs no check. */
+#define ENVELOPE_FROM_HANDLE (UINT64_C(1) << 32)
+
 struct envelope {
     uint64_t address;
     uint64_t number;
@@ -68,6 +71,17 @@ static inline bool envelope_has_caller(const struct file *file, struct envelope 
     const struct emberq_region *shared = &file->shared->regions[envelope_region(envelope)];
 
     return envelope_is_for(envelope, load_acquire(&shared->state)); /* [region] */
+}
+
+/* Asks for the first cache lines of a handle's inbox, so that a quick answer finds them here. */
+static inline void inbox_expect(const struct file *file, struct envelope envelope)
+{
+    const struct region *inbox = file->regions[envelope_region(envelope)];
+
+    if (inbox && envelope.number & ENVELOPE_FROM_HANDLE) {
+        emberq_short_own(inbox->data);
+        emberq_short_own(inbox->data + CACHE_LINE);
+    }
 }
 
 /*

@@ -25,6 +25,10 @@ int requests_take(struct reader *reader, struct want *want)
 
     for (;;) {
         int count = reader_take_soon(reader, want);
+
+        if (count == 1)
+            inbox_expect(reader->file, envelope_read(requests->data, requests->size));
+
         int stale = count_stale(reader->file, requests, count);
 
         for (int i = stale; i < count; i++)

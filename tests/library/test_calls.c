@@ -414,6 +414,8 @@ static void test_a_forged_envelope_writes_nowhere(void **state)
         {inbox_address(inbox) + EMBERQ_ADDRESS_SLOT, 1},
         {inbox_address(inbox) + EMBERQ_ADDRESS(1, 0, 0), 1},
         {inbox_address(inbox), 2},
+        {inbox_address(tray), ENVELOPE_FROM_HANDLE | 1},
+        {inbox_address(inbox) + 1, ENVELOPE_FROM_HANDLE | 1},
         {EMBERQ_ADDRESS(1, 1, 0), 1},
         {EMBERQ_ADDRESS(0, 255, 0), 1},
         {0, 0},

@@ -42,7 +42,7 @@ EMBERQ_INLINE unsigned char *emberq_box_room(const struct emberq_box *box, ember
 
 /*
  * Every request begins with an envelope, one chunk that its server never sees. The low word is an
- * address. The high word is the call's number, which counts a slot's calls from 1, in 32 bits.
+ * address. The high word has the call's number in its low half, which counts a slot's calls from 1.
  */
 #define EMBERQ_ENVELOPE_BYTES 16U
 #define EMBERQ_ADDRESS_SLOT 0xffffffUL

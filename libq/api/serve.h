@@ -10,8 +10,7 @@ int serve_take(struct reader *reader, struct want *want);
 int serve_settle(struct holdings *holdings, const emberq_message *requests, size_t count,
                  int verdict);
 
-/* Widens messages by `bytes` at their fronts: by an envelope for the core, and back for programs.
- */
+/* Moves the messages' fronts out by `bytes`: over the envelope for the core, and back again. */
 static inline void serve_widen(emberq_message *messages, size_t count, ptrdiff_t bytes)
 {
     for (size_t i = 0; i < count; i++) {

@@ -6,6 +6,5 @@
 
 #include "core/filler.h"
 
-/* For a request that the device has marked as done, with a reply or with none. As inbox_answer().
- */
+/* For a request that the device has marked as done, with a reply or none. As inbox_answer(). */
 int outbox_forward(struct file *file, const struct filler *filler, uint32_t slot);

@@ -52,8 +52,7 @@ void reader_init(struct reader *reader, struct file *file, uint32_t seat,
  */
 int reader_take(struct reader *reader, struct want *want);
 
-/* The same, for a reader who is waited for. It tries one message in place from the host ring first.
- */
+/* The same for a server, with a short way to one message in place from the host ring. */
 int reader_take_soon(struct reader *reader, struct want *want);
 
 /* What reader_take() returns when it has found nothing. */

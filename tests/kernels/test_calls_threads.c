@@ -9,8 +9,7 @@ static void many_threads_each_get_their_own_reply(void **state)
 
     (void)state;
 
-    /* One port has more slots than its ring has room for, and the other fewer than a wave's lanes.
-     */
+    /* One port has more slots than its ring has room for, and the other fewer than a wave has. */
     emberq_port *ports[2] = {port_open("q", EMBERQ_CALL, 0), port_open("r", EMBERQ_CALL, 7)};
     struct crowd crowd = crowd_prepare(ports[0], ports[1], threads, 2);
     uint64_t served = 0;

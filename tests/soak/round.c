@@ -276,8 +276,7 @@ static const struct post *find_idle_post(const struct round *round)
     return NULL;
 }
 
-/* Waits until every role has made progress, the host ring has lapped, and earlier calls are over.
- */
+/* Waits until every role has moved, the host ring has lapped, and earlier calls are over. */
 static bool round_lull(struct round *round)
 {
     const uint64_t *head = &round->tables->counters[0].head;

@@ -1,5 +1,4 @@
-/* The process at the far end of a kernel's pushes and calls. It checks every byte that it receives.
- */
+/* The process at the far end of a kernel's pushes and calls. It checks every byte that it gets. */
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>

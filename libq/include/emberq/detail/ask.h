@@ -4,8 +4,7 @@
  *
  *   borrow   It takes the next slot of the inbox, unless another lane has that.
  *   send     It pushes its request, behind an envelope that names the slot and the call's number.
- *   poll     It reads the slot's head and chunks. Once those have its number, it gives the slot
- * back.
+ *   poll     It reads the slot's head and chunks, and gives it back once they have its number.
  *
  * So no lane keeps a slot while it waits for another of its wave. One that gives up cannot take its
  * request back, so it leaves the slot as owed, and whoever comes next uses that only once the old
@@ -18,8 +17,7 @@
 #include <emberq/detail/pop.h>
 #include <emberq/detail/push.h>
 
-/* A slot's word, behind the port's state, is its last call's number and maybe the first of these.
- */
+/* A slot's word, behind the port's state: its last number, maybe with the first; or the second. */
 #define EMBERQ_SLOT_OWED (1UL << 32)
 #define EMBERQ_SLOT_LENT (~0UL)
 

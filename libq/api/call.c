@@ -22,13 +22,13 @@ void caller_leave(emberq *queue)
     queue->caller.number = 0;
 }
 
-static int refuse_inbox(int error, uint64_t room)
+/* The daemon's sentence about a limit does not say what the memory was for. */
+static void explain_refusal(int error, uint64_t room)
 {
     char cause[400];
 
     snprintf(cause, sizeof cause, "%s", emberq_error());
-    return fail(error, "cannot get an inbox for replies of up to %s: %s", units_size(room).text,
-                cause);
+    fail(error, "cannot get an inbox for replies of up to %s: %s", units_size(room).text, cause);
 }
 
 /*
@@ -51,7 +51,9 @@ static int provide_inbox(emberq *queue, size_t capacity)
                       INBOX_KEY | 1, &inbox);
 
     caller->inbox = error ? NULL : inbox;
-    return error == -EDQUOT || error == -ENOSPC ? refuse_inbox(error, room) : error;
+    if (error == -EDQUOT || error == -ENOSPC)
+        explain_refusal(error, room);
+    return error;
 }
 
 struct awaiting {
@@ -135,13 +137,17 @@ static int await_answer(emberq *queue, void *reply, size_t capacity, size_t *rep
     return handle_result(queue, error);
 }
 
-ALWAYS_INLINE int check_call(const emberq *queue, const void *reply, size_t capacity)
+static bool is_sound(const emberq *queue, const void *reply, size_t capacity)
 {
-    int error = handle_check_calls(queue);
+    return handle_takes_calls(queue) && (reply || !capacity);
+}
 
-    if (!error && !reply && capacity)
-        return fail_plainly(-EINVAL, "the place for the reply is NULL");
-    return error;
+static int refuse(const emberq *queue, size_t *reply_size)
+{
+    if (reply_size)
+        *reply_size = 0;
+    return handle_takes_calls(queue) ? fail_plainly(-EINVAL, "the place for the reply is NULL")
+                                     : handle_refuse_calls(queue);
 }
 
 static int send_request(emberq *queue, emberq_slice request, size_t capacity, int64_t *timeout_ns)
@@ -167,10 +173,11 @@ static int send_request(emberq *queue, emberq_slice request, size_t capacity, in
 int emberq_call(emberq *queue, const void *request, size_t size, void *reply, size_t capacity,
                 size_t *reply_size, int64_t timeout_ns)
 {
-    int error = check_call(queue, reply, capacity);
+    if (!is_sound(queue, reply, capacity))
+        return refuse(queue, reply_size);
 
-    if (!error)
-        error = send_request(queue, (emberq_slice){request, size}, capacity, &timeout_ns);
+    int error = send_request(queue, (emberq_slice){request, size}, capacity, &timeout_ns);
+
     if (reply_size)
         *reply_size = 0;
     return error ? error : await_answer(queue, reply, capacity, reply_size, timeout_ns);
@@ -179,11 +186,11 @@ int emberq_call(emberq *queue, const void *request, size_t size, void *reply, si
 int emberq_resume_call(emberq *queue, void *reply, size_t capacity, size_t *reply_size,
                        int64_t timeout_ns)
 {
-    int error = check_call(queue, reply, capacity);
-
+    if (!is_sound(queue, reply, capacity))
+        return refuse(queue, reply_size);
     if (reply_size)
         *reply_size = 0;
-    if (!error && !queue->caller.is_waiting)
+    if (!queue->caller.is_waiting)
         return fail_plainly(-ENOMSG, "this handle's last call was never sent, or has its answer");
-    return error ? error : await_answer(queue, reply, capacity, reply_size, timeout_ns);
+    return await_answer(queue, reply, capacity, reply_size, timeout_ns);
 }

@@ -45,16 +45,13 @@ int handle_open(emberq **queue, const char *name, const emberq_options *options,
 /* 0, or why the handle cannot be used. */
 int handle_check(const emberq *queue);
 
-/* Why a handle cannot be used for calls. */
-int handle_refuse_calls(const emberq *queue);
-
-/* As handle_check(), where it has to be of a call queue. */
-ALWAYS_INLINE int handle_check_calls(const emberq *queue)
+/* Whether it is usable, and of a call queue; and if not, why. */
+ALWAYS_INLINE bool handle_takes_calls(const emberq *queue)
 {
-    return likely(handle_is_usable(queue) && header_takes_calls(&queue->file.header))
-               ? 0
-               : handle_refuse_calls(queue);
+    return likely(handle_is_usable(queue) && header_takes_calls(&queue->file.header));
 }
+
+int handle_refuse_calls(const emberq *queue);
 
 /* Closes the handle's inbox, if it has one. */
 void caller_leave(emberq *queue);

@@ -141,7 +141,7 @@ static NEVER_INLINE int push_long_request(emberq *queue, struct envelope envelop
 
         result = wait_for_room(queue, &pushing, *timeout_ns);
         if (*timeout_ns > 0)
-            *timeout_ns = deadline - lesser(monotonic_ns(), deadline - 1);
+            *timeout_ns = deadline - (int64_t)lesser(monotonic_ns(), deadline - 1);
     }
     if (result < 0)
         return push_result(queue, result, request.size);

@@ -61,15 +61,15 @@ int serve_settle(struct holdings *holdings, const emberq_message *requests, size
 
 int emberq_reply(emberq *queue, const emberq_message *request, const void *reply, size_t size)
 {
-    int error = handle_check_calls(queue);
-
-    if (error)
-        return error;
+    if (!handle_takes_calls(queue))
+        return handle_refuse_calls(queue);
     if (!request || (!reply && size))
         return fail_plainly(-EINVAL, request ? "the reply is NULL" : "the request is NULL");
     if (size > MESSAGE_SIZE_MAX)
         return fail(-EMSGSIZE, "a reply of %zu bytes is over the fixed limit of %llu", size,
                     MESSAGE_SIZE_MAX);
-    error = request_reply(&queue->reader.holdings, request, reply, size);
+
+    int error = request_reply(&queue->reader.holdings, request, reply, size);
+
     return error ? handle_result(queue, error) : 0;
 }

@@ -127,19 +127,21 @@ int requests_drop_stale(struct reader *reader, uint32_t index)
 int requests_drop_stale_orphans(struct reader *reader)
 {
     emberq_message requests[STALE_BATCH];
+    int error = sources_refresh(&reader->sources);
     int dropped = 0;
-    int count = 0;
 
-    for (int stale = 0; stale == count && dropped < STALE_BATCH; dropped += stale) {
-        count = sources_refresh(&reader->sources);
-        if (!count)
-            count = reader_take_orphans(
-                reader, &(struct want){STALE_BATCH, SIZE_MAX, ANY_SIZE, .messages = requests});
+    while (!error && dropped < STALE_BATCH) {
+        struct want want = {STALE_BATCH, SIZE_MAX, ANY_SIZE, .messages = requests};
+        int count = reader_take_orphans(reader, &want);
+        int stale = count_stale(reader->file, requests, count);
+
         if (count < 0)
-            break;
-        stale = count_stale(reader->file, requests, count);
+            return count == -EAGAIN || count == -ENOBUFS ? dropped > 0 : count;
         holdings_settle(&reader->holdings, requests, stale, EMBERQ_ACK);
         holdings_settle(&reader->holdings, requests + stale, count - stale, EMBERQ_UNREAD);
+        dropped += stale;
+        if (stale < count)
+            break;
     }
-    return count >= 0 || count == -EAGAIN || count == -ENOBUFS ? dropped > 0 : count;
+    return error ? error : dropped > 0;
 }

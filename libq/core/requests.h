@@ -24,5 +24,5 @@ int requests_settle(struct holdings *holdings, const emberq_message *requests, s
  * For the daemon: these drop some of the requests whose callers have gone, from the front of a ring
  * or of the orphans. They return whether they got anywhere, or an error.
  */
-int requests_drop_stale(struct reader *reader, uint32_t ring);
+int requests_drop_stale(struct reader *reader, uint32_t index);
 int requests_drop_stale_orphans(struct reader *reader);

@@ -5,7 +5,7 @@ const char *tray_payload(const struct tray *tray, const struct emberq_entry *ent
     uint64_t offset = load_relaxed(&entry->offset);
 
     *size = load_relaxed(&entry->size);
-    if (*size > tray->max_message || offset < tray->hidden || offset > tray->size ||
+    if (*size > tray->max_message || offset % 16 || offset < tray->hidden || offset > tray->size ||
         *size > tray->size - offset)
         return NULL;
     *size += tray->hidden;

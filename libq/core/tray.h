@@ -31,7 +31,7 @@ static inline struct emberq_entry *tray_entry(const struct tray *tray, uint64_t 
     return &tray->entries[tray_slot(tray, ticket)];
 }
 
-/* An entry's payload with any envelope, or NULL if it is not inside the arena. */
+/* An entry's payload with any envelope, or NULL if it is misplaced. */
 const char *tray_payload(const struct tray *tray, const struct emberq_entry *entry, size_t *size);
 
 /* Whether any entry is in use. */

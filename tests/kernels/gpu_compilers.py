@@ -142,7 +142,10 @@ def test_nvcc_builds_for_its_debugger_at_a_sane_size(tmp_path):
     report = run(NVCC, "-x", "cu", "-arch=sm_90", "-G", "-cubin", "-Xptxas=-v", f"-I{INCLUDE}",
                  PROBE, "-o", cubin).stderr
     sections = sizes.section_sizes(cubin.read_bytes())
-    assert 0 < sum(sections[name] for name in sections if name.startswith(".text")) < 1 << 20
+    code = {name: size for name, size in sections.items() if name.startswith(".text")}
+    of_calls = sum(size for name, size in code.items()
+                   if re.search(r"probe_(call|reply)|emberq_(ask_|call_among|reply_)", name))
+    assert 0 < of_calls < 160 << 10 and 0 < sum(code.values()) - of_calls < 1 << 20
     assert max(map(int, re.findall(r"Used (\d+) registers", report))) <= 128
 
 

@@ -18,11 +18,12 @@
 #define GET(word) emberq_atomic_load(word, EMBERQ_ACQUIRE, EMBERQ_SCOPE_SYSTEM)
 
 struct region {
+    struct emberq_chunk cells[EMBERQ_PLANE_SMALLEST + 1]
+                             [SLOTS]; /* on a page's start, as a port's */
     emberq_u64 data[SLOTS * (CALL_BYTES + 64) / 8];
     emberq_u64 level;
     emberq_u64 largest;
     int status;
-    struct emberq_chunk cells[EMBERQ_PLANE_SMALLEST + 1][SLOTS] __attribute__((aligned(4096)));
 };
 
 struct side {
@@ -41,15 +42,15 @@ static inline struct side side_open(uint32_t direction)
     side.region = (struct region *)rig_map(&address, sizeof *side.region);
     side.gpu.layout = EMBERQ_LAYOUT_VERSION;
     side.gpu.direction = direction;
-    side.gpu.data = (emberq_u64)address;
+    side.gpu.data = (emberq_u64)address + offsetof(struct region, data);
     side.gpu.state = (emberq_u64)rig_allocate(EMBERQ_GPU_STATE_SIZE);
-    side.gpu.level = side.gpu.data + offsetof(struct region, level);
-    side.gpu.status = side.gpu.data + offsetof(struct region, status);
+    side.gpu.level = (emberq_u64)address + offsetof(struct region, level);
+    side.gpu.status = (emberq_u64)address + offsetof(struct region, status);
     side.gpu.base = direction == EMBERQ_PUSH ? NEAR_WRAP_POSITION : NEAR_WRAP_TICKET;
     side.gpu.size = direction == EMBERQ_PUSH ? RING : SLOTS;
     side.gpu.salt = direction == EMBERQ_PUSH ? SALT : 0;
     if (direction == EMBERQ_POP && has_cells)
-        side.gpu.salt = side.gpu.data + offsetof(struct region, cells);
+        side.gpu.salt = (emberq_u64)address + offsetof(struct region, cells);
     side.region->cells[EMBERQ_PLANE_SMALLEST][0].low = ~0UL;
     side.gpu.max_message = CALL_BYTES;
     side.gpu.arena = direction == EMBERQ_POP ? SLOTS * CALL_BYTES : 0;

@@ -71,7 +71,7 @@ EMBERQ_INLINE void emberq_ask_borrow(const struct emberq_group *group, const emb
                                      int is_late)
 {
     struct emberq_port_state *state = emberq_state_held(queue);
-    int seeks = seeking >> group->lane & 1;
+    int seeks = (seeking >> group->lane & 1) != 0;
     emberq_u32 news = 0; /* the first slot to try << 1, and whether the port is crowded */
 
     if (emberq_group_led_by_me(group)) {

@@ -232,7 +232,7 @@ static int command_result(struct guest *guest, int status)
     static const char too_large[] = "the reply has ";
     const char *size = strstr(guest->complaint, too_large);
 
-    if (status != W_EXITCODE(1, 0))
+    if (!WIFEXITED(status) || WEXITSTATUS(status) != 1)
         return status == W_EXITCODE(4, 0) ? -EPIPE : GONE;
     if (size) {
         guest->size = strtoul(size + strlen(too_large), NULL, 10);

@@ -214,6 +214,12 @@ def test_bad_calls_say_what_is_wrong(daemon):
         emberq.triton.argument(port)
 
 
+def test_a_call_port_is_refused(daemon):
+    with emberq.Port("calls", "call", runtime="host", dir=daemon.dir) as port:
+        with pytest.raises(ValueError, match="cannot make calls"):
+            emberq.triton.argument(port)
+
+
 def test_a_gpus_port_is_refused_before_the_cpu_could_fault_on_it(daemon):
     with open_port(daemon) as port, mock.patch.object(port, "_is_on_host", False):
         with pytest.raises(ValueError, match="runtime='host'"):

@@ -231,9 +231,10 @@ static int command_result(struct guest *guest, int status)
 {
     static const char too_large[] = "the reply has ";
     const char *size = strstr(guest->complaint, too_large);
+    int code = WIFEXITED(status) ? WEXITSTATUS(status) : -1;
 
-    if (!WIFEXITED(status) || WEXITSTATUS(status) != 1)
-        return status == W_EXITCODE(4, 0) ? -EPIPE : GONE;
+    if (code != 1)
+        return code == 4 ? -EPIPE : GONE;
     if (size) {
         guest->size = strtoul(size + strlen(too_large), NULL, 10);
         return -EMSGSIZE;

@@ -78,7 +78,7 @@ def test_a_short_soak(build):
 
 def test_the_other_test_programs_build(build):
     """Without the benchmark's peers, which are built for this machine's C library."""
-    build.make("test-programs", "PEER_CPPFLAGS=", "CPP_TESTS=")
+    build.make("test-programs", "PEER_CPPFLAGS=", "CPP_TESTS=", "SOAK_RELAY=")
 
 
 @pytest.mark.skipif(not (ROOT / "/usr/include/nats").exists(), reason="needs libnats's headers")

@@ -13,7 +13,7 @@ $(RELEASED)/soak: $(RELEASED_OBJ)/roles.o
 $(SOAK) $(RELEASED)/soak: $(SOAK_OBJECTS) $(SUPPORT_OBJECTS) $(LIB_OBJECTS)
 	$(LINK) $(CMOCKA_LIBS) $(CJSON_LIBS) -lrt
 
-$(SOAK_RELAY): private CC := $(CXX)
+$(SOAK_RELAY): private override CC := $(CXX)
 $(SOAK_RELAY): $(BUILD)/obj/tests/soak/relay.o $(LIB_OBJECTS)
 	$(LINK) $(CJSON_LIBS)
 

@@ -78,24 +78,7 @@ template <class T> class pop_ref
     template <class Body>
     EMBERQ_MEMBER int for_each(Body &&body, detail::site site = EMBERQ_HERE) const
     {
-        emberq_lanes lanes = emberq_raw_alike(site.active(detail::call::port_loop), sizeof(T));
-        emberq_gpu_message message;
-        int result;
-
-        EMBERQ_EACH_LOOP(each, lanes, sizeof(T), port_, &message, &result)
-        {
-            detail::storage<T> copy;
-
-            emberq_value_copy(copy.address(), __builtin_assume_aligned(message.data, 16), sizeof(T),
-                              alignof(T));
-            result = detail::run_body(body, copy.value);
-            if (result != 0) {
-                emberq_gpu_nack(port_, &message);
-                break;
-            }
-            emberq_gpu_ack(port_, &message);
-        }
-        return result;
+        return loop<ending::ack>(body, site);
     }
 
     /*
@@ -105,6 +88,23 @@ template <class T> class pop_ref
     template <class Body>
     EMBERQ_MEMBER int serve(Body &&body, detail::site site = EMBERQ_HERE) const
     {
+        return loop<ending::reply>(body, site);
+    }
+
+    EMBERQ_MEMBER emberq_gpu handle() const
+    {
+        return port_;
+    }
+
+  private:
+    /* How a turn of the loop lets its message go. */
+    enum class ending {
+        ack,
+        reply
+    };
+
+    template <ending with, class Body> EMBERQ_MEMBER int loop(Body &body, detail::site site) const
+    {
         emberq_lanes lanes = emberq_raw_alike(site.active(detail::call::port_loop), sizeof(T));
         emberq_gpu_message message;
         int result;
@@ -115,21 +115,20 @@ template <class T> class pop_ref
 
             emberq_value_copy(copy.address(), __builtin_assume_aligned(message.data, 16), sizeof(T),
                               alignof(T));
-            result = answer(message, detail::reply_of(body, copy.value), site);
+            if constexpr (with == ending::reply)
+                result = answer(message, detail::reply_of(body, copy.value), site);
+            else
+                result = detail::run_body(body, copy.value);
             if (result != 0) {
                 emberq_gpu_nack(port_, &message);
                 break;
             }
+            if constexpr (with == ending::ack)
+                emberq_gpu_ack(port_, &message);
         }
         return result;
     }
 
-    EMBERQ_MEMBER emberq_gpu handle() const
-    {
-        return port_;
-    }
-
-  private:
     template <class Reply>
     EMBERQ_MEMBER int answer(const emberq_gpu_message &request, const Reply &reply,
                              detail::site site) const

@@ -22,20 +22,10 @@ struct envelope {
     uint64_t number;
 };
 
-/* An inbox's entry in the table of regions. */
-struct __attribute__((may_alias)) inbox_entry {
-    uint64_t state;
-    uint64_t offset;
-    uint64_t room;
-    uint64_t key; /* INBOX_KEY | slots */
-    uint64_t unused[3];
-    uint32_t
-        bell; /* a late ring can reach the entry's next tray, so this is its `load`, a mere hint */
-};
-
+/* A late ring can reach the entry's next tray, so the bell lies in its `load`, a mere hint. */
 static inline uint32_t *inbox_bell(struct emberq_region *shared)
 {
-    return &((struct inbox_entry *)shared)->bell;
+    return (uint32_t *)&shared->load;
 }
 
 static inline uint64_t inbox_address(const struct region *inbox)

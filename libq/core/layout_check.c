@@ -38,10 +38,6 @@ AT(run_entry, serial, 32);
 AT(run_entry, pid, 40);
 AT(run_entry, command, 44);
 
-AT(inbox_entry, room, 16);
-AT(inbox_entry, key, 24);
-AT(inbox_entry, bell, offsetof(struct emberq_region, load));
-
 SIZE(envelope, EMBERQ_ENVELOPE_BYTES);
 AT(envelope, address, 0);
 AT(envelope, number, 8);

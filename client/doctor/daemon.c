@@ -12,10 +12,10 @@
 #include "cli/report.h"
 #include "common/folder.h"
 #include "common/units.h"
+#include "common/wire.h"
 #include "describe.h"
 #include "doctor/doctor.h"
 
-#define MOST_INBOXES 176
 #define MANY_INBOXES 160
 
 static uint64_t number_in(const cJSON *object, const char *key)
@@ -179,8 +179,8 @@ static bool check_queue(struct doctor *doctor, const emberq_stats *queue)
              queue->name, queue->calls, plural(queue->calls));
         prescribe("start one: emberq work %s --reply -- COMMAND", queue->name);
     } else if (queue->inboxes >= MANY_INBOXES) {
-        find(doctor, VERDICT_WARN, "'%s' has %" PRIu64 " inboxes, and room for %d", queue->name,
-             queue->inboxes, MOST_INBOXES);
+        find(doctor, VERDICT_WARN, "'%s' has %" PRIu64 " inboxes, and room for %u", queue->name,
+             queue->inboxes, INBOXES_MAX);
         prescribe("call from fewer handles at once, or spread them over several queues");
     } else if (full) {
         find(doctor, VERDICT_WARN, "'%s' is %u%% full%s: %s", queue->name, queue->fill,

@@ -3,8 +3,13 @@
 
 #include <stdbool.h>
 
+#include <emberq/detail/layout.h>
+
 #define NAME_MAX_LENGTH 64
 #define NAME_RULE "use 1 to 64 letters, digits, '.', '_' and '-', starting with a letter or digit"
+
+/* A queue's other regions are kept for trays, or callers could lock out their own servers. */
+#define INBOXES_MAX (EMBERQ_REGIONS - EMBERQ_RINGS - 16)
 
 /*
  * Ends the line of a request that is void once its client has hung up. It is white space, which a

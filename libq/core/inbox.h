@@ -11,9 +11,6 @@
 
 #include "core/file.h"
 
-/* The rest of the table is kept for trays, or callers could lock out those who would serve them. */
-#define INBOXES_MAX (EMBERQ_REGIONS - EMBERQ_RINGS - 16)
-
 /* Beside the number: the caller reads its stamp first, so a short reply needs no check. */
 #define ENVELOPE_FROM_HANDLE (UINT64_C(1) << 32)
 

@@ -5,6 +5,7 @@
 #include "library/checks.h"
 
 #include "api/handle.h"
+#include "common/wire.h"
 #include "core/inbox.h"
 
 static emberq *server;

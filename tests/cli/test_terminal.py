@@ -198,12 +198,14 @@ def test_top_restores_the_terminal(daemon, open_tmux, ending):
 
 
 def test_run_leaves_the_terminal_to_its_command(daemon, open_tmux):
+    """No shell stays to take the Ctrl-C: dash loses one that comes as it starts a program."""
     tmux = open_tmux()
-    tmux.type("emberq run --dir . -- sh -c 'echo go$?; read a; echo got $a; sleep 600'", "Enter")
+    tmux.type("""emberq run --dir . -- sh -c 'echo go$?; exec sed "s/^/got /"'""", "Enter")
     tmux.expect("^go0")
     tmux("send-keys", "C-z")
     tmux.expect("Stopped")
     tmux.type("fg", "Enter")
+    tmux.expect("fg\nemberq run")  # until then the terminal is raw, and Enter is no newline
     tmux.type("it", "Enter")
     tmux.expect("got it")
     tmux("send-keys", "C-c")

@@ -124,13 +124,39 @@ int requests_drop_stale(struct reader *reader, uint32_t index)
     return result >= 0 || result == -EAGAIN ? ring_has_passed(ring, walk.position) : result;
 }
 
+/* Only a hint, since the orphan may be adopted and overwritten as it is read. */
+static bool next_orphan_is_wanted(struct reader *reader)
+{
+    struct file *file = reader->file;
+    const char *request = NULL;
+    const struct ring *ring;
+    struct orphan orphan;
+    struct record record;
+    struct range range;
+    size_t size = 0;
+
+    if (sources_find_orphan(&reader->sources, &orphan) <= 0)
+        return false;
+    speculation_begin();
+    if (orphan.tray) {
+        request = tray_payload(orphan.tray, tray_entry(orphan.tray, orphan.index), &size);
+    } else if (hold_read(file, orphan.index, &range) && !file_ring(file, range.ring, &ring) &&
+               ring && ring_read(ring, range.start, &record) == RECORD_MESSAGE) {
+        request = ring_payload(ring, range.start);
+        size = record.size;
+    }
+    bool is_wanted = request && has_caller(file, request, size);
+    speculation_end();
+    return is_wanted;
+}
+
 int requests_drop_stale_orphans(struct reader *reader)
 {
     emberq_message requests[STALE_BATCH];
     int error = sources_refresh(&reader->sources);
     int dropped = 0;
 
-    while (!error && dropped < STALE_BATCH) {
+    while (!error && dropped < STALE_BATCH && !next_orphan_is_wanted(reader)) {
         struct want want = {STALE_BATCH, SIZE_MAX, ANY_SIZE, .messages = requests};
         int count = reader_take_orphans(reader, &want);
         int stale = count_stale(reader->file, requests, count);

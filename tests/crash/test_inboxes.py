@@ -104,3 +104,21 @@ def test_a_second_server_does_not_write_into_the_next_call(daemon, size):
         assert stage.serve(size) == [old]
         assert answer(caller) == SECOND + new
         stage.finish()
+
+
+@pytest.mark.parametrize("is_kept", [False, True])
+def test_a_sweep_does_not_take_the_orphan_of_a_living_caller(daemon, is_kept):
+    """A new server would miss it, and a daemon that died with it would add a delivery."""
+    with CallStage(daemon) as stage:
+        caller = stage.puppet().open()
+        number = ask(caller)
+        assert stage.other.take("acquire") == [number]
+        if is_kept:
+            stage.other.settle("keep", [number])
+        stage.other.do("close")
+        sweeper = stage.arm_daemon([("orphan_adopted", 1, "kill")])
+        assert stage.director.stat()["messages"] == 1
+        assert sweeper.process.poll() is None
+        stage.other.open()
+        assert stage.serve() == [number] and answer(caller) == SECOND + number
+        stage.finish()

@@ -217,7 +217,7 @@ def test_a_kill_gets_the_request_answered_once(daemon, victim):
     (daemon.home / "go").touch()
     assert outcome(caller) == (0, b"try2\n", "")
     daemon.emberq("wait", "q")
-    assert daemon.stat("q")["popped"] == 1
+    assert wait_until(lambda: daemon.stat("q")["popped"]) == 1
 
 
 def test_a_killed_caller_does_not_trouble_its_server(daemon):

@@ -89,6 +89,7 @@ def test_blocked_commands_say_why_on_a_terminal_only(daemon, on_terminal):
     shown = [on_terminal(*words.split(), stdin=PIPE) for words in waits]
     for (_, terminal), note in zip(shown, waits.values()):
         read_until(terminal, note)
+    wait_until(lambda: daemon.stat("unserved")["pushed"] >= 2, "both calls")
     for process in piped:
         process.kill()
         assert process.stderr.read() == b""

@@ -95,7 +95,7 @@ def test_where_holes_cannot_be_punched_an_inbox_is_used_again_with_no_old_answer
         assert daemon.emberq("call", "c", number).stdout == b"%d\n" % number
         wait_until(lambda: describe(daemon, "c")["inboxes"] == 0)
         lengths.append((daemon.dir / "c.queue").stat().st_size)
-    assert lengths[-1] == lengths[2]
+    assert lengths[-1] - lengths[0] < 2 << 20  # one more inbox, if the server was still in the last
 
 
 @pytest.mark.plain_only

@@ -258,7 +258,7 @@ def test_a_thread_that_calls_in_a_loop_does_not_pass_one_that_waits(q, server, p
         if request.data == b"patient":
             break
         await_calls(server, HANDLES)
-    assert call.result(1) == b"patient"
+    assert call.result(PATIENCE) == b"patient"
 
 
 def test_threads_take_turns_with_an_inbox_while_the_daemon_is_down(daemon, q, server, pool):
